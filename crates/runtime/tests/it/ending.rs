@@ -2,20 +2,12 @@
 
 use crate::harness::*;
 
-/// Has the run open a resource and answer, and holds its cleanup.
-async fn begin_cleanup(w: &World, run: &mut Puppet) {
-    w.script.hold_hooks(true);
-    run.record(|step| step.open("server")).await;
-    run.turn(|step| step.open("server").answer("done")).await;
-    quiet().await;
-}
-
 #[tokio::test(start_paused = true)]
 async fn during_cleanup_a_session_is_finalizing_and_its_outcome_is_not_visible() {
     let w = World::new().await;
     let (mut p, [mut c]) = w.family(["c"]).await;
     w.script.close_with(Cleanup::default().with_detail("branch", "fix"));
-    begin_cleanup(&w, &mut c).await;
+    w.begin_cleanup(&mut c).await;
     assert_eq!(w.status("p.c").await, Status::Finalizing);
     assert_eq!(w.snapshot("p").await.outcome("p.c").await, Ok(None));
     assert_eq!(p.safe_point().await, [""; 0]);
@@ -32,7 +24,7 @@ async fn during_cleanup_a_session_is_finalizing_and_its_outcome_is_not_visible()
 async fn failed_cleanup_fails_the_session_and_only_the_log_has_the_detail() {
     let w = World::new().await;
     w.script.close_with(Cleanup::default().with_failure("secret detail"));
-    begin_cleanup(&w, &mut w.root("p").await).await;
+    w.begin_cleanup(&mut w.root("p").await).await;
     w.script.hold_hooks(false);
     let outcome = w.outcome("p").await;
     assert_eq!((outcome.status, categories(&outcome)), (Status::Failed, vec!["cleanup"]));
@@ -44,7 +36,7 @@ async fn failed_cleanup_fails_the_session_and_only_the_log_has_the_detail() {
 async fn cancels_during_a_failing_cleanup_clean_once_and_leave_both_causes() {
     let w = World::new().await;
     w.script.close_with(Cleanup::default().with_failure("stuck"));
-    begin_cleanup(&w, &mut w.root("p").await).await;
+    w.begin_cleanup(&mut w.root("p").await).await;
     for reason in ["first", "second"] {
         w.at("p").request_cancel(reason).await.unwrap();
     }
@@ -70,7 +62,7 @@ async fn what_was_never_opened_is_never_cleaned() {
 #[tokio::test(start_paused = true)]
 async fn a_cleanup_that_hangs_is_given_up_as_failed() {
     let w = World::new().await;
-    begin_cleanup(&w, &mut w.root("p").await).await;
+    w.begin_cleanup(&mut w.root("p").await).await;
     pass(599).await;
     assert_eq!(w.status("p").await, Status::Finalizing);
     assert_eq!(categories(&w.outcome("p").await), ["cleanup"]);
@@ -80,7 +72,7 @@ async fn a_cleanup_that_hangs_is_given_up_as_failed() {
 async fn mail_during_a_successful_cleanup_starts_the_next_assignment() {
     let w = World::new().await;
     let (mut p, [mut c]) = w.family(["c"]).await;
-    begin_cleanup(&w, &mut c).await;
+    w.begin_cleanup(&mut c).await;
     p.act(message("c", "also this")).await.unwrap();
     w.assert_no_new_run().await;
     w.script.hold_hooks(false);
@@ -190,7 +182,7 @@ async fn a_message_is_refused_as_retryable_while_an_ancestor_is_finalizing() {
     let (mut p, [mut c]) = w.family(["c"]).await;
     c.answer("done").await;
     p.safe_point().await;
-    begin_cleanup(&w, &mut p).await;
+    w.begin_cleanup(&mut p).await;
     let child = w.at("p.c").with_key("k");
     assert_eq!(child.send("go on").await.unwrap_err().kind(), ErrorKind::Busy);
     w.script.hold_hooks(false);

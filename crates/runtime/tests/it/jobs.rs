@@ -33,9 +33,8 @@ async fn unknown(jobs: &Jobs, id: &str) -> bool {
 
 /// Has the job `a` answer, and holds it in its cleanup.
 async fn in_cleanup(world: &World, jobs: &Jobs) -> Session {
-    world.script.hold_hooks(true);
     jobs.submit(named("a")).await.unwrap();
-    world.run("a").await.turn(|step| step.open("browser").answer("done")).await;
+    world.begin_cleanup(&mut world.run("a").await).await;
     assert_eq!(jobs.get("a").await.unwrap().status, Status::Finalizing);
     jobs.session("a").await.unwrap()
 }
@@ -163,7 +162,7 @@ async fn delivery_is_acknowledged_after_cleanup_and_a_failed_one_keeps_the_outpu
     assert_eq!(session.acknowledge(true).await.unwrap_err().kind(), ErrorKind::Conflict);
     let job = jobs.get("a").await.unwrap();
     assert_eq!((job.delivered, job.output.as_deref()), (Some(false), Some("done")));
-    assert_eq!(world.script.hooks(), ["close a browser"]);
+    assert_eq!(world.script.hooks(), ["close a server"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -180,7 +179,7 @@ async fn whatever_races_during_cleanup_returns_at_once_and_causes_one_cleanup() 
     assert!(nack.unwrap_err().is_retryable());
     world.script.hold_hooks(false);
     assert_eq!(categories(&world.outcome("a").await), ["cancelled", "cleanup"]);
-    assert_eq!(world.script.hooks(), ["close a browser"]);
+    assert_eq!(world.script.hooks(), ["close a server"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,8 +1,5 @@
 //! A runtime with a runner that the test drives step by step.
 
-// Each test module uses its own part of the harness.
-#![allow(dead_code)]
-
 mod log;
 mod script;
 mod tap;
@@ -12,7 +9,6 @@ use std::time::Duration;
 
 pub use homing_runtime::*;
 pub use homing_storage::{FileStore, MemoryStore, SessionStore};
-#[allow(unused_imports)]
 pub use {
     log::logs,
     script::{Puppet, Script},
@@ -152,6 +148,14 @@ impl World {
     /// The next run of any session.
     pub async fn any_run(&self) -> Puppet {
         soon(self.script.next(|_| true)).await
+    }
+
+    /// Has the run open a resource and answer, and holds its cleanup.
+    pub async fn begin_cleanup(&self, run: &mut Puppet) {
+        self.script.hold_hooks(true);
+        run.record(|step| step.open("server")).await;
+        run.turn(|step| step.open("server").answer("done")).await;
+        quiet().await;
     }
 
     /// Checks that every run launched so far has been handed to the test.
