@@ -1,8 +1,7 @@
 //! `homing store`, and backups.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use homing_testkit::{MockModel, Reply};
@@ -67,16 +66,6 @@ impl Keeper {
         bytes
     }
 
-    fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        fn walk(path: &Path) -> Vec<(PathBuf, Vec<u8>)> {
-            match fs::read_dir(path) {
-                Ok(entries) => entries.flat_map(|entry| walk(&entry.unwrap().path())).collect(),
-                Err(_) => vec![(path.to_owned(), fs::read(path).unwrap())],
-            }
-        }
-        walk(&self.machine.path("store")).into_iter().collect()
-    }
-
     fn problem(&self, id: &str) -> Value {
         let report = self.homing(&format!("store verify {id} --json")).exits(1).json();
         assert_eq!(report["ok"], false);
@@ -88,7 +77,7 @@ impl Keeper {
 fn a_sound_store_verifies_and_needs_no_repair() {
     let keeper = Keeper::new();
     keeper.leave_unfinished("open");
-    let before = keeper.files();
+    let before = keeper.machine.files("store");
     let report = keeper.homing("store verify --json").exits(0).json();
     let statuses: Vec<_> =
         report["trees"].as_array().unwrap().iter().map(|t| &t["status"]).collect();
@@ -96,7 +85,7 @@ fn a_sound_store_verifies_and_needs_no_repair() {
     keeper.homing("store verify done").exits(0).says("Checked 1 tree and").says("0 problems");
     keeper.homing("store repair").exits(0).says("Repaired 0 trees");
     keeper.homing("store verify nope").exits(2).says("no tree `nope`");
-    assert_eq!(keeper.files(), before);
+    assert_eq!(keeper.machine.files("store"), before);
 }
 
 #[test]
@@ -145,11 +134,11 @@ fn a_broken_promise_or_a_later_releases_event_is_reported_and_never_cut() {
     keeper.append("later", &[json!({"invented": {"session": 0}})]);
     let mail = json!({"delivered": {"session": 0, "seq": 2, "content": {"user": "hello"}}});
     keeper.append("done", &[json!({"assigned": {"session": 0}}), mail]);
-    let before = keeper.files();
+    let before = keeper.machine.files("store");
     assert_eq!([keeper.problem("done"), keeper.problem("later")], ["promise", "newer"]);
     keeper.homing("store verify").exits(1).says("breaks \"never asleep on mail\"");
     keeper.homing("store repair").exits(1).says("later: not repaired").says("upgrade Homing");
-    assert_eq!(keeper.files(), before);
+    assert_eq!(keeper.machine.files("store"), before);
 }
 
 #[test]
@@ -179,16 +168,18 @@ fn gc_deletes_old_finished_trees_and_never_unfinished_work() {
         .write("store/aside/old", "")
         .write("store/mail/t.new.tmp", "");
 
-    let before = keeper.files();
+    let before = keeper.machine.files("store");
     keeper.homing("store gc --older-than 1h").exits(0).says("Deleted 0 trees and 0 other files");
     keeper.homing("store gc --older-than 0s --dry-run").exits(0).says("done (finished");
-    assert!(keeper.files() == before && keeper.machine.path(&checkpoint).exists());
+    assert!(keeper.machine.files("store") == before && keeper.machine.path(&checkpoint).exists());
 
     let report = keeper.homing("store gc --older-than 0s --json").exits(0).json();
     assert_eq!((&report["trees"], &report["files"]), (&json!(["done"]), &json!(["aside/old"])));
     let mut expected = before;
     expected.retain(|path, _| !path.ends_with("done.jsonl") && !path.ends_with("old"));
-    assert!(keeper.files() == expected && !keeper.machine.path(&checkpoint).exists());
+    assert!(
+        keeper.machine.files("store") == expected && !keeper.machine.path(&checkpoint).exists()
+    );
 }
 
 #[test]

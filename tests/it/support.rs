@@ -1,5 +1,6 @@
 //! A user's machine, on which the real binary runs.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
@@ -64,8 +65,12 @@ impl Machine {
 
     /// With the mock as its model. `more` follows it in the user's own config, which needs no trust.
     pub fn with_model(mock: &MockModel, more: &str) -> Self {
+        Self::with_api(mock, Api::Chat, more)
+    }
+
+    pub fn with_api(mock: &MockModel, api: Api, more: &str) -> Self {
         let machine = Self::new();
-        machine.use_model(mock, Api::Chat, more);
+        machine.use_model(mock, api, more);
         machine
     }
 
@@ -81,6 +86,22 @@ impl Machine {
         fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
         fs::write(self.path(path), content).unwrap();
         self
+    }
+
+    /// The file's text, or nothing if it is missing.
+    pub fn text(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap_or_default()
+    }
+
+    /// Every file under the folder, with its bytes.
+    pub fn files(&self, folder: &str) -> BTreeMap<PathBuf, Vec<u8>> {
+        fn walk(path: PathBuf) -> Vec<(PathBuf, Vec<u8>)> {
+            match fs::read_dir(&path) {
+                Ok(entries) => entries.flat_map(|entry| walk(entry.unwrap().path())).collect(),
+                Err(_) => vec![(path.clone(), fs::read(path).unwrap())],
+            }
+        }
+        walk(self.path(folder)).into_iter().collect()
     }
 
     /// The binary in the workspace, with nothing of the real environment.

@@ -47,11 +47,6 @@ impl Machine {
         machine
     }
 
-    /// The file's text, or nothing if it is missing.
-    fn text(&self, path: &str) -> String {
-        fs::read_to_string(self.path(path)).unwrap_or_default()
-    }
-
     #[track_caller]
     fn wait_for_lines(&self, path: &str, count: usize) {
         let what = format!("{path} has {count} lines");

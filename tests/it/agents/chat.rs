@@ -1,7 +1,7 @@
 use homing_testkit::{Gate, MockModel, Reply, json};
 use serde_json::Value;
 
-use crate::run::{delegating, spawning};
+use crate::run::{delegating, staying_open};
 use crate::support::{Machine, eventually};
 
 /// The default supervisor's id and incarnation.
@@ -100,13 +100,7 @@ fn a_chat_follows_another_owner_and_takes_over_when_it_goes() {
 fn the_default_supervisor_admits_an_outcome_in_its_open_run_and_stays_what_it_was() {
     for flags in [&[][..], &["--orchestration-only"]] {
         let (child, parent) = (Gate::new(), Gate::new());
-        let gates = (child.clone(), parent.clone());
-        let mock = MockModel::start(move |request| match (request.task.as_str(), request.turn()) {
-            ("p", 0) => spawning(&["c"]),
-            ("p", 1) => Reply::call("list_agents", json!({})).held(&gates.1),
-            ("p", _) => Reply::text(format!("heard {}", request.heard("from c"))),
-            _ => Reply::text("from c").held(&gates.0),
-        });
+        let mock = staying_open(&child, &parent);
         let machine = Machine::with_model(&mock, "");
         let made = supervisor(&machine, flags);
         let runs = || machine.session(&made.0)["runs"].as_u64().unwrap();

@@ -1,6 +1,6 @@
 use homing_testkit::{Api, Gate, MockModel, Reply, Request, Violation, json};
 
-use super::{RESUME, RUN, machine};
+use super::{RESUME, RUN};
 use crate::run::{delegating, spawning};
 use crate::support::{Machine, eventually};
 
@@ -27,7 +27,7 @@ fn the_history_is_compacted_before_the_window_fills_or_on_overflow_and_stays_on_
     for api in Api::ALL {
         for config in ["context_window = 8000", ""] {
             let mock = rambling().with_window(8000);
-            let machine = machine(&mock, api, config);
+            let machine = Machine::with_api(&mock, api, config);
             machine.homing(&["run", "keep these words", "--id", "p"]).exits(0).says("done");
             mock.assert_well_formed();
             let overflowed =
@@ -148,7 +148,7 @@ fn reasoning_and_the_whole_prefix_go_back_unchanged_also_after_a_kill() {
             ("p", _) => Reply::text("done"),
             _ => Reply::text("from c").held(&held),
         });
-        let machine = machine(&mock, api, "");
+        let machine = Machine::with_api(&mock, api, "");
         let run = machine.start(RUN);
         eventually("the child runs", || mock.requests_for("c").pop());
         run.kill();

@@ -8,15 +8,7 @@ mod real_model;
 mod roles;
 mod terminal;
 
-use homing_testkit::{Api, MockModel, Reply, json};
-
-use crate::support::Machine;
-
-fn machine(mock: &MockModel, api: Api, more: &str) -> Machine {
-    let machine = Machine::new();
-    machine.use_model(mock, api, more);
-    machine
-}
+use homing_testkit::{Reply, json};
 
 /// Starts the child `c` as this agent, with the task `c`, and waits for it.
 fn hiring(agent: &str) -> Reply {

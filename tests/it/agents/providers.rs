@@ -1,20 +1,16 @@
-use std::fs;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use homing_testkit::{Api, Gate, MockModel, Reply, json};
 
-use super::{RESUME, RUN, machine};
+use super::{RESUME, RUN};
 use crate::run::delegating;
 use crate::support::{Machine, eventually};
 
 const KEY: &str = "sk-test-0123456789abcdefghij";
 
-fn assert_nowhere(text: &str, path: &Path) {
-    if path.is_dir() {
-        fs::read_dir(path).unwrap().for_each(|entry| assert_nowhere(text, &entry.unwrap().path()));
-    } else {
-        assert!(!String::from_utf8_lossy(&fs::read(path).unwrap()).contains(text), "in {path:?}");
+fn assert_nowhere(text: &str, machine: &Machine) {
+    for (path, bytes) in machine.files("home") {
+        assert!(!String::from_utf8_lossy(&bytes).contains(text), "in {path:?}");
     }
 }
 
@@ -36,7 +32,7 @@ fn a_rate_limit_is_waited_out_for_as_long_as_it_says_also_across_a_kill() {
 fn one_rate_limit_holds_back_every_session_of_that_provider() {
     for api in Api::ALL {
         let mock = MockModel::replying([delegating(&["a", "b", "c"]), Reply::rate_limited(600)]);
-        let machine = machine(&mock, api, "[limits]\nmax_running = 1");
+        let machine = Machine::with_api(&mock, api, "[limits]\nmax_running = 1");
         let _run = machine.start(RUN);
         ["p.a", "p.b", "p.c"].iter().for_each(|id| machine.wait_until(id, "waiting"));
         assert_eq!(mock.requests().len(), 2);
@@ -52,7 +48,7 @@ fn a_rejected_key_pauses_until_it_is_mended_and_no_key_is_stored_or_logged() {
             _ => Reply::text(format!("you sent {KEY}")),
         });
         let mock = mock.with_key(KEY);
-        let machine = machine(&mock, api, "");
+        let machine = Machine::with_api(&mock, api, "");
         machine.write("work/settings", format!("KEY={KEY}\n"));
         let env = |key| [(MockModel::KEY_VARIABLE, key), ("HOMING_LOG", "trace")];
         let ran = machine.homing_with(&env(WRONG), RUN).exits(3);
@@ -63,7 +59,7 @@ fn a_rejected_key_pauses_until_it_is_mended_and_no_key_is_stored_or_logged() {
             .says("you sent [API key hidden]")
             .omits(KEY);
         assert!(mock.requests()[1].news().contains("KEY=[API key hidden]"));
-        [KEY, WRONG].iter().for_each(|key| assert_nowhere(key, &machine.path("home")));
+        [KEY, WRONG].iter().for_each(|key| assert_nowhere(key, &machine));
     }
 }
 
@@ -74,7 +70,7 @@ fn a_refusal_fails_with_its_cause_and_can_be_tried_again() {
             [(Reply::refusal("no"), "declined"), (Reply::error(400, "odd"), "odd")]
         {
             let mock = MockModel::replying([refusal, Reply::text("done")]);
-            let machine = machine(&mock, api, "");
+            let machine = Machine::with_api(&mock, api, "");
             machine.homing(RUN).exits(1).says(cause).says("--retry-failed");
             machine.homing(RESUME).exits(1);
             machine.homing(&["resume", "p", "--retry-failed"]).exits(0).says("done");
@@ -92,7 +88,7 @@ fn a_cut_reply_is_never_the_answer_and_a_cut_call_never_runs() {
             Reply::text("whole"),
             Reply::text("endless").cut_by_length(),
         ]);
-        let machine = machine(&mock, api, "");
+        let machine = Machine::with_api(&mock, api, "");
         assert_eq!(machine.homing(&["run", "p", "--allow", "write"]).exits(0).stdout, "whole\n");
         assert!(!machine.path("work/a").exists());
         machine.homing(&["run", "q"]).exits(1).says("output limit");
@@ -116,9 +112,9 @@ fn a_stream_that_breaks_or_stalls_is_retried_and_leaves_nothing_behind() {
                 _ => Reply::text("whole"),
             }
         });
-        let machine = machine(&mock, api, "timeouts = { stall = '300ms' }");
+        let machine = Machine::with_api(&mock, api, "timeouts = { stall = '300ms' }");
         machine.homing(RUN).exits(0).says("heard 4");
-        assert_nowhere("partial", &machine.path("home"));
+        assert_nowhere("partial", &machine);
     }
 }
 

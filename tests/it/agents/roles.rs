@@ -1,6 +1,6 @@
 use homing_testkit::{Api, Gate, MockModel, Reply, Request, json};
 
-use super::{RESUME, RUN, hiring, machine};
+use super::{RESUME, RUN, hiring};
 use crate::run::delegating;
 use crate::support::Machine;
 
@@ -17,7 +17,7 @@ fn relaying(agent: &'static str, rest: impl Fn(&Request) -> Reply + Send + 'stat
 }
 
 fn relayed(mock: &MockModel, api: Api, config: &str) -> String {
-    let line = machine(mock, api, config).homing(RUN).exits(0).json();
+    let line = Machine::with_api(mock, api, config).homing(RUN).exits(0).json();
     mock.assert_no_violations();
     line["output"].as_str().unwrap().to_owned()
 }

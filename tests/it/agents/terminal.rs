@@ -170,7 +170,7 @@ fn two_hundred_children_fit_a_small_window_and_ctrl_c_leaves_them_resumable() {
     let names: Vec<String> =
         (0..200).map(|n| format!("a-child-with-a-very-long-name-{n}")).collect();
     let mock = MockModel::start(move |request| match (request.task.as_str(), request.turn()) {
-        ("p", 0) => delegating(&names.iter().map(String::as_str).collect::<Vec<_>>()),
+        ("p", 0) => delegating(&names),
         _ => Reply::text("done").held(&held),
     });
     let machine = Machine::with_model(&mock, "");

@@ -15,7 +15,7 @@ fn three_levels(request: &Request) -> Reply {
     let names: Vec<String> = (0..FAN).map(|n| format!("{task}{n}")).collect();
     match (task.len(), request.turn()) {
         (_, 0) => Reply::call("read_file", json!({"path": "a.txt"})),
-        (1 | 2, 1) => delegating(&names.iter().map(String::as_str).collect::<Vec<_>>()),
+        (1 | 2, 1) => delegating(&names),
         _ => Reply::text(format!("[{task}]")),
     }
 }

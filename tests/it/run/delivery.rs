@@ -1,6 +1,6 @@
 use homing_testkit::{Api, Gate, MockModel, Reply, json};
 
-use super::{delegating, spawning};
+use super::{delegating, spawning, staying_open};
 use crate::support::{Machine, eventually};
 
 #[test]
@@ -17,8 +17,7 @@ fn a_child_reads_the_workspace_and_its_outcome_comes_home_over_each_api() {
                 .usage(100, 10),
             _ => Reply::text(request.results_of("read_file")[0]).usage(100, 10),
         });
-        let machine = Machine::new();
-        machine.use_model(&mock, api, "");
+        let machine = Machine::with_api(&mock, api, "");
         machine.write("work/notes/a.txt", "the word is swordfish\n");
 
         let ran = machine.homing(&["run", "audit", "--id", "audit"]).exits(0);
@@ -49,13 +48,7 @@ fn a_child_reads_the_workspace_and_its_outcome_comes_home_over_each_api() {
 fn an_outcome_that_arrives_while_the_run_is_open_needs_no_successor() {
     for flags in [&[][..], &["--orchestration-only"]] {
         let (child, parent) = (Gate::new(), Gate::new());
-        let gates = (child.clone(), parent.clone());
-        let mock = MockModel::start(move |request| match (request.task.as_str(), request.turn()) {
-            ("p", 0) => spawning(&["c"]),
-            ("p", 1) => Reply::call("list_agents", json!({})).held(&gates.1),
-            ("p", _) => Reply::text(format!("heard {}", request.heard("from c"))),
-            _ => Reply::text("from c").held(&gates.0),
-        });
+        let mock = staying_open(&child, &parent);
         let machine = Machine::with_model(&mock, "");
         let run = machine.start(&[&["run", "p", "--id", "p"], flags].concat());
         mock.wait_for(|request| request.task == "p" && request.turn() == 1);
@@ -82,7 +75,7 @@ fn eighteen_outcomes_and_a_message_during_the_last_model_call_get_one_successor(
     let mock = MockModel::start(move |request| match (request.task.as_str(), request.turn()) {
         ("p", 0) => {
             let names: Vec<String> = (0..18).map(|n| format!("c{n}")).collect();
-            spawning(&names.iter().map(String::as_str).collect::<Vec<_>>())
+            spawning(&names)
         }
         ("p", 1) => Reply::text("too early").held(&gates.1),
         ("p", _) => Reply::text("all in"),
@@ -109,7 +102,7 @@ fn waiting_for_fifty_children_wakes_the_parent_once() {
     let mock = MockModel::start(|request| match (request.task.as_str(), request.turn()) {
         ("p", 0) => {
             let names: Vec<String> = (0..50).map(|n| format!("c{n}")).collect();
-            delegating(&names.iter().map(String::as_str).collect::<Vec<_>>())
+            delegating(&names)
         }
         ("p", _) => Reply::text(request.heard("status=\"completed\"").to_string()),
         _ => Reply::text("done"),

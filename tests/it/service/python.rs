@@ -99,8 +99,7 @@ fn the_python_example_answers_an_external_tool_and_an_approval() {
     example.arg(script("examples/external_tool.py")).stdin(typed);
     example.env("HOMING_URL", &served.url).env("HOMING_TOKEN", &served.token);
     Started::new(&mut example).wait().exits(0).says("Allow write_file").says("completed: written");
-    let written = std::fs::read_to_string(machine.path("work/order.txt")).unwrap();
-    assert_eq!(written, "shipped on Monday");
+    assert_eq!(machine.text("work/order.txt"), "shipped on Monday");
     mock.assert_no_violations();
 }
 

@@ -66,7 +66,7 @@ fn execute_runs_one_tool_in_a_session_of_its_own_once_it_is_trusted() {
 
     machine.homing(&["trust"]).exits(0);
     assert_eq!(machine.homing(&greet).exits(0).stdout, "hello you\n");
-    assert_eq!(std::fs::read_to_string(machine.path("work/log")).unwrap(), "start\nstop\n");
+    assert_eq!(machine.text("work/log"), "start\nstop\n");
     assert_eq!(
         machine.homing(&["check", "--execute", "fail", "--json"]).exits(1).json()["ok"],
         false

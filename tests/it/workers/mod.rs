@@ -7,8 +7,6 @@ mod pins;
 mod service;
 mod worker;
 
-use std::fs;
-
 use homing_testkit::{MockModel, Reply, json};
 
 use self::fleet::Fleet;
@@ -31,7 +29,7 @@ fn lasting_shell() -> Reply {
 /// The process of the `nth` [`lasting_shell`], once it has begun.
 fn shell_process(machine: &Machine, nth: usize) -> String {
     eventually("the shell has begun", || {
-        Some(fs::read_to_string(machine.path("work/pids")).ok()?.lines().nth(nth)?.to_owned())
+        machine.text("work/pids").lines().nth(nth).map(str::to_owned)
     })
 }
 
