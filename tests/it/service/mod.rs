@@ -6,17 +6,21 @@ mod python;
 mod serve;
 
 use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
 
-use reqwest::{Client, RequestBuilder};
+use homing_testdb::PASSWORD;
+use reqwest::Client;
 use serde_json::Value;
 
 use crate::support::{Machine, Started, eventually};
 
 /// A running `homing serve`.
-struct Served {
-    process: Started,
-    url: String,
-    token: String,
+pub struct Served {
+    pub process: Started,
+    pub url: String,
+    pub token: String,
 }
 
 impl Served {
@@ -33,22 +37,54 @@ impl Served {
         Self { process, url, token: token.trim().to_owned() }
     }
 
-    fn get(&self, path: &str) -> Value {
-        self.send(client().get(format!("{}{path}", self.url)))
+    /// Sends a request, and reads the response up to its body.
+    pub fn open(&self, method: &str, path: &str, body: &str) -> (u16, BufReader<TcpStream>) {
+        let mut stream = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
+        // HTTP/1.0, so that a body simply ends with its connection.
+        let request = format!(
+            "{method} {path} HTTP/1.0\r\nHost: localhost\r\nAuthorization: Bearer {}\r\n\
+             Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+            self.token,
+            body.len()
+        );
+        stream.write_all(request.as_bytes()).unwrap();
+        let mut response = BufReader::new(stream);
+        let lines = response.by_ref().lines().map(Result::unwrap);
+        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        (head[0].split(' ').nth(1).unwrap().parse().unwrap(), response)
     }
 
-    fn post(&self, path: &str, body: Value) -> Value {
-        self.send(client().post(format!("{}{path}", self.url)).json(&body))
+    /// Asks again, as a client would, while the answer is that the store is unavailable.
+    #[track_caller]
+    fn call(&self, method: &str, path: &str, body: &str) -> Value {
+        let (status, text) = eventually("the store is available", || {
+            let (status, response) = self.open(method, path, body);
+            let text = std::io::read_to_string(response).unwrap();
+            assert!(!text.contains(PASSWORD), "{text}");
+            (status != 503).then_some((status, text))
+        });
+        assert!(status < 300, "{method} {path}: {status} {text}");
+        serde_json::from_str(&text).unwrap()
     }
 
-    fn send(&self, request: RequestBuilder) -> Value {
-        let request = request.bearer_auth(&self.token);
-        runtime().block_on(async { request.send().await?.json().await }).unwrap()
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        self.call("GET", path, "")
     }
 
-    fn finished(&self, id: &str) -> Value {
-        let job = || self.get(&format!("/v1/jobs/{id}?wait_seconds=5"));
-        eventually("the job ends", || Some(job()).filter(|job| job["finished"].is_u64()))
+    #[track_caller]
+    pub fn post(&self, path: &str, body: Value) -> Value {
+        self.call("POST", path, &body.to_string())
+    }
+
+    /// The job, once it has ended.
+    #[track_caller]
+    pub fn finished(&self, id: &str) -> Value {
+        let job = || self.get(&format!("/v1/jobs/{id}?wait_seconds=30"));
+        eventually(&format!("{id} has ended"), || {
+            Some(job()).filter(|job| job["finished"].is_u64())
+        })
     }
 }
 

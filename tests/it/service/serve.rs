@@ -52,10 +52,7 @@ fn a_job_has_the_servers_grant_and_no_more() {
     });
     let machine = Machine::with_model(&mock, "");
     let served = Served::start(&machine);
-    assert_eq!(
-        served.post("/v1/jobs", json!({"task": "write", "allow": ["write"]}))["status"],
-        400
-    );
+    assert_eq!(served.open("POST", "/v1/jobs", r#"{"task": "write", "allow": ["write"]}"#).0, 400);
     let job = served.post("/v1/jobs", json!({"id": "a", "task": "write"}));
     assert_eq!(job["requests"][0]["tool"], "write_file");
     assert!(!machine.path("work/a.txt").exists());

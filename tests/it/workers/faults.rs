@@ -11,7 +11,7 @@ use homing_testkit::{Api, Gate, MockModel, Reply, Request, json};
 use rustix::process::Signal;
 
 use super::Fleet;
-use super::worker::Worker;
+use crate::service::Served;
 use crate::support::eventually;
 
 const CHILDREN: [&str; 3] = ["a", "b", "c"];
@@ -36,7 +36,7 @@ fn script(request: &Request) -> Reply {
 
 /// A worker with a model of its own, so that its calls can be told from the others'.
 struct Member {
-    worker: Worker,
+    worker: Served,
     mock: MockModel,
     stall: Arc<Mutex<Option<Stall>>>,
     gate: Gate,
