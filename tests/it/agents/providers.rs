@@ -17,8 +17,12 @@ fn assert_nowhere(text: &str, machine: &Machine) {
 #[test]
 fn a_rate_limit_is_waited_out_for_as_long_as_it_says_also_across_a_kill() {
     let mut limited: Option<Instant> = None;
-    let mock = MockModel::start(move |_| match limited.replace(Instant::now()) {
-        None => Reply::rate_limited(2),
+    // On a slow machine the first process may retry too, so every call counts from the first.
+    let mock = MockModel::start(move |_| match limited {
+        None => {
+            limited = Some(Instant::now());
+            Reply::rate_limited(2)
+        }
         Some(at) => Reply::text(format!("waited {}", at.elapsed() >= Duration::from_millis(1990))),
     });
     let machine = Machine::with_model(&mock, "");

@@ -153,9 +153,10 @@ fn a_run_shows_each_sessions_state_and_tool_and_asks_for_approval() {
     terminal.keys(&["n not that", "Enter"]);
     terminal.until("it asks again", |text| text.matches("Allow it?").count() == 2);
     terminal.keys(&["y", "Enter"]);
-    let text = terminal.shows("shell until");
+    // The tool and the states come from separate feeds, so one frame may have only some of them.
+    let board = ["shell until", "└ c  running", "1.2k tokens  for 1 child"];
+    let text = terminal.until("the call runs", |text| board.iter().all(|it| text.contains(it)));
     assert!(text.contains("] n not that"), "{text}");
-    assert!(text.contains("└ c  running") && text.contains("1.2k tokens  for 1 child"), "{text}");
     machine.write("work/go", "");
     let text = terminal.shows("exit 0");
     assert!(text.matches("└ c").count() == 1 && text.contains("\nthe answer\n"), "{text}");

@@ -116,7 +116,9 @@ fn a_thawed_process_leaves_the_new_owners_processes_alone() {
 
     first.signal(Signal::CONT);
     eventually("it has given up", || first.stderr().contains("lease").then_some(()));
-    assert!(!is_alive(&old) && is_alive(&new));
+    // The old shell counts as alive until the thawed process has reaped it.
+    eventually("the old shell is gone", || (!is_alive(&old)).then_some(()));
+    assert!(is_alive(&new));
     fleet.machine.write("work/done", "");
     second.wait().exits(0).says("survived");
     first.wait().exits(0).says("survived");

@@ -102,6 +102,8 @@ async fn a_start_that_is_never_ready_is_stopped() {
     let agent = world.agent().await;
     let ((), pid) = tokio::join!(agent.fails("plain", json!({}), "no line within 1m 40s"), async {
         let pid = world.pid("pid").await;
+        // The task that sets the timer may not have run yet.
+        tokio::task::yield_now().await;
         tokio::time::pause();
         tokio::time::advance(std::time::Duration::from_secs(101)).await;
         tokio::time::resume();
