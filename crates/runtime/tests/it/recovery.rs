@@ -284,6 +284,34 @@ async fn a_full_disk_is_reported_and_work_goes_on_uncounted_once_there_is_room()
 }
 
 #[tokio::test(start_paused = true)]
+async fn runs_that_keep_being_lost_to_the_store_back_off_until_an_ownership_ends_well() {
+    let tap = Tap::new(&MemoryStore::new());
+    let w = World::on(&tap.store()).await;
+    // The store takes each run's start and refuses its reply, so every try pays for a model call.
+    let lose = async |mut run: Puppet| {
+        tap.fail(Point::Append);
+        assert!(!matches!(run.commit(Some("-"), |step| step).await, Some(Ok(_))));
+        tap.open(Point::Append);
+        let since = w.now();
+        let next = tokio::time::timeout(secs(3600), w.script.next(|_| true)).await.unwrap();
+        (next, w.now().since(since).as_millis())
+    };
+    let (mut p, mut waited) = (w.root("p").await, Vec::new());
+    for _ in 0..14 {
+        let (next, millis) = lose(p).await;
+        waited.push(millis);
+        p = next;
+    }
+    assert_eq!(waited, Vec::from_iter((0..14).map(|n| (100 << n).min(300_000))));
+
+    p.exit(Err(RunError::sleep("nap", secs(10)))).await;
+    let (mut p, millis) = lose(w.run("p").await).await;
+    assert_eq!(millis, 100);
+    p.answer("done").await;
+    assert_eq!(w.output("p").await, "done");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_panic_in_the_owner_stops_that_tree_loudly_and_no_other() {
     let tap = Tap::new(&MemoryStore::new());
     let w = World::on(&tap.store()).await;
