@@ -49,6 +49,27 @@ async fn cancels_during_a_failing_cleanup_clean_once_and_leave_both_causes() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_parents_failure_racing_cancels_during_a_childs_cleanup_waits_for_nothing_and_cleans_once()
+ {
+    let w = World::new().await;
+    let (p, [mut c]) = w.family(["c"]).await;
+    w.begin_cleanup(&mut c).await;
+    let (root, child, began) = (w.at("p"), w.at("p.c"), w.now());
+    let ((), one, two, nack) = tokio::join!(
+        p.exit(Err(RunError::fail("broke"))),
+        child.request_cancel("one"),
+        child.request_cancel("two"),
+        root.acknowledge(false)
+    );
+    assert_eq!((one, two, w.now()), (Ok(()), Ok(()), began));
+    assert!(nack.unwrap_err().is_retryable());
+    w.script.hold_hooks(false);
+    assert_eq!(w.outcome("p").await.error().as_deref(), Some("broke"));
+    assert_eq!(categories(&w.outcome("p.c").await), ["cancelled"]);
+    assert_eq!(w.script.hooks(), ["close p.c server"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn what_was_never_opened_is_never_cleaned() {
     let w = World::new().await;
     let (_p, [mut done, failed, _cancelled]) = w.family(["a", "b", "c"]).await;

@@ -166,6 +166,19 @@ async fn delivery_is_acknowledged_after_cleanup_and_a_failed_one_keeps_the_outpu
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_successful_delivery_is_refused_during_cleanup_and_recorded_after_it() {
+    let (world, jobs) = plain().await;
+    let session = in_cleanup(&world, &jobs).await;
+    assert!(session.acknowledge(true).await.unwrap_err().is_retryable());
+    world.script.hold_hooks(false);
+    assert_eq!(jobs.wait("a", secs(1)).await.unwrap().delivered, None);
+    session.acknowledge(true).await.unwrap();
+    let job = jobs.get("a").await.unwrap();
+    assert_eq!((job.status, job.delivered), (Status::Completed, Some(true)));
+    assert_eq!(world.script.hooks(), ["close a server"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn whatever_races_during_cleanup_returns_at_once_and_causes_one_cleanup() {
     let (world, jobs) = plain().await;
     world.script.close_with(Cleanup::default().with_failure("it would not close"));
