@@ -167,6 +167,28 @@ fn a_three_level_tree_finishes_on_one_slot_and_each_outcome_goes_to_its_own_pare
 }
 
 #[test]
+fn the_command_stays_while_a_grandchild_works_though_everyone_above_it_has_answered() {
+    let slow = Gate::new();
+    let gate = slow.clone();
+    let mock = MockModel::start(move |request| match (request.task.as_str(), request.turn()) {
+        ("p", 0) => spawning(&["c"]),
+        ("c", 0) => spawning(&["g"]),
+        ("g", _) => Reply::text("[g]").held(&gate),
+        (_, 1) => Reply::text("too early"),
+        ("c", _) => Reply::text(format!("[c heard {}]", request.heard("[g]"))),
+        _ => Reply::text(format!("{} {}", request.heard("[c heard 1]"), request.heard("[g]"))),
+    });
+    let machine = Machine::with_model(&mock, "");
+    let mut run = machine.start(&["run", "p", "--id", "p"]);
+    machine.wait_until("p", "waiting");
+    machine.wait_until("p.c", "waiting");
+    assert!(run.is_running());
+    slow.open();
+    assert_eq!(run.wait().exits(0).stdout, "1 0\n");
+    assert_eq!(mock.requests_for("p").len(), 3);
+}
+
+#[test]
 fn waiting_on_listing_and_cancelling_a_finished_child_do_not_repeat_its_text() {
     let mock = MockModel::start(|request| match (request.task.as_str(), request.turn()) {
         ("p", 0) => delegating(&["c"]),
@@ -253,4 +275,23 @@ fn an_outage_fails_nobody_even_across_a_restart() {
     run.kill();
     mock.rescript(|_| Reply::text("back"));
     assert_eq!(machine.homing(&["resume"]).exits(0).stdout, "back\n");
+}
+
+#[test]
+fn children_caught_in_an_outage_report_no_failure_and_finish_after_a_restart() {
+    let over = Gate::new();
+    let switch = over.clone();
+    let mock = MockModel::start(move |request| match (request.task.as_str(), request.turn()) {
+        ("p", 0) => delegating(&["a", "b"]),
+        ("p", _) => Reply::text(request.heard("status=\"completed\"").to_string()),
+        _ if switch.is_open() => Reply::text("back"),
+        _ => Reply::error(503, "overloaded").retry_after(1),
+    });
+    let machine = Machine::with_model(&mock, "[limits]\nmax_retries = 1000");
+    let run = machine.start(&["run", "p", "--id", "p"]);
+    ["p.a", "p.b"].iter().for_each(|id| machine.wait_until(id, "waiting"));
+    run.kill();
+    assert_eq!(machine.inbox("p").len(), 1);
+    over.open();
+    assert_eq!(machine.homing(&["resume"]).exits(0).stdout, "2\n");
 }
