@@ -1,6 +1,8 @@
 //! What becomes of the programs that agents start.
 
-use homing_testkit::{MockModel, Reply, json};
+use std::path::PathBuf;
+
+use homing_testkit::{Gate, MockModel, Reply, json};
 
 use super::{echo, opening_with, shell};
 use crate::run::delegating;
@@ -87,6 +89,74 @@ fn a_tool_session_opens_once_and_is_stopped_before_the_outcome_shows() {
     machine.assert_no_process();
 }
 
+/// A helper that runs `start`, and logs each step with its folder.
+fn helper(start: &str) -> String {
+    let logged = |step| format!("echo {step} $HOMING_TOOL_SESSION_DIR >> log");
+    let [begin, call, stop] = ["start", "call", "stop"].map(logged);
+    format!(
+        "[tool_sessions.helper]
+        start.command = ['sh', '-c', '{begin}; {start}']
+        stop.command = ['sh', '-c', '{stop}']
+        [tools.poke]
+        description = 'Pokes the helper'
+        command = ['sh', '-c', '{call}']
+        session = 'helper'"
+    )
+}
+
+/// The steps and the folders that [`helper`] has logged.
+fn helper_log(machine: &Machine) -> (Vec<String>, Vec<PathBuf>) {
+    let log = machine.text("work/log");
+    let lines = log.lines().map(|line| line.split_once(' ').unwrap());
+    lines.map(|(step, folder)| (step.to_owned(), folder.into())).unzip()
+}
+
+#[test]
+fn an_agent_goes_on_when_its_tool_session_does_not_start() {
+    let mock = MockModel::start(|request| match request.turn() {
+        0 | 1 => Reply::call("poke", "{}"),
+        _ => Reply::text("Done without it."),
+    });
+    let machine = Machine::with_model(&mock, &helper("echo no display >&2; exit 4"));
+    let ran = machine.homing(&["run", "go", "--allow", "poke"]).exits(0);
+    assert_eq!(ran.stdout, "Done without it.\n");
+    let last = mock.requests().pop().unwrap();
+    let told = last.calls().filter(|call| call.is_error && call.result.contains("no display"));
+    assert_eq!(told.count(), 2);
+    assert_eq!(helper_log(&machine).0, ["start", "stop"]);
+}
+
+#[test]
+fn a_tool_session_is_gone_before_a_failure_comes_home_and_a_follow_up_gets_a_new_one() {
+    let looked = Gate::new();
+    let gate = looked.clone();
+    let mock = MockModel::start(move |request| match (request.task.as_str(), request.turn()) {
+        ("top", 0) => delegating(&["c"]),
+        ("top", _) => Reply::text("Done.").held(&gate),
+        (_, 0) => Reply::call("poke", "{}"),
+        _ if request.heard("again") == 0 => Reply::error(400, "odd"),
+        (_, 1) => Reply::call("poke", "{}"),
+        _ => Reply::text("Mended."),
+    });
+    let machine = Machine::with_model(&mock, &helper("echo ready; exec sleep 600"));
+    let run = machine.start(&["run", "top", "--id", "t", "--allow", "poke"]);
+    mock.wait_for(|request| request.heard("status=\"failed\"") == 1);
+    let (steps, folders) = helper_log(&machine);
+    assert_eq!(steps, ["start", "call", "stop"]);
+    assert!(folders[0].is_absolute() && !folders[0].exists());
+    assert!(!machine.processes().iter().any(|process| process.starts_with("sleep")));
+
+    // The same process runs the follow-up, so only the assignment tells the two apart.
+    machine.homing(&["send", "t.c", "again"]).exits(0);
+    looked.open();
+    run.wait().exits(0);
+    let (steps, mut folders) = helper_log(&machine);
+    folders.dedup();
+    assert_eq!(steps, ["start", "call", "stop"].repeat(2));
+    assert_eq!(folders.len(), 2);
+    machine.assert_no_process();
+}
+
 #[test]
 fn any_bytes_from_a_tool_survive_the_journal_and_the_next_request() {
     let mock = MockModel::start(|request| match request.turn() {
@@ -98,6 +168,30 @@ fn any_bytes_from_a_tool_survive_the_journal_and_the_next_request() {
     machine.homing(&["run", "go", "--id", "t", "--allow", "shell"]).exits(3);
     let ran = machine.homing(&["deny", "t", "--wait"]).exits(0);
     ran.says("a\u{fffd}b\u{fffd}c\u{2028}d\u{fffd}\u{fffd}\u{fffd}e\\ud800");
+    mock.assert_no_violations();
+}
+
+#[test]
+fn awkward_escapes_in_a_tools_json_survive_the_journal_and_the_next_request() {
+    let tool =
+        "[tools.emit]\ndescription = 'Prints'\ncommand = ['cat', '{file}']\nprotocol = 'json'";
+    let emit = |reply: Reply, file: &&str| reply.and_call("emit", json!({"file": file}));
+    let mock = MockModel::start(move |request| match request.turn() {
+        0 => ["valid", "lone"].iter().fold(Reply::default(), emit),
+        _ => Reply::text("Done."),
+    });
+    let machine = Machine::with_model(&mock, tool);
+    machine.write("work/valid", r#"{"output": "a\u0000b\u2028c"}"#);
+    machine.write("work/lone", r#"{"output": "before \ud800 after"}"#);
+    machine.homing(&["run", "go", "--id", "t", "--allow", "emit"]).exits(0);
+    machine.homing(&["send", "t", "again", "--wait"]).exits(0);
+
+    let requests = mock.requests();
+    let [live, replayed] = [1, 2].map(|n| requests[n].results_of("emit"));
+    assert_eq!(live[0], "a\u{fffd}b\u{2028}c");
+    assert!(live[1].contains("before") && live[1].contains("after"), "{live:?}");
+    assert_eq!(live, replayed);
+    machine.homing(&["store", "verify"]).exits(0).says("0 problems");
     mock.assert_no_violations();
 }
 

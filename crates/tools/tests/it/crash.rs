@@ -58,6 +58,13 @@ async fn owner() {
                 tools.close(&scope("root.a")).await
             });
         }
+        "closing" => {
+            let agent = open(scope("root")).await;
+            let _ = tokio::join!(agent.call(1, "plain", json!({})), async {
+                until(|| top.join("work/close").exists()).await;
+                tools.close(&scope("root")).await
+            });
+        }
         "rewind" => drop(tools.rewind("one", &scope("root").session, 0).await.unwrap()),
         "worktrees" => fill_worktrees(&tools, &top).await,
         command => {
@@ -91,7 +98,34 @@ async fn the_next_start_sweeps_start_call_and_stop_with_or_without_a_leader() {
     world.tools.recover().await;
     assert!(!pids.into_iter().any(alive));
     assert_eq!(world.records(), [unreadable]);
+    assert!(list(&world.top.join("state/tmp")).is_empty());
     world.tools.sweep("one").await;
+    world.assert_nothing_left();
+}
+
+#[tokio::test]
+async fn a_crash_after_a_record_could_not_be_struck_is_still_swept() {
+    let world = World::new("");
+    world.write("start.sh", "echo $$ > start; echo ready; exec sleep 600");
+    world.write("call.sh", format!("exec {}", stubborn("call")));
+    world.write("stop.sh", stubborn("stop"));
+    let mut owner = Owner::start(&world, "closing");
+    let (start, call) = (world.pid("start").await, world.pid("call").await);
+    let leader = format!(r#""leader":{{"pid":{call},"#);
+    let is_the_calls = |path: &PathBuf| fs::read_to_string(path).unwrap().contains(&leader);
+    let record = world.records().into_iter().find(is_the_calls).unwrap();
+    // A folder in its place cannot be unlinked, even by root.
+    fs::rename(&record, world.path("record")).unwrap();
+    fs::create_dir(&record).unwrap();
+    world.write("close", "");
+    let stop = world.pid("stop").await;
+    owner.kill().await;
+    assert_eq!([start, call, stop].map(alive), [true, false, true]);
+
+    fs::remove_dir(&record).unwrap();
+    fs::rename(world.path("record"), &record).unwrap();
+    world.tools.recover().await;
+    assert!(!alive(start) && !alive(stop));
     world.assert_nothing_left();
 }
 

@@ -123,13 +123,13 @@ async fn a_helper_that_exits_takes_its_descendants_and_is_not_restarted() {
     agent.ok("plain", json!({})).await;
     let pid = world.pid("pid").await;
     world.write("go", "");
+    until(|| !alive(pid)).await;
     let error = loop {
         if let Err(error) = agent.call(1, "json", json!({})).await {
             break error;
         }
     };
     has(&error, "has ended");
-    assert!(!alive(pid));
     assert!(world.records().iter().all(|it| fs::read_to_string(it).unwrap().contains("folder")));
     close(&world).await;
     assert_eq!(steps(&world), ["start", "call", "stop"]);
