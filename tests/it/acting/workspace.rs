@@ -3,7 +3,7 @@
 use homing_testkit::{Gate, MockModel, Reply, json};
 
 use super::{echo, opening_with, shell, write};
-use crate::run::spawning;
+use crate::run::{delegating, spawning};
 use crate::support::Machine;
 
 fn editing() -> MockModel {
@@ -59,6 +59,33 @@ fn rewind_is_refused_while_a_writer_of_any_tree_is_queued_with_no_owner() {
 }
 
 #[test]
+fn a_child_that_may_write_holds_off_a_rewind_from_when_it_is_queued_until_it_ends() {
+    let mock = editing();
+    let machine = Machine::with_model(&mock, "[limits]\nmax_running = 1");
+    machine.homing(&["run", "go", "--id", "t", "--allow", "write,shell"]).exits(0);
+    let [parent, child] = [(); 2].map(|()| Gate::new());
+    let gates = (parent.clone(), child.clone());
+    mock.rescript(move |request| match (request.task.as_str(), request.turn()) {
+        ("top", 0) => spawning(&["c"]),
+        ("top", 1) => Reply::call("wait_agents", "{}").held(&gates.0),
+        ("top", _) => Reply::silence(),
+        _ => Reply::text("Done.").held(&gates.1),
+    });
+    // This root cannot write, so only its child stands in the way.
+    let _run = machine.start(&["run", "top", "--id", "p", "--orchestration-only"]);
+    let rewind = || machine.homing(&["rewind", "t", "--to", "0"]);
+    for (status, gate) in [("queued", parent), ("running", child)] {
+        machine.wait_until("p.c", status);
+        rewind().exits(1).says("p.c may still write");
+        assert_eq!(machine.text("work/old"), "two\n");
+        gate.open();
+    }
+    machine.wait_until("p.c", "completed");
+    rewind().exits(0);
+    assert!(!machine.path("work/old").exists());
+}
+
+#[test]
 fn a_file_that_one_child_is_editing_is_refused_to_another() {
     let (claimed, tried) = (Gate::new(), Gate::new());
     let mock = MockModel::start(move |request| match (request.task.as_str(), request.turn()) {
@@ -78,6 +105,20 @@ fn a_file_that_one_child_is_editing_is_refused_to_another() {
     let ran = machine.homing(&["run", "top", "--id", "t", "--allow", "write"]).exits(0);
     ran.says("a is being edited by t.first");
     assert_eq!(machine.text("work/a"), "first");
+}
+
+#[test]
+fn a_parent_that_waits_gives_up_the_file_that_it_edited_to_its_child() {
+    let mock = MockModel::start(|request| match (request.task.as_str(), request.turn()) {
+        (name, 0) => write("a", name),
+        ("top", 1) => delegating(&["c"]),
+        _ => Reply::text("Done."),
+    });
+    // With one slot, the child starts only once its parent waits.
+    let machine = Machine::with_model(&mock, "[limits]\nmax_running = 1");
+    machine.homing(&["run", "top", "--allow", "write"]).exits(0);
+    assert!(!mock.requests_for("top")[1].last_calls()[0].is_error);
+    assert_eq!(machine.text("work/a"), "c");
 }
 
 #[test]
