@@ -135,17 +135,22 @@ fn a_chat_shows_a_pause_and_can_resume_cancel_and_detach() {
 
 #[test]
 fn a_run_shows_each_sessions_state_and_tool_and_asks_for_approval() {
-    let gate = Gate::new();
-    let held = gate.clone();
+    let (drawn, gate) = (Gate::new(), Gate::new());
+    let (first, held) = (drawn.clone(), gate.clone());
     let mock = MockModel::start(move |request| match (request.task.as_str(), request.turn()) {
-        ("p", 0) => delegating(&["c"]).usage(1000, 200),
+        ("p", 0) => delegating(&["c"]).usage(1000, 200).held(&first),
         ("c", 0) => Reply::call("shell", json!({"command": "touch no"})).held(&held),
         ("c", 1) => Reply::call("shell", json!({"command": "until [ -e go ]; do sleep 0.1; done"})),
         _ => Reply::text("the answer"),
     });
     let machine = Machine::with_model(&mock, "");
     let terminal = Terminal::open(&machine, (100, 24), "run p --id p");
-    terminal.shows("thinking");
+    // The child begins once the board is up, so that its report cannot come too early to show.
+    terminal.shows("1 running");
+    drawn.open();
+    terminal.until("the child thinks", |text| {
+        text.lines().any(|line| line.starts_with("└ c") && line.ends_with("thinking"))
+    });
     // What is typed before the question is no answer to it.
     terminal.keys(&["y", "Enter"]);
     gate.open();
