@@ -170,6 +170,13 @@ fn a_run_shows_each_sessions_state_and_tool_and_asks_for_approval() {
 }
 
 #[test]
+fn a_run_shows_the_model_call_that_began_before_its_board_was_drawn() {
+    let mock = MockModel::replying([Reply::silence()]);
+    let machine = Machine::with_model(&mock, "");
+    Terminal::open(&machine, (100, 24), "run p --id p").shows("thinking");
+}
+
+#[test]
 fn two_hundred_children_fit_a_small_window_and_ctrl_c_leaves_them_resumable() {
     let gate = Gate::new();
     let held = gate.clone();
