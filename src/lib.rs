@@ -10,9 +10,9 @@ pub use async_trait::async_trait;
 pub use homing_runtime::{
     Action, Activity, Agent, Assignment, Builder, Call, Cause, Cleanup, Decision, Effect, Entry,
     Envelope, EnvelopeKind, Error, ErrorKind, EventView, Events, Homing, Inbox, InboxItem,
-    InvalidId, Limits, Observer, Outcome, Page, Progress, ProgressFeed, Receipt, Reporter,
-    RequestKind, RequestView, Result, Review, Run, RunError, Runner, Session, SessionId,
-    SessionView, Snapshot, Status, Step, Task, Timestamp, Until, Usage, Verdict, Wait,
+    InvalidId, Limits, ListedTree, Observer, Outcome, Page, Progress, ProgressFeed, Receipt,
+    Reporter, RequestKind, RequestView, Result, Review, Run, RunError, Runner, Session, SessionId,
+    SessionView, Snapshot, Status, Step, Sweep, Task, Timestamp, Until, Usage, Verdict, Wait,
 };
 pub use homing_storage::{FileStore, MemoryStore, SessionStore, StoreError};
 #[cfg(feature = "postgres")]
@@ -21,6 +21,10 @@ pub use homing_storage::{PostgresOptions, PostgresStore};
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]
 struct LibraryGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library-tools.md")]
+struct ToolsGuide;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

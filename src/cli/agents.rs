@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::Args;
-use homing_agent::definitions::{Agent, BUILT_IN_TOOLS, Decision, Definition};
+use homing_agent::definitions::{Agent, BUILT_IN_TOOLS, Definition, Leave};
 use homing_agent::tool::Access;
 use serde::Serialize;
 use serde_json::json;
@@ -100,8 +100,8 @@ fn tools(definition: &Definition, setup: &Setup) -> Vec<String> {
     });
     let servers = setup.mcp.names().flat_map(|server| server_tools(definition, server));
     let all = built_in.chain(custom).chain(servers.map(|name| (name, Access::Execute)));
-    let grant = setup.permissions.clone().into();
-    all.filter(|(name, access)| definition.decide(&grant, name, *access) != Decision::Deny)
+    let grant = &setup.permissions;
+    all.filter(|(name, access)| definition.decide(grant, name, *access) != Leave::Deny)
         .map(|(name, _)| name)
         .collect()
 }

@@ -1,9 +1,9 @@
 //! Wiring: from the flags and the config to an open runtime.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
 
-use homing::{Builder, Homing, Observer};
+use homing::{Builder, Homing, ProgressFeed};
 use homing_agent::definitions::{Permissions, instructions};
 use homing_agent::{AgentRunner, GRANT, Settings};
 use homing_tools::Tools;
@@ -27,6 +27,8 @@ pub(super) struct Parts {
 pub(super) struct App {
     pub(super) parts: Parts,
     pub(super) homing: Homing,
+    /// Reports since before the first run, kept for a tree that is drawn.
+    pub(super) early: Mutex<Option<ProgressFeed>>,
 }
 
 impl Parts {
@@ -34,16 +36,17 @@ impl Parts {
     pub(super) fn load(global: &Global, allow: &[String]) -> Result<Self, Failure> {
         logs::init("warn", false);
         let (mut setup, place) = (global.setup()?, global.place()?);
-        let usage = |message: String| Failure::new(Exit::Usage, message);
-        let rules = setup
+        let grant = setup
             .permissions
             .clone()
             .allowing(allow)
-            .map_err(|e| usage(format!("--allow: {e}")))?;
+            .map_err(|e| Failure::usage(format!("--allow: {e}")))?;
         let custom: Vec<String> = setup.tools.tools.keys().cloned().collect();
-        rules.check(&custom).map_err(|(_, problem)| usage(format!("--allow: {problem}")))?;
+        grant
+            .check(&custom)
+            .map_err(|(_, problem)| Failure::usage(format!("--allow: {problem}")))?;
         let tools = Tools::new(setup.tool_options(place.folder().map(Path::to_owned)));
-        let tools = tools.map_err(|error| usage(error.to_string()))?;
+        let tools = tools.map_err(Failure::usage)?;
         let instructions = instructions(&setup.paths.workspace).unwrap_or_else(|warning| {
             setup.warnings.push(warning.to_string());
             None
@@ -58,7 +61,7 @@ impl Parts {
             toolbox: Arc::new(tools.clone()),
             programs: Arc::new(tools.clone()),
         });
-        Ok(Self { setup, tools, runner, grant: rules.into(), place })
+        Ok(Self { setup, tools, runner, grant, place })
     }
 
     /// Shows what the user should know before agents run.
@@ -67,9 +70,9 @@ impl Parts {
     }
 
     pub(super) fn warnings(&self) -> Vec<String> {
-        use homing_agent::definitions::Decision;
+        use homing_agent::definitions::Leave;
         let mut warnings = self.setup.warnings.clone();
-        if self.grant.decide("shell", homing_agent::tool::Access::Execute) == Decision::Allow {
+        if self.grant.decide("shell", homing_agent::tool::Access::Execute) == Leave::Allow {
             warnings.extend(self.tools.warnings());
         }
         warnings
@@ -90,7 +93,7 @@ impl Parts {
             .label(GRANT, json!(self.grant))
             .adopt(false);
         let homing = adjust(builder).open(store).await?;
-        Ok(App { parts: self, homing })
+        Ok(App { parts: self, homing, early: Mutex::default() })
     }
 
     /// What marks a tree as this workspace's.
@@ -118,8 +121,14 @@ impl App {
         }
         ended.unwrap_or_else(|| {
             super::note(format_args!("Interrupted; nothing is lost. {}", hint()));
-            Err(Failure::new(Exit::Interrupted, ""))
+            Err(Failure::silent(Exit::Interrupted))
         })
+    }
+
+    /// Live reports. The first caller also gets those that came before it asked.
+    pub(super) fn progress(&self) -> ProgressFeed {
+        let early = self.early.lock().ok().and_then(|mut early| early.take());
+        early.unwrap_or_else(|| self.homing.progress())
     }
 
     /// Stops every run and process, and gives up every tree.
@@ -127,64 +136,4 @@ impl App {
         self.homing.shutdown().await;
         self.parts.tools.shutdown().await;
     }
-}
-
-impl Global {
-    /// Reads the store without the config, so that a broken one hides no session.
-    pub(super) async fn observer(&self) -> Result<Observer, Failure> {
-        Ok(Observer::new(&self.place()?.open_to_read().await?))
-    }
-
-    /// The flags for acting on a session: in a shared store, its tree may be another workspace's.
-    pub(super) async fn for_session(&self, session: &str) -> Result<Global, Failure> {
-        let snapshot =
-            self.observer().await?.snapshot(session).await.map_err(|e| self.explain(e))?;
-        let workspace = PathBuf::from(snapshot.scope());
-        if !workspace.is_absolute() || !workspace.is_dir() {
-            let message = format!(
-                "`{session}` belongs to {workspace:?}, which is no workspace on this machine"
-            );
-            return Err(Failure::new(Exit::Usage, message));
-        }
-        Ok(Global { workspace, ..self.clone() })
-    }
-
-    /// Adds the next step to an error about a session that is not there.
-    pub(super) fn explain(&self, error: homing::Error) -> Failure {
-        match error.kind() {
-            homing::ErrorKind::NotFound => Failure::new(
-                Exit::Usage,
-                format!("{error}; `{}` lists the sessions", self.command_line("ls")),
-            ),
-            _ => error.into(),
-        }
-    }
-
-    /// A command for the user to type, with the flags that led to this store.
-    pub(super) fn command_line(&self, command: &str) -> String {
-        let mut line = "homing".to_owned();
-        let workspace = Some(&self.workspace).filter(|workspace| {
-            workspace.canonicalize().ok()
-                != std::env::current_dir().and_then(|here| here.canonicalize()).ok()
-        });
-        let flags = [("-C", workspace), ("--config", self.config.as_ref())];
-        for (flag, path) in flags.into_iter().filter_map(|(flag, path)| Some((flag, path?))) {
-            line += &format!(" {flag} {}", quote(&path.to_string_lossy()));
-        }
-        let from_flag =
-            |store: &&String| std::env::var("HOMING_STORE").ok().as_ref() != Some(*store);
-        if let Some(store) = self.store.as_ref().filter(from_flag) {
-            // A URL may hold a password.
-            line += &format!(
-                " --store {}",
-                if Place::is_url(store) { "URL".to_owned() } else { quote(store) }
-            );
-        }
-        format!("{line} {command}")
-    }
-}
-
-fn quote(word: &str) -> String {
-    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "/._-+:,@".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

@@ -4,7 +4,7 @@ use clap::Args;
 use homing::{Decision, ErrorKind, RequestKind, RequestView, Session, SessionId, Snapshot};
 use serde_json::json;
 
-use super::run::Then;
+use super::send::Then;
 use super::{Exit, Failure, Global, ask, live, note, print};
 
 /// The calls of this session and its descendants that wait for approval.
@@ -25,8 +25,8 @@ impl Approvals {
         let observer = global.observer().await?;
         let (mut requests, mut result) = (Vec::new(), Ok(()));
         if let Some(session) = &self.session {
-            let tree = observer.snapshot(session).await.map_err(|error| global.explain(error))?;
-            requests = waiting(&tree, &tree.session(session)?.id);
+            let (tree, top) = global.read(session).await?;
+            requests = waiting(&tree, &top);
         } else {
             for root in observer.unfinished().await? {
                 match observer.snapshot(&root).await {
@@ -34,7 +34,7 @@ impl Approvals {
                     Err(error) if error.kind() == ErrorKind::NotFound => {}
                     Err(error) => {
                         Failure::from(error).show();
-                        result = Err(Failure::new(Exit::Failed, ""));
+                        result = Err(Failure::silent(Exit::Failed));
                     }
                 }
             }
@@ -73,9 +73,7 @@ impl Approve {
     }
 
     async fn decide(self, global: &Global, decision: Decision, word: &str) -> Result<(), Failure> {
-        let tree = global.observer().await?.snapshot(&self.session).await;
-        let tree = tree.map_err(|error| global.explain(error))?;
-        let top = tree.session(&self.session)?.id;
+        let (tree, top) = global.read(&self.session).await?;
         let mut requests = waiting(&tree, &top);
         requests.retain(|(_, request)| self.id.is_none_or(|id| id == request.id));
         let [(asker, request)] = requests.as_slice() else {
@@ -86,8 +84,8 @@ impl Approve {
                     format!("{count} calls wait under `{top}`, so give the number of one")
                 }
             };
-            let list = global.command_line(&format!("approvals {}", top.tree()));
-            return Err(Failure::new(Exit::Usage, format!("{problem}; `{list}` lists them")));
+            let list = global.command_line(&format!("approvals {}", top.root()));
+            return Err(Failure::usage(format!("{problem}; `{list}` lists them")));
         };
         let decide = async |session: &Session| {
             // By number, so that a call which took this one's place meanwhile is not answered.

@@ -1,6 +1,5 @@
 //! `homing check`
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use clap::Args;
@@ -46,14 +45,14 @@ impl Check {
         };
         let store = global.place()?;
         let tools = Tools::new(setup.tool_options(store.folder().map(Path::to_owned)))
-            .map_err(|error| Failure::new(Exit::Usage, error))?;
+            .map_err(Failure::usage)?;
         if let Some(tool) = &self.execute {
             return execute(&tools, tool, self.arguments.unwrap_or(json!({})), global.json);
         }
 
         let mut findings = Findings { problems: Vec::new(), warnings: tools.warnings() };
         findings.models(&setup);
-        findings.agents(&setup);
+        findings.agents(&setup, &tools);
         let of_tools = setup.tools.check(&setup.paths.workspace);
         findings.problems.extend(of_tools.iter().map(ToString::to_string));
         if self.mcp {
@@ -75,7 +74,7 @@ fn execute(tools: &Tools, tool: &str, arguments: Value, json: bool) -> Result<()
     match result {
         Ok(_) if json => Ok(()),
         Ok(output) => print(output.strip_suffix('\n').unwrap_or(&output)),
-        Err(error) => Err(Failure::new(Exit::Failed, error)),
+        Err(error) => Err(Failure::failed(error)),
     }
 }
 
@@ -85,7 +84,7 @@ fn with_processes<T>(tools: &Tools, work: impl Future<Output = T>) -> Result<T, 
         tools.recover().await;
         let result = tokio::select! {
             biased;
-            () = super::os::interrupted() => Err(Failure::new(Exit::Interrupted, "interrupted")),
+            () = super::os::interrupted() => Err(Failure { exit: Exit::Interrupted, message: "interrupted".into() }),
             done = work => Ok(done),
         };
         tools.shutdown().await;
@@ -105,7 +104,7 @@ impl Findings {
                 note(format_args!("error: {}", lines.join("\n")));
             }
         }
-        if problems.is_empty() { Ok(()) } else { Err(Failure::new(Exit::Failed, "")) }
+        if problems.is_empty() { Ok(()) } else { Err(Failure::silent(Exit::Failed)) }
     }
 
     fn models(&mut self, setup: &Setup) {
@@ -125,7 +124,7 @@ impl Findings {
             .extend(unavailable.map(|why| format!("an agent's model is not available: {why}")));
     }
 
-    fn agents(&mut self, setup: &Setup) {
+    fn agents(&mut self, setup: &Setup, tools: &Tools) {
         let skipped = setup.agents.warnings().iter().filter(|warning| warning.skipped);
         let skipped: Vec<String> = skipped.map(ToString::to_string).collect();
         self.warnings.extend(setup.warnings.iter().filter(|w| !skipped.contains(w)).cloned());
@@ -133,25 +132,12 @@ impl Findings {
         self.warnings.extend(instructions(&setup.paths.workspace).err().map(|w| w.to_string()));
         for agent in setup.agents.iter().map(|agent| &agent.definition) {
             let program = agent.kind.argv().and_then(<[_]>::first);
-            if let Some(program) = program.filter(|p| !is_runnable(p, &setup.paths.workspace)) {
-                let name = &agent.name;
-                self.problems
-                    .push(format!("agent `{name}`: `{program}` is missing or not executable"));
+            if let Some(Err(why)) = program.map(|program| tools.check_program(program, &agent.env))
+            {
+                self.problems.push(format!("agent `{}`: {why}", agent.name));
             }
         }
     }
-}
-
-fn is_runnable(program: &str, workspace: &Path) -> bool {
-    let executable = |path: &Path| {
-        let metadata = workspace.join(path).metadata();
-        metadata.is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    if program.contains('/') {
-        return executable(program.as_ref());
-    }
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|folder| executable(&folder.join(program)))
 }
 
 fn summary(setup: &Setup, store: Option<&Path>) -> String {

@@ -10,21 +10,16 @@ use homing_tools::EditedFile;
 use serde_json::{Value, json};
 
 use super::app::Parts;
-use super::{Exit, Failure, Global, format, live, note, print};
+use super::{Failure, Global, format, live, note, print};
 use crate::config::printable;
 
 /// Lines in a list of remarks.
 const SHOWN: usize = 10;
 
-fn failed(error: impl std::fmt::Display) -> Failure {
-    Failure::new(Exit::Failed, error)
-}
-
 /// The session's tree, and the tools of that tree's workspace.
 async fn open(global: &Global, session: &str) -> Result<(Parts, Snapshot, SessionId), Failure> {
     let parts = Parts::load(&global.for_session(session).await?, &[])?;
-    let tree = global.observer().await?.snapshot(session).await?;
-    let id = tree.session(session)?.id;
+    let (tree, id) = global.read(session).await?;
     Ok((parts, tree, id))
 }
 
@@ -70,7 +65,7 @@ pub(super) struct Diff {
 impl Diff {
     pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         let (parts, mut tree, id) = open(global, &self.session).await?;
-        let diff = parts.tools.diff(&tree.incarnation(), &id).await.map_err(failed)?;
+        let diff = parts.tools.diff(&tree.incarnation(), &id).await.map_err(Failure::failed)?;
         let unrecorded = unrecorded(&tree, &id, diff.unrecorded);
         let mut branches = Vec::new();
         for session in live::within(&tree, &id) {
@@ -94,7 +89,7 @@ impl Diff {
             Some(patch) => print(patch)?,
             None => {}
         }
-        if !diff.edits.is_empty() || diff.patch.is_empty() {
+        if !diff.edits.is_empty() || (diff.patch.is_empty() && branches.is_empty()) {
             show_turns(&diff.edits);
         }
         let others = branches.iter().filter(|(session, _)| *session != id);
@@ -119,20 +114,20 @@ impl Rewind {
         let (parts, tree, id) = open(global, &self.session).await?;
         let (tools, incarnation) = (&parts.tools, tree.incarnation());
         let Some(to) = self.to.filter(|to| *to <= tree.turns()) else {
-            show_turns(&tools.diff(&incarnation, &id).await.map_err(failed)?.edits);
+            show_turns(&tools.diff(&incarnation, &id).await.map_err(Failure::failed)?.edits);
             let last = tree.turns();
             let message = format!("give --to the last turn to keep, from 0 (undo all) to {last}");
-            return Err(Failure::new(Exit::Usage, message));
+            return Err(Failure::usage(message));
         };
         if let Some(writer) = find_writer(&global.observer().await?, &parts.scope()).await? {
-            let cancel = global.command_line(&format!("cancel {}", writer.tree()));
-            return Err(failed(format!(
+            let cancel = global.command_line(&format!("cancel {}", writer.root()));
+            return Err(Failure::failed(format!(
                 "nothing was rewound, because {writer} may still write here; let it finish, or stop it with `{cancel}`"
             )));
         }
         // What a dead owner left running could write too.
         tools.recover().await;
-        let rewound = tools.rewind(&incarnation, &id, to).await.map_err(failed)?;
+        let rewound = tools.rewind(&incarnation, &id, to).await.map_err(Failure::failed)?;
         let unrecorded = unrecorded(&tree, &id, rewound.unrecorded);
         let [restored, removed] = [rewound.restored, rewound.removed]
             .map(|paths| paths.iter().map(|it| it.display().to_string()).collect::<Vec<_>>());

@@ -9,24 +9,46 @@ use homing::{
 };
 use tokio::time::{Instant, sleep_until};
 
+use super::app::App;
 use super::ask::Prompter;
 use super::screen::{self, Board};
 use super::{format, note};
 
 const FRAME: Duration = Duration::from_millis(100);
 
+/// A wait that is not worth a line of its own.
+const BRIEF: Duration = Duration::from_secs(10);
+
+/// Says why sessions sleep, where no tree is drawn: once for a reason, until they have all woken.
+#[derive(Default)]
+pub(super) struct Waits(HashSet<String>);
+
+impl Waits {
+    pub(super) fn note<'a>(&mut self, sessions: impl Iterator<Item = &'a SessionView>) {
+        let asleep =
+            sessions.filter_map(|it| it.reason.as_ref()?.strip_prefix("until ")?.split_once(": "));
+        let mut reasons = HashSet::new();
+        for (until, why) in asleep {
+            if reasons.insert(why.to_owned()) && !self.0.contains(why) {
+                note(format_args!("waiting until {until}: {}", format::one_line(why, 300)));
+            }
+        }
+        self.0 = reasons;
+    }
+}
+
 /// Waits until the session has an outcome or the tree needs a person, showing what happens.
 /// Plain lines begin after the cursor `from`.
 pub(super) async fn follow(
-    homing: &Homing,
+    app: &App,
     session: &Session,
     from: Option<&str>,
     rows: usize,
 ) -> homing::Result<Option<Outcome>> {
     if screen::is_live() {
-        draw(homing, session, rows).await
+        draw(app, session, rows).await
     } else {
-        narrate(homing, session, from).await
+        narrate(&app.homing, session, from).await
     }
 }
 
@@ -36,6 +58,9 @@ async fn narrate(
     from: Option<&str>,
 ) -> homing::Result<Option<Outcome>> {
     let mut events = homing.observer().events(session.id(), from).await?;
+    if from.is_some() {
+        Waits::default().note(within(&session.snapshot().await?, session.id()).iter());
+    }
     let (mut settled, mut result) = (pin!(session.settled()), None);
     loop {
         // Trouble with the store is the waiter's to report or to outlast.
@@ -68,6 +93,10 @@ pub(super) fn describe(event: &EventView) -> Option<String> {
         }
         "slept" => {
             let delay = homing::Timestamp::from_millis(field("until").as_u64()?).since(event.at);
+            // One rate limit has every other session wait out the same cooldown.
+            if field("retry") == false && delay < BRIEF {
+                return None;
+            }
             format!("waiting {}: {}", format::duration(delay), text(field("reason")))
         }
         "run_ended" if field("end") == "interrupted" => "recovering from a crash".to_owned(),
@@ -79,8 +108,8 @@ pub(super) fn describe(event: &EventView) -> Option<String> {
     })
 }
 
-async fn draw(homing: &Homing, session: &Session, rows: usize) -> homing::Result<Option<Outcome>> {
-    let (mut snapshot, mut progress) = (session.snapshot().await?, homing.progress());
+async fn draw(app: &App, session: &Session, rows: usize) -> homing::Result<Option<Outcome>> {
+    let (mut snapshot, mut progress) = (session.snapshot().await?, app.progress());
     let (board, mut doing, mut prompter) = (Board::new(), HashMap::new(), Prompter::new());
     let (mut settled, mut next_frame) = (Box::pin(session.settled()), Instant::now());
     let mut waiting = true;
@@ -99,7 +128,7 @@ async fn draw(homing: &Homing, session: &Session, rows: usize) -> homing::Result
                 let began = Instant::now();
                 let _ = snapshot.refresh().await;
                 let sessions = within(&snapshot, session.id());
-                let is_asking = prompter.step(homing, &sessions).await;
+                let is_asking = prompter.step(&app.homing, &sessions).await;
                 if !is_asking {
                     // The window may have shrunk since the start.
                     let rows = rows.min(screen::size().0.saturating_sub(2));

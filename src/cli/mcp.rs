@@ -1,14 +1,15 @@
 //! `homing mcp`
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use clap::Args;
 use homing_runtime::Jobs;
 use homing_server::Service;
 
 use super::app::Parts;
-use super::run::launching_nothing;
-use super::{Exit, Failure, Global, agents, drive, os};
+use super::background::Queue;
+use super::running::launching_nothing;
+use super::{Failure, Global, agents, os};
 
 #[derive(Args)]
 pub(super) struct Mcp {
@@ -23,11 +24,11 @@ impl Mcp {
         parts.warn();
         // The editor may kill this process at any time, so no run ever lives in it.
         let app = Arc::new(parts.open(launching_nothing).await?);
-        let (flags, owner) = (global.clone(), app.clone());
+        let (flags, owner, queue) = (global.clone(), app.clone(), Mutex::new(Queue::default()));
         let jobs =
             Jobs::run_elsewhere(app.homing.clone(), app.parts.setup.server.clone(), move |root| {
-                drive::start_owner(&flags, &owner.parts, &[root.to_string()])
-                    .map_err(|no| no.message)
+                let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
+                queue.add(&flags, &owner.parts, root.as_str()).map_err(|no| no.message)
             });
         let service = Service::new(jobs.clone(), agents::infos(&app.parts.setup));
         let revive = async {
@@ -42,6 +43,6 @@ impl Mcp {
             () = async { os::interrupted().await; jobs.drain() } => Ok(()),
         };
         app.close().await;
-        served.map_err(|error| Failure::new(Exit::Failed, format_args!("MCP on stdio: {error}")))
+        served.map_err(|error| Failure::failed(format_args!("MCP on stdio: {error}")))
     }
 }

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use homing::{FileStore, SessionStore, StoreError};
+use homing::{FileStore, SessionStore};
 
-use super::{Exit, Failure, Global};
+use super::{Failure, Global};
 use crate::config::Paths;
 
 /// A store that has not been opened. It is not `Debug`, since a URL may hold a password.
@@ -23,7 +23,7 @@ impl Global {
             None => Ok(Place::Folder(Paths::find(&self.workspace)?.default_store())),
             Some(url) if Place::is_url(url) => Ok(Place::Postgres(url.to_owned())),
             Some(other) if other.contains("://") => {
-                Err(Failure::new(Exit::Usage, "the store must be a folder or a postgres:// URL"))
+                Err(Failure::usage("the store must be a folder or a postgres:// URL"))
             }
             Some(folder) => {
                 Ok(Place::Folder(std::path::absolute(folder).unwrap_or_else(|_| folder.into())))
@@ -32,14 +32,10 @@ impl Global {
     }
 }
 
-fn unusable(error: StoreError) -> Failure {
-    Failure::new(Exit::Usage, error)
-}
-
 /// A database that is down is no mistake of the caller's, and a script may try again.
 #[cfg(feature = "postgres")]
-fn unreachable(error: StoreError) -> Failure {
-    if error.is_transient() { Failure::new(Exit::Failed, error) } else { unusable(error) }
+fn unreachable(error: homing::StoreError) -> Failure {
+    if error.is_transient() { Failure::failed(error) } else { Failure::usage(error) }
 }
 
 impl Place {
@@ -64,14 +60,15 @@ impl Place {
 
     pub(super) async fn open(&self) -> Result<Arc<dyn SessionStore>, Failure> {
         match self {
-            Self::Folder(folder) => Ok(Arc::new(FileStore::open(folder).await.map_err(unusable)?)),
+            Self::Folder(folder) => {
+                Ok(Arc::new(FileStore::open(folder).await.map_err(Failure::usage)?))
+            }
             #[cfg(feature = "postgres")]
             Self::Postgres(url) => {
                 Ok(Arc::new(homing::PostgresStore::connect(url).await.map_err(unreachable)?))
             }
             #[cfg(not(feature = "postgres"))]
-            Self::Postgres(_) => Err(Failure::new(
-                Exit::Usage,
+            Self::Postgres(_) => Err(Failure::usage(
                 "this build has no PostgreSQL; install Homing with its `postgres` feature",
             )),
         }
@@ -81,7 +78,7 @@ impl Place {
     pub(super) async fn open_to_read(&self) -> Result<Arc<dyn SessionStore>, Failure> {
         match self {
             Self::Folder(folder) => {
-                Ok(Arc::new(FileStore::open_existing(folder).await.map_err(unusable)?))
+                Ok(Arc::new(FileStore::open_existing(folder).await.map_err(Failure::usage)?))
             }
             Self::Postgres(_) => self.open().await,
         }

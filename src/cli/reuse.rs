@@ -10,11 +10,11 @@ use std::path::PathBuf;
 use homing::{ErrorKind, Review, Runner, Session, Status, Task};
 use homing_agent::definitions::{Definition, instructions};
 use homing_agent::tool::Access;
+use homing_domain::sha256;
 use serde_json::json;
 
 use super::app::Parts;
-use super::{Exit, Failure, Global, drive, format, note};
-use crate::config::fingerprint;
+use super::{Failure, Global, format, note, report};
 
 /// Trees remembered for one piece of work, so that a failure does not hide an earlier success.
 const KEPT: usize = 8;
@@ -28,9 +28,9 @@ pub(super) struct Work {
 
 impl Work {
     pub(super) async fn of(parts: &Parts, task: &Task) -> Result<Self, Failure> {
-        let usage = |message: String| Failure::new(Exit::Usage, message);
         let (setup, tools) = (&parts.setup, &parts.tools);
-        let root: Definition = parts.runner.define(task, None).map_err(usage)?.definition()?;
+        let root: Definition =
+            parts.runner.define(task, None).map_err(Failure::usage)?.definition()?;
         // Any agent may have had a hand in the outcome of one that can start children.
         let delegates = root.offers("spawn_agent", Access::Read) || root.guardian.is_some();
         let others = setup.agents.iter().map(|agent| &agent.definition).filter(|_| delegates);
@@ -42,9 +42,9 @@ impl Work {
         let argvs = agents.iter().filter_map(|agent| agent.kind.argv());
         let argvs = argvs.chain(used.iter().map(|(_, tool)| tool.command.get_ref().as_slice()));
         let hashes = tools.input_hashes(globs, argvs.flatten().cloned().collect()).await;
-        let mut files = hashes.map_err(|error| usage(error.to_string()))?;
+        let mut files = hashes.map_err(Failure::usage)?;
         let scripts = tools.script_hashes(used.iter().map(|(name, _)| name.as_str()));
-        files.extend(scripts.map_err(|error| usage(error.to_string()))?);
+        files.extend(scripts.map_err(Failure::usage)?);
 
         let used = used.iter().map(|(name, tool)| {
             json!([name, tool.description, tool.command, tool.parameters, tool.stdin, tool.env])
@@ -52,7 +52,7 @@ impl Work {
         let told = instructions(&setup.paths.workspace).ok().flatten().map(|found| found.text);
         let all =
             json!([parts.scope(), task.text(), agents, told, used.collect::<Vec<_>>(), files]);
-        let entry = setup.paths.state.join("reuse").join(fingerprint(all.to_string().as_bytes()));
+        let entry = setup.paths.state.join("reuse").join(sha256(all.to_string().as_bytes()));
         Ok(Self { entry, files })
     }
 
@@ -84,7 +84,7 @@ impl Work {
             note(format_args!(
                 "Reusing the outcome of {id}, from {age} ago. Files compared: {files}."
             ));
-            return drive::report(global, &tree, &root.id, Some(outcome)).map(|()| true);
+            return report::report(global, &tree, &root.id, Some(outcome)).map(|()| true);
         }
         Ok(false)
     }

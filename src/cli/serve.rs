@@ -17,7 +17,7 @@ use crate::config::{Setup, TOKEN_VARIABLE};
 #[derive(Args)]
 pub(super) struct Serve {
     /// The address. One beyond loopback needs a token of your own in HOMING_TOKEN
-    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7411")]
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7411", value_parser = address)]
     listen: SocketAddr,
     /// What jobs may do without asking: `write`, `shell` or tool names. No request can add to it
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
@@ -33,6 +33,15 @@ pub(super) struct Serve {
     max_trees: Option<NonZeroU32>,
 }
 
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let local = text.strip_prefix("localhost:").map(|port| format!("127.0.0.1:{port}"));
+    local
+        .as_deref()
+        .unwrap_or(text)
+        .parse()
+        .map_err(|_| "give an address and a port, as in 127.0.0.1:7411")
+}
+
 fn host_name(name: &str) -> Result<String, &'static str> {
     let fits = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
     let is_name = !name.is_empty() && name.chars().all(fits);
@@ -41,7 +50,7 @@ fn host_name(name: &str) -> Result<String, &'static str> {
 
 impl From<ServeError> for Failure {
     fn from(error: ServeError) -> Self {
-        Self::new(Exit::Usage, error)
+        Self::usage(error)
     }
 }
 
@@ -75,7 +84,7 @@ impl Serve {
         listening.serve(service, stop).await;
         tokio::select! {
             () = app.close() => Ok(()),
-            () = os::interrupted() => Err(Failure::new(Exit::Interrupted, "")),
+            () = os::interrupted() => Err(Failure::silent(Exit::Interrupted)),
         }
     }
 }

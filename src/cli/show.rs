@@ -22,7 +22,7 @@ pub(super) async fn show(target: Target, global: &Global) -> Result<(), Failure>
             json!({"session": session, "incarnation": incarnation, "outcome": outcome, "transcript": transcript}),
         );
     }
-    let why = session.reason.clone().or(outcome.and_then(|outcome| outcome.error()));
+    let why = session.reason.clone().or(outcome.as_ref().and_then(|outcome| outcome.error()));
     let why = why.map_or_else(String::new, |why| format!(" ({})", format::one_line(&why, 1000)));
     print(format_args!(
         "{id} ({}): {}{why}",
@@ -35,6 +35,9 @@ pub(super) async fn show(target: Target, global: &Global) -> Result<(), Failure>
         format!("runs: {runs}, turns: {turns}, pending: {pending}, {usage}")
             .trim_end_matches([',', ' ']),
     )?;
+    for (name, value) in outcome.iter().flat_map(|outcome| &outcome.details) {
+        print(format::one_line(&format!("{name}: {value}"), 1000))?;
+    }
     for start in (0..session.entries).step_by(PAGE) {
         for entry in snapshot.transcript(&id, start..start + PAGE).await? {
             for (heading, text) in parts(entry) {

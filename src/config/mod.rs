@@ -12,14 +12,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use homing_agent::definitions::{
-    AgentConfig, BUILT_IN_TOOLS, Declared, Definitions, PermissionRules, Sources,
+    AgentConfig, BUILT_IN_TOOLS, Declared, Definitions, Permissions, Sources,
 };
 use homing_domain::Limits;
 use homing_providers::{ProviderConfig, Providers};
 use homing_runtime::JobConfig;
 use homing_tools::{McpConfig, SandboxConfig, ToolConfig, ToolSessionConfig, WorktreeConfig};
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
 pub(crate) use self::error::{ConfigError, printable};
 use self::layers::{Layers, Merged};
@@ -37,7 +36,7 @@ struct Sections {
     providers: BTreeMap<String, ProviderConfig>,
     limits: Limits,
     server: JobConfig,
-    permissions: PermissionRules,
+    permissions: Permissions,
     agents: BTreeMap<String, AgentConfig>,
     tools: BTreeMap<String, ToolConfig>,
     tool_sessions: BTreeMap<String, ToolSessionConfig>,
@@ -56,7 +55,7 @@ pub(crate) struct Setup {
     pub(crate) limits: Limits,
     pub(crate) server: JobConfig,
     /// Without what `--allow` adds.
-    pub(crate) permissions: PermissionRules,
+    pub(crate) permissions: Permissions,
     pub(crate) agents: Definitions,
     pub(crate) tools: homing_tools::Config,
     pub(crate) mcp: McpConfig,
@@ -184,8 +183,4 @@ fn misplaced_config(paths: &Paths) -> Option<String> {
     let wanted = paths.user_config()?;
     let guess = wanted.with_file_name("homing.toml");
     guess.exists().then(|| format!("{} is not read; name it {}", guess.display(), wanted.display()))
-}
-
-pub(crate) fn fingerprint(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }

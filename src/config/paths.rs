@@ -3,7 +3,9 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::{ConfigError, fingerprint};
+use homing_domain::sha256;
+
+use super::ConfigError;
 
 /// The folders of one workspace. The XDG ones are used on macOS too.
 #[derive(Clone, Debug)]
@@ -55,7 +57,7 @@ impl Paths {
     fn workspace_key(&self) -> String {
         let folder = self.workspace.file_name().unwrap_or_default().to_string_lossy();
         let name: String = folder.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
-        let hash = fingerprint(self.workspace.as_os_str().as_encoded_bytes());
+        let hash = sha256(self.workspace.as_os_str().as_encoded_bytes());
         format!("{name}-{}", &hash[..24])
     }
 }

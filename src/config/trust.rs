@@ -6,7 +6,9 @@ use std::{fmt, fs};
 
 use serde::Serialize;
 
-use super::{ConfigError, Paths, fingerprint, printable};
+use homing_domain::sha256;
+
+use super::{ConfigError, Paths, printable};
 
 /// A part of a workspace's own files that does not take effect until it is trusted.
 #[derive(Clone, Debug, Serialize)]
@@ -26,7 +28,7 @@ pub(crate) struct Claim {
 
 impl Claim {
     fn fingerprint(&self) -> String {
-        fingerprint(format!("{}\0{}\0{}", self.file, self.key, self.content).as_bytes())
+        sha256(format!("{}\0{}\0{}", self.file, self.key, self.content).as_bytes())
     }
 }
 

@@ -3,11 +3,13 @@
 
 mod acting;
 mod agents;
+mod format;
 mod manual;
 mod run;
 #[cfg(feature = "server")]
 mod service;
 mod setup;
+mod snapshot;
 mod store;
 mod support;
 #[cfg(all(feature = "postgres", feature = "server"))]

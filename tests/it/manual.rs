@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::snapshot::commands_in;
 use crate::support::Machine;
 
 fn pages() -> Vec<(PathBuf, String)> {
@@ -62,11 +63,9 @@ fn every_command_is_in_the_manual_and_in_the_completions() {
     let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/cli.md")).unwrap();
     let help = machine.homing(&["--help"]).exits(0).stdout;
     let completions = machine.homing(&["completions", "bash"]).exits(0).stdout;
-    let list = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
-    let entries = list.lines().filter(|line| !line.starts_with("   "));
-    for command in
-        entries.filter_map(|line| line.split_whitespace().next()).filter(|c| *c != "help")
-    {
+    let commands = commands_in(&help);
+    assert!(commands.len() > 20);
+    for command in commands {
         assert!(manual.contains(&format!("`{command}")), "docs/cli.md lacks {command}");
         assert!(completions.contains(&format!("homing,{command})")), "no completion for {command}");
     }

@@ -138,6 +138,9 @@ pub trait Model: Send + Sync {
         on_text: &(dyn for<'t> Fn(&'t str) + Send + Sync),
     ) -> Result<Reply, ModelError>;
 
+    /// Fails as a call would, without making one, while the provider asks to be left alone.
+    fn check_cooldown(&self) -> Result<(), ModelError>;
+
     /// The context window in tokens, if known.
     fn context_window(&self) -> Option<u64>;
 

@@ -40,7 +40,7 @@ pub struct Tool {
 
 /// Who is using the tools, and within what bounds.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Scope {
+pub struct Caller {
     /// The session.
     pub session: SessionId,
     /// Tells this tree from an earlier one of the same name.
@@ -82,21 +82,16 @@ pub trait Toolbox: Send + Sync {
     /// Whether using this tool can leave something that `close` must remove.
     fn needs_close(&self, tool: &str) -> bool;
 
-    /// Prepares for one run, making the scope's worktree if it is missing. What the run claims is
+    /// Prepares for one run, making the caller's worktree if it is missing. What the run claims is
     /// released when the result is dropped.
-    async fn open(&self, scope: Scope) -> Result<Box<dyn Workbench>, String>;
+    async fn open(&self, caller: Caller) -> Result<Box<dyn Workbench>, String>;
 
     /// Stops and removes what the assignment opened, also in an earlier process. May be repeated.
-    async fn close(&self, scope: &Scope) -> Closed;
+    async fn close(&self, caller: &Caller) -> Closed;
 
-    /// Ends every process of the tree with this incarnation, whoever started it, and removes its
-    /// temporary folders. Worktrees stay.
-    async fn sweep(&self, incarnation: &str);
-
-    /// The same for only what this process started, since the tree may have a new owner already.
-    async fn sweep_own(&self, incarnation: &str) {
-        self.sweep(incarnation).await;
-    }
+    /// Ends the processes of the tree with this incarnation and removes its temporary folders: all of
+    /// them, or `only_own` if the tree may have a new owner already. Worktrees stay.
+    async fn sweep(&self, incarnation: &str, only_own: bool);
 }
 
 /// The tools as one run holds them.
@@ -136,7 +131,7 @@ pub struct Finished {
 /// Runs programs where a session works.
 #[async_trait]
 pub trait Programs: Send + Sync {
-    /// Runs one to its end. An error means that it never ran. The scope then needs
+    /// Runs one to its end. An error means that it never ran. The caller then needs
     /// [`Toolbox::close`].
-    async fn launch(&self, scope: &Scope, launch: Launch) -> Result<Finished, String>;
+    async fn launch(&self, caller: &Caller, launch: Launch) -> Result<Finished, String>;
 }

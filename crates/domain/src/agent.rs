@@ -23,9 +23,9 @@ pub struct Agent {
     /// How long an assignment may take, from its first run.
     #[serde(with = "humantime_serde", skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Duration>,
-    /// Paths that each of its runs claims. Runs with overlapping claims take turns.
+    /// Where it writes. Runs with overlapping paths take turns.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub claims: Vec<PathBuf>,
+    pub write_paths: Vec<PathBuf>,
     /// Whether its work is done elsewhere: it never runs, and a command completes it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub external: bool,

@@ -65,11 +65,11 @@ impl Tree {
                 (self.incarnation, self.created) = (*incarnation, now);
                 (self.scope, self.digest) = (scope.clone(), digest.clone());
             }
-            Event::Labeled { name, value } => set(Arc::make_mut(&mut self.labels), name, value),
+            Event::LabelSet { name, value } => set(Arc::make_mut(&mut self.labels), name, value),
             Event::Defined(agent) => self.agents.push(Arc::new(agent.clone())),
             Event::CountsRestarted => (self.spent, self.counted) = (Usage::default(), 1),
             Event::Acknowledged { delivered } => self.delivered = Some(*delivered),
-            Event::Decided { id, digest, result } => {
+            Event::CommandDone { id, digest, result } => {
                 let decided = Decided { at, digest: digest.clone(), result: result.clone() };
                 let earlier = self.decided.insert(id.clone(), decided);
                 require(!earlier.is_some_and(|e| e.is_final()), "a command is decided twice")?;
@@ -243,7 +243,7 @@ impl Session {
                 self.answer = Some(Answer { text: *text, verdict: None, review: Some(*review) });
             }
             Event::Opened { resource, .. } => drop(self.resources.insert(resource.clone())),
-            Event::Noted { name, value, .. } => set(&mut self.details, name, value),
+            Event::DetailSet { name, value, .. } => set(&mut self.details, name, value),
             Event::Stopping { cause, .. } => {
                 self.causes.push(cause.clone());
                 self.answer = None;

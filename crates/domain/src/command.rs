@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::id::digest;
+use crate::hash::digest;
 use crate::{Json, Position, Refusal, SessionId};
 
 /// A request from outside the tree.

@@ -19,7 +19,7 @@ pub enum Event {
     /// The tree began. `digest` fingerprints its task, and `scope` says whose work it is.
     Created { incarnation: Uuid, scope: String, digest: String },
     /// A label of the tree was set, or removed with `null`.
-    Labeled { name: String, value: Json },
+    LabelSet { name: String, value: Json },
     /// An agent was used for the first time. Agents are numbered from 0.
     Defined(Agent),
     /// A session began its first assignment.
@@ -123,7 +123,7 @@ pub enum Event {
     /// The session opened something that must be cleaned up.
     Opened { session: Key, resource: String },
     /// A fact for the outcome was set, or removed with `null`.
-    Noted { session: Key, name: String, value: Json },
+    DetailSet { session: Key, name: String, value: Json },
     /// The assignment will not complete.
     Stopping { session: Key, cause: Cause },
     /// Cleanup began.
@@ -145,7 +145,7 @@ pub enum Event {
     /// Whoever asked for the root's outcome said whether it arrived.
     Acknowledged { delivered: bool },
     /// A command with an id was decided.
-    Decided { id: String, digest: String, result: Result<Receipt, Refusal> },
+    CommandDone { id: String, digest: String, result: Result<Receipt, Refusal> },
 }
 
 /// What a delivered envelope carries.
@@ -191,11 +191,11 @@ impl Event {
     pub fn session(&self) -> Option<Key> {
         match self {
             Self::Created { .. }
-            | Self::Labeled { .. }
+            | Self::LabelSet { .. }
             | Self::Defined(_)
             | Self::CountsRestarted
             | Self::Acknowledged { .. }
-            | Self::Decided { .. } => None,
+            | Self::CommandDone { .. } => None,
             Self::Spawned { session, .. }
             | Self::Assigned { session }
             | Self::DeadlineSet { session, .. }
@@ -223,7 +223,7 @@ impl Event {
             | Self::Slept { session, .. }
             | Self::Paused { session, .. }
             | Self::Opened { session, .. }
-            | Self::Noted { session, .. }
+            | Self::DetailSet { session, .. }
             | Self::Stopping { session, .. }
             | Self::Cleaning { session }
             | Self::Published { session, .. } => Some(*session),

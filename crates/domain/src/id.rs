@@ -5,14 +5,15 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+
+use crate::hash::digest;
 
 const MAX_NAME: usize = 64;
 
 /// Text that is not a tree or session id.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "{0:?} is not a valid id: use 1 to 64 of a-z, 0-9, `_` and `-` for each name, with a dot before each child's name"
+    "{0:?} is not a valid id: a name has 1 to 64 of a-z, 0-9, `_` and `-`, and a dot only leads to a child that exists"
 )]
 pub struct InvalidId(String);
 
@@ -50,16 +51,6 @@ pub fn slug(label: &str) -> String {
         name.push_str(&digest(&[label])[..8]);
     }
     name
-}
-
-/// A fingerprint of several texts, for telling a repeated request from a different one.
-pub(crate) fn digest(parts: &[&str]) -> String {
-    let mut hasher = Sha256::new();
-    for part in parts {
-        hasher.update((part.len() as u64).to_le_bytes());
-        hasher.update(part);
-    }
-    hasher.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 macro_rules! id_type {
@@ -125,6 +116,11 @@ id_type!(
 );
 
 impl TreeId {
+    /// The tree that a session belongs to.
+    pub fn of(session: &SessionId) -> Self {
+        Self(session.root().0)
+    }
+
     /// The id of the tree's root session.
     pub fn root(&self) -> SessionId {
         SessionId(self.0.clone())
@@ -132,9 +128,9 @@ impl TreeId {
 }
 
 impl SessionId {
-    /// The tree that the session belongs to.
-    pub fn tree(&self) -> TreeId {
-        TreeId(self.0.split_once('.').map_or_else(|| self.0.clone(), |(root, _)| root.into()))
+    /// The root of the session's tree, whose id also names the tree.
+    pub fn root(&self) -> SessionId {
+        Self(self.0.split_once('.').map_or_else(|| self.0.clone(), |(root, _)| root.into()))
     }
 
     /// The name by which the parent knows the session.
@@ -158,9 +154,7 @@ impl SessionId {
     pub fn depth(&self) -> usize {
         self.0.matches('.').count()
     }
-}
 
-impl SessionId {
     pub(crate) fn child(&self, name: &str) -> Result<SessionId, InvalidId> {
         if is_name(name) {
             Ok(Self(format!("{self}.{name}").into()))

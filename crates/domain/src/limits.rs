@@ -82,8 +82,10 @@ where
 }
 
 fn dollars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
-    match f64::deserialize(deserializer)? {
-        usd if usd.is_finite() && usd > 0.0 => Ok(Some(usd)),
-        _ => Err(D::Error::custom("must be an amount above 0")),
+    match Option::<f64>::deserialize(deserializer)? {
+        Some(usd) if !(usd.is_finite() && usd > 0.0) => {
+            Err(D::Error::custom("must be an amount above 0"))
+        }
+        usd => Ok(usd),
     }
 }

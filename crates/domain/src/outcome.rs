@@ -101,6 +101,7 @@ impl fmt::Display for Cause {
 /// What a guardian says of an answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Verdict {
     /// The answer may be published.
     Approve,

@@ -47,19 +47,19 @@ impl Serialize for Usage {
 
 impl Usage {
     /// A call whose cost is unknown.
-    pub fn tokens(input_tokens: u64, output_tokens: u64) -> Self {
+    pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
         Self { input_tokens, output_tokens, unpriced: true, ..Self::default() }
     }
 
     /// Says how much of the input came from the provider's cache.
     #[must_use]
-    pub fn cached(self, cached_tokens: u64) -> Self {
+    pub fn with_cached(self, cached_tokens: u64) -> Self {
         Self { cached_tokens, ..self }
     }
 
     /// Says what the call cost.
     #[must_use]
-    pub fn costing(self, usd: f64) -> Self {
+    pub fn with_cost_usd(self, usd: f64) -> Self {
         Self { nano_usd: (usd * 1e9).round() as u64, unpriced: false, ..self }
     }
 

@@ -49,14 +49,14 @@ impl<'a> Draft<'a> {
 
     /// Passes text to the reader.
     pub(crate) fn show<'t>(&mut self, text: &'t str) -> Result<&'t str, Fault> {
-        if !self.admit(text)?.is_empty() {
+        if !self.tally(text)?.is_empty() {
             (self.on_text)(text);
         }
         Ok(text)
     }
 
     /// Counts text towards the bound on a reply. All that a decoder keeps passes through here.
-    pub(crate) fn admit<'t>(&mut self, text: &'t str) -> Result<&'t str, Fault> {
+    pub(crate) fn tally<'t>(&mut self, text: &'t str) -> Result<&'t str, Fault> {
         self.bytes += text.len();
         if self.bytes > MAX_BYTES {
             return Err(Fault::TooLarge("a reply of more than 8 MiB"));
@@ -74,12 +74,12 @@ impl<'a> Draft<'a> {
     }
 
     pub(crate) fn push_call(&mut self, id: &str, name: &str) -> Result<usize, Fault> {
-        let (id, name) = (self.admit(id)?.to_owned(), self.admit(name)?.to_owned());
+        let (id, name) = (self.tally(id)?.to_owned(), self.tally(name)?.to_owned());
         self.push(Block::Call(ToolCall { id, name, arguments: String::new() }))
     }
 
     pub(crate) fn push_opaque(&mut self, api: Api, data: &str) -> Result<usize, Fault> {
-        let data = self.admit(data)?.to_owned();
+        let data = self.tally(data)?.to_owned();
         self.push(Block::Opaque { api: api.name().to_owned(), data })
     }
 
@@ -93,7 +93,7 @@ impl<'a> Draft<'a> {
         let present = keys.iter().filter(|key| !from[**key].is_null());
         let fields: Map<_, _> = present.map(|key| (key.to_string(), from[*key].clone())).collect();
         if !fields.is_empty() {
-            let data = self.admit(&Value::Object(fields).to_string())?.to_owned();
+            let data = self.tally(&Value::Object(fields).to_string())?.to_owned();
             self.push(Block::Opaque { api: api.fields_tag(), data })?;
         }
         Ok(())
@@ -101,7 +101,7 @@ impl<'a> Draft<'a> {
 
     /// Extends a block's text or arguments.
     pub(crate) fn append(&mut self, index: usize, delta: &str) -> Result<(), Fault> {
-        self.admit(delta)?;
+        self.tally(delta)?;
         match self.blocks.get_mut(index) {
             Some(Block::Text(text)) if !delta.is_empty() => {
                 text.push_str(delta);

@@ -64,7 +64,7 @@ impl Endpoint {
         }
     }
 
-    fn check_cooldown(&self) -> Result<(), ModelError> {
+    pub(crate) fn check_cooldown(&self) -> Result<(), ModelError> {
         let now = Instant::now();
         match &*self.cooldown.lock().unwrap_or_else(PoisonError::into_inner) {
             Some((until, reason)) if *until > now => {

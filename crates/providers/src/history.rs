@@ -22,7 +22,7 @@ const EMPTY: &str = "(empty)";
 pub(crate) struct Exchange<'a> {
     pub(crate) reply: Vec<Part<'a>>,
     /// In the order of the calls.
-    pub(crate) results: Vec<Answer<'a>>,
+    pub(crate) results: Vec<CallResult<'a>>,
     pub(crate) texts: Vec<&'a str>,
 }
 
@@ -41,14 +41,14 @@ pub(crate) struct Call {
     pub(crate) arguments: Box<RawValue>,
 }
 
-pub(crate) struct Answer<'a> {
+pub(crate) struct CallResult<'a> {
     pub(crate) id: String,
     pub(crate) text: &'a str,
     pub(crate) is_error: bool,
     position: usize,
 }
 
-impl<'a> Answer<'a> {
+impl<'a> CallResult<'a> {
     /// The text for an API that has no error flag.
     pub(crate) fn labelled(&self) -> Cow<'a, str> {
         if self.is_error { format!("Error: {}", self.text).into() } else { self.text.into() }
@@ -123,10 +123,10 @@ impl<'a> Arranger<'a> {
         Call { id, name: identifier(&call.name), arguments: object(&call.arguments) }
     }
 
-    fn answer(&self, result: &'a ToolResult) -> Answer<'a> {
+    fn answer(&self, result: &'a ToolResult) -> CallResult<'a> {
         let call = self.open.get(result.call.as_str()).cloned();
         let (position, id) = call.unwrap_or_else(|| (usize::MAX, result.call.clone()));
-        Answer { id, text: or_empty(&result.text), is_error: result.is_error, position }
+        CallResult { id, text: or_empty(&result.text), is_error: result.is_error, position }
     }
 }
 

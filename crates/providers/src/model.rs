@@ -44,6 +44,10 @@ impl Model for HttpModel {
             .map_err(|fault| fault.explain(&self.endpoint, &self.name))
     }
 
+    fn check_cooldown(&self) -> Result<(), ModelError> {
+        self.endpoint.check_cooldown()
+    }
+
     fn context_window(&self) -> Option<u64> {
         self.settings.context_window
     }
@@ -123,7 +127,7 @@ impl HttpModel {
     fn usage(&self, tokens: Tokens) -> Usage {
         let cached = tokens.cached.min(tokens.input);
         let written = tokens.cache_written.min(tokens.input - cached);
-        let usage = Usage::tokens(tokens.input, tokens.output).cached(cached);
+        let usage = Usage::new(tokens.input, tokens.output).with_cached(cached);
         let Some(price) = self.settings.price else { return usage };
         // A missing price errs on the high side, since it may feed a spending cap.
         let parts = [
@@ -132,7 +136,7 @@ impl HttpModel {
             (written, price.cache_write.map_or(price.input.0 * 1.25, |price| price.0)),
             (tokens.output, price.output.0),
         ];
-        usage.costing(parts.iter().map(|(count, price)| *count as f64 * price / 1e6).sum())
+        usage.with_cost_usd(parts.iter().map(|(count, price)| *count as f64 * price / 1e6).sum())
     }
 }
 

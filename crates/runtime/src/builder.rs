@@ -8,9 +8,9 @@ use homing_storage::SessionStore;
 use serde_json::Value;
 use tokio::sync::{Notify, Semaphore, watch};
 
+use crate::any_runner::AnyRunner;
 use crate::clock::Clock;
 use crate::registry::{Registry, Shared};
-use crate::runner::AnyRunner;
 use crate::slots::Slots;
 use crate::{Homing, Result, Runner, dispatch, progress};
 

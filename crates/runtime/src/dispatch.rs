@@ -9,8 +9,9 @@ use homing_storage::{Hint, Watch};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::keeper::{self, Request};
+use crate::keeper;
 use crate::registry::Shared;
+use crate::request::Request;
 use crate::{Error, ErrorKind, Result, journal};
 
 /// Trees read at once while looking for work.

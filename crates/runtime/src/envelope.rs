@@ -63,8 +63,15 @@ impl Envelope {
         self.from_parent
     }
 
-    /// Its whole text, with no frame. For an outcome, that is the child's output.
+    /// Its whole text, with no frame. For an outcome, that is the child's output, or else why it has
+    /// none.
     pub fn text(&self) -> &str {
+        let cause =
+            self.outcome().filter(|it| it.output.is_none()).and_then(|it| it.causes.first());
+        cause.map_or(self.body(), |cause| &cause.message)
+    }
+
+    fn body(&self) -> &str {
         self.outcome.as_ref().and_then(|outcome| outcome.output.as_deref()).unwrap_or(&self.text)
     }
 
@@ -75,14 +82,15 @@ impl Envelope {
 
     /// The id of the tool call whose result this notice stands in for, if it does.
     ///
-    /// A call that was started and then cut off is never run again. Admit this as its result.
+    /// A call that was started and then cut off is never run again, nor is one that was open when
+    /// its session was stopped. Admit this as its result.
     pub fn call(&self) -> Option<&str> {
         self.call.as_deref()
     }
 
     /// The byte at which [`Envelope::framed`] cuts an outcome longer than `max_outcome_bytes`.
     pub fn cut_at(&self) -> Option<usize> {
-        let (text, max) = (self.text(), self.max_outcome_bytes);
+        let (text, max) = (self.body(), self.max_outcome_bytes);
         (self.outcome.is_some() && text.len() > max).then(|| text.floor_char_boundary(max))
     }
 
@@ -126,7 +134,7 @@ impl Envelope {
             let word = if review == Review::Approved { "approved" } else { "unverified" };
             let _ = write!(attributes, " review=\"{word}\"");
         }
-        let text = self.text();
+        let text = self.body();
         if let Some(cut) = self.cut_at() {
             let _ = write!(attributes, " shown_bytes=\"{cut}\" total_bytes=\"{}\"", text.len());
         }

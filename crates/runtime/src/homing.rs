@@ -10,8 +10,8 @@ use tokio::sync::oneshot;
 use uuid::Uuid;
 
 use crate::clock::Backoff;
-use crate::keeper::{Reply, Request};
 use crate::registry::Shared;
+use crate::request::{Reply, Request};
 use crate::{Builder, Error, ErrorKind, Observer, ProgressFeed, Result, Runner, Session, Task};
 
 /// Runs trees of agents on a store. Clones share one runtime.
@@ -19,6 +19,7 @@ use crate::{Builder, Error, ErrorKind, Observer, ProgressFeed, Result, Runner, S
 /// Dropping the last clone, and the last [`Session`], begins a shutdown. Call [`Homing::shutdown`]
 /// to wait for it; a process that exits without one is recovered as after a crash.
 #[derive(Clone)]
+#[doc(alias = "ActivationRouter")]
 pub struct Homing(Arc<Handle>);
 
 struct Handle(Arc<Shared>);
@@ -52,8 +53,8 @@ impl Homing {
     ///
     /// The same id and task again give the same tree, running or finished, so a program that is
     /// killed can simply be run again. The same id with other work is refused.
-    pub async fn start(&self, id: &str, task: impl Into<Task>) -> Result<Session> {
-        self.submit(task.into().with_name(id)).await
+    pub async fn start(&self, id: impl AsRef<str>, task: impl Into<Task>) -> Result<Session> {
+        self.submit(task.into().with_name(id.as_ref())).await
     }
 
     /// Starts a root session as [`Homing::start`] does, with a new id unless the task names one.
@@ -105,15 +106,14 @@ impl Homing {
 
     /// Live reports from the runs in this process.
     pub fn progress(&self) -> ProgressFeed {
-        ProgressFeed(self.shared().progress.subscribe())
+        ProgressFeed::of(&self.shared().progress)
     }
 
     /// Deletes a tree if its outcome is at least `age` old, and says whether it did. A tree that is
     /// unfinished, has mail or is in another process's hands is kept.
     pub async fn delete(&self, id: impl AsRef<str>, age: Duration) -> Result<bool> {
         let id: TreeId = id.as_ref().parse()?;
-        let age = u64::try_from(age.as_millis()).unwrap_or(u64::MAX);
-        let cutoff = Timestamp::from_millis(self.now().as_millis().saturating_sub(age));
+        let cutoff = self.now().before(age);
         Ok(self.ask(&id, |reply| Request::Delete(cutoff, reply)).await?.unwrap_or(false))
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
-use homing_domain::{Ending, Entry, EnvelopeRef, Event, Json, Position, TextRef, Tree};
+use homing_domain::{Ending, Entry, EnvelopeRef, Event, Json, Key, Position, TextRef, Tree};
 use homing_storage::{Commit, Reader};
 
 use crate::{Envelope, Error, Outcome, Result};
@@ -120,6 +120,17 @@ impl<'a> Loader<'a> {
             }
         }
         Ok(loaded)
+    }
+
+    /// A session's first message, admitted or not.
+    pub(crate) async fn task(&mut self, session: Key) -> Result<String> {
+        let session = &self.tree[session];
+        let pending = session.inbox.iter().map(|pending| Entry::Envelope(pending.envelope));
+        let first = Vec::from_iter(session.transcript.iter().copied().chain(pending).next());
+        Ok(match self.entries(&first).await?.pop() {
+            Some(Loaded::Envelope(envelope)) => envelope.text,
+            _ => String::new(),
+        })
     }
 
     pub(crate) async fn outcome(&mut self, ending: Ending) -> Result<Outcome> {

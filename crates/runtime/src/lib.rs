@@ -4,6 +4,8 @@
 //! commits the events with one sync, and only then replies and starts effects.
 
 mod action;
+mod agent;
+mod any_runner;
 mod builder;
 mod clock;
 mod dispatch;
@@ -18,32 +20,45 @@ mod outcome;
 mod owner;
 mod progress;
 mod registry;
+mod request;
 mod run;
+mod run_error;
 mod runner;
 mod session;
+mod signals;
 mod slots;
 mod step;
 mod task;
 #[doc(hidden)]
 pub mod upkeep;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use action::{Action, Effect, Wait};
+pub use agent::Agent;
 pub use builder::Builder;
 pub use envelope::Envelope;
-pub use error::{Error, ErrorKind, Result, RunError};
+pub use error::{Error, ErrorKind, Result};
 pub use homing::Homing;
 pub use homing_domain::{
     Cause, Decision, EnvelopeKind, InvalidId, Limits, Receipt, RequestKind, Review, SessionId,
     Status, Timestamp, Until, Usage, Verdict,
 };
-pub use jobs::{Collected, Job, JobConfig, JobPage, JobSummary, Jobs, ParkedCall};
+pub use jobs::{Collected, Job, JobConfig, JobPage, JobSummary, Jobs, ParkedCall, REPLACED_BY};
 pub use observe::{
-    Entry, EventView, Events, Inbox, InboxItem, Observer, Page, RequestView, SessionView, Snapshot,
+    Entry, EventView, Events, Inbox, InboxItem, ListedTree, Observer, Page, RequestView,
+    SessionView, Snapshot,
 };
 pub use outcome::Outcome;
 pub use progress::{Activity, Progress, ProgressFeed, Reporter};
 pub use run::{Call, Run};
-pub use runner::{Assignment, Cleanup, Runner};
+pub use run_error::RunError;
+pub use runner::{Assignment, Cleanup, Runner, Sweep};
 pub use session::Session;
 pub use step::Step;
-pub use task::{Agent, Task};
+pub use task::Task;
+
+/// Locks despite poison: no user code runs under these locks, and each change leaves the maps usable.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -20,7 +20,7 @@ pub struct Progress {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Activity {
-    /// It has begun a model call.
+    /// It has begun a model call. Text from an earlier one that was not stored is void.
     Thinking,
     /// More of the reply has streamed in. The reply is not durable yet.
     Text(String),
@@ -46,14 +46,26 @@ impl Reporter {
 
 /// The reports of every run in this process. A slow reader misses the oldest.
 #[derive(Debug)]
-pub struct ProgressFeed(pub(crate) broadcast::Receiver<Progress>);
+pub struct ProgressFeed {
+    receiver: broadcast::Receiver<Progress>,
+    missed: u64,
+}
 
 impl ProgressFeed {
+    pub(crate) fn of(sender: &broadcast::Sender<Progress>) -> Self {
+        Self { receiver: sender.subscribe(), missed: 0 }
+    }
+
+    /// How many reports [`ProgressFeed::next`] has skipped. When it grows, streamed text has a gap.
+    pub fn missed(&self) -> u64 {
+        self.missed
+    }
+
     /// The next report, or `None` once the runtime is gone. Cancel safe.
     pub async fn next(&mut self) -> Option<Progress> {
         loop {
-            match self.0.recv().await {
-                Err(broadcast::error::RecvError::Lagged(_)) => {}
+            match self.receiver.recv().await {
+                Err(broadcast::error::RecvError::Lagged(count)) => self.missed += count,
                 received => return received.ok(),
             }
         }

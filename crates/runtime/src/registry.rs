@@ -1,17 +1,19 @@
 //! What one process knows of its trees.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use homing_domain::{Json, Limits, Timestamp, TreeId};
 use homing_storage::Backend;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, broadcast, mpsc, watch};
 
+use crate::any_runner::AnyRunner;
 use crate::clock::Clock;
-use crate::keeper::{self, Request};
-use crate::runner::AnyRunner;
+use crate::keeper;
+use crate::request::Request;
+use crate::signals::Signals;
 use crate::slots::Slots;
-use crate::{Error, Progress};
+use crate::{Error, Progress, lock};
 
 /// What every task of one runtime shares.
 pub(crate) struct Shared {
@@ -56,11 +58,6 @@ pub(crate) struct Registry {
     pub(crate) setbacks: HashMap<TreeId, u32>,
     /// Trees that the dispatcher has yet to look at.
     pub(crate) unseen: usize,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    // No user code runs under these locks, and each change leaves the maps usable.
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Shared {
@@ -231,54 +228,5 @@ impl Registry {
 
     pub(crate) fn clear_fault(&mut self, tree: &TreeId) {
         self.faults.remove(tree);
-    }
-}
-
-/// Tells readers in this process at once that a tree may have changed. They poll for the rest.
-#[derive(Default)]
-pub(crate) struct Signals(Mutex<HashMap<TreeId, watch::Sender<()>>>);
-
-/// One reader's interest in one tree.
-pub(crate) struct Subscription {
-    signals: Arc<Signals>,
-    tree: TreeId,
-    receiver: Option<watch::Receiver<()>>,
-}
-
-impl Signals {
-    pub(crate) fn subscribe(self: &Arc<Self>, tree: &TreeId) -> Subscription {
-        let receiver = Some(lock(&self.0).entry(tree.clone()).or_default().subscribe());
-        Subscription { signals: self.clone(), tree: tree.clone(), receiver }
-    }
-
-    pub(crate) fn signal_all(&self) {
-        for sender in lock(&self.0).values() {
-            sender.send_replace(());
-        }
-    }
-
-    pub(crate) fn signal(&self, tree: &TreeId) {
-        if let Some(sender) = lock(&self.0).get(tree) {
-            sender.send_replace(());
-        }
-    }
-}
-
-impl Subscription {
-    /// Resolves at the first signal since the last call, or after `patience`.
-    pub(crate) async fn wait(&mut self, patience: std::time::Duration) {
-        if let Some(receiver) = &mut self.receiver {
-            let _ = tokio::time::timeout(patience, receiver.changed()).await;
-        }
-    }
-}
-
-impl Drop for Subscription {
-    fn drop(&mut self) {
-        let mut senders = lock(&self.signals.0);
-        self.receiver = None;
-        if senders.get(&self.tree).is_some_and(|sender| sender.receiver_count() == 0) {
-            senders.remove(&self.tree);
-        }
     }
 }

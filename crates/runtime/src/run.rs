@@ -7,9 +7,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::any_runner::{AnyRunner, History};
 use crate::journal::Loaded;
 use crate::owner::{Change, FromRun};
-use crate::runner::{AnyRunner, History};
 use crate::{
     Agent, Assignment, Effect, Envelope, Error, ErrorKind, Outcome, Reporter, Result, SessionView,
     Step,
@@ -43,7 +43,7 @@ pub(crate) struct Update {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Call {
-    /// Its id.
+    /// Its id. The tool and arguments are in the reply that made it, in [`Run::history`].
     pub id: String,
     /// The answer to its request, if it made one.
     pub decision: Option<Decision>,
@@ -70,6 +70,8 @@ pub struct Run<Item> {
     /// Whether every update reached `history`. One is missed if its caller is dropped or fails.
     whole: bool,
     over: bool,
+    /// Whether a reply was given and no step committed since.
+    pub(crate) uncommitted: bool,
 }
 
 impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
@@ -90,6 +92,7 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
             admitted: launch.update.calls.is_empty(),
             whole: false,
             over: false,
+            uncommitted: false,
         };
         run.absorb(launch.update)?;
         Ok(run)
@@ -148,7 +151,14 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
     /// Admits pending envelopes into the history. Call it before every model call.
     ///
     /// Returns `false` once the run is over: it answered, armed a wait, or met a limit.
+    ///
+    /// Not cancel safe, as [`Step::commit`] is not.
     pub async fn safe_point(&mut self) -> Result<bool> {
+        // Such a loop would call its model for ever, unseen by every limit.
+        if self.uncommitted && !self.over {
+            let message = "a reply was never stored; end each step with `.commit().await`";
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
         if !self.over && !self.admitted {
             self.commit(vec![Change::SafePoint]).await?;
         }

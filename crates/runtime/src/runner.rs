@@ -1,17 +1,15 @@
 //! The one trait that an embedder implements.
 
-use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use homing_domain::{Exit, Json, NewSession, SessionId, Tree};
+use homing_domain::{Json, SessionId, Tree};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::run::Launch;
-use crate::{Agent, Envelope, Error, ErrorKind, Result, Run, RunError, Task};
+use crate::{Agent, Envelope, Error, Result, Run, RunError, Task};
 
 /// An agent loop. One runner serves every session; [`Run::agent`] says which agent to be.
 ///
@@ -40,7 +38,7 @@ pub trait Runner: Send + Sync + 'static {
         agent.with_definition(task.options()).map_err(|error| error.to_string())
     }
 
-    /// Closes what an assignment recorded with [`Step::open`](crate::Step::open), before its
+    /// Closes what an assignment recorded with [`Step::open_resource`](crate::Step::open_resource), before its
     /// outcome is published. After a crash it may be called again. After ten minutes it is
     /// dropped, and counts as failed.
     async fn close(&self, assignment: &Assignment, resources: &[String]) -> Cleanup {
@@ -48,18 +46,12 @@ pub trait Runner: Send + Sync + 'static {
         Cleanup::default()
     }
 
-    /// Ends whatever is still running for the tree with this incarnation, such as processes.
+    /// Ends whatever is still running for a tree, such as processes.
     ///
-    /// It is called for a tree with open resources, before it is recovered and before it is given up.
-    /// After a minute it is dropped.
-    async fn sweep(&self, incarnation: &str) {
-        let _ = incarnation;
-    }
-
-    /// Called in place of [`Runner::sweep`] when the tree was lost to a fault, such as a lease that
-    /// ran out. Another process may be running it already, so end only what this one started.
-    async fn sweep_own(&self, incarnation: &str) {
-        self.sweep(incarnation).await;
+    /// It is called for a tree with open resources, before it is recovered and before it is given
+    /// up, and for any tree that this process loses to a fault. After a minute it is dropped.
+    async fn sweep(&self, sweep: &Sweep) {
+        let _ = sweep;
     }
 }
 
@@ -133,48 +125,22 @@ impl Cleanup {
     }
 }
 
-/// A run's decoded history, kept for the session's next run.
-pub(crate) type History = Box<dyn Any + Send>;
-
-/// A [`Runner`] with its item type hidden, so that nothing else in the runtime is generic.
-#[async_trait]
-pub(crate) trait AnyRunner: Send + Sync {
-    async fn drive(self: Arc<Self>, launch: Launch) -> (Exit, Option<History>);
-
-    fn resolve(&self, task: Task, parent: Option<&Agent>) -> Result<NewSession>;
-
-    async fn clean(&self, assignment: &Assignment, resources: &[String]) -> Cleanup;
-
-    async fn sweep_tree(&self, incarnation: &str, lost: bool);
+/// The tree that [`Runner::sweep`] is called for.
+#[derive(Clone, Debug)]
+pub struct Sweep {
+    pub(crate) incarnation: uuid::Uuid,
+    pub(crate) lost: bool,
 }
 
-#[async_trait]
-impl<R: Runner> AnyRunner for R {
-    async fn drive(self: Arc<Self>, launch: Launch) -> (Exit, Option<History>) {
-        let (runner, seed) = (self.clone(), launch.seed);
-        let mut run = match Run::new(launch, Box::new(move |e| runner.admit(e))) {
-            Ok(run) => run,
-            Err(error) => return (Exit::Failed(error.to_string()), None),
-        };
-        let exit = match self.run(&mut run).await {
-            Ok(()) => Exit::Returned,
-            Err(error) => error.into_exit(run.retries, seed),
-        };
-        (exit, run.into_history())
+impl Sweep {
+    /// The tree's [incarnation](Assignment::incarnation).
+    pub fn incarnation(&self) -> String {
+        self.incarnation.to_string()
     }
 
-    fn resolve(&self, task: Task, parent: Option<&Agent>) -> Result<NewSession> {
-        let agent = self.define(&task, parent).map_err(|e| Error::new(ErrorKind::Invalid, e))?;
-        let agent =
-            homing_domain::Agent { external: task.external, ..Arc::unwrap_or_clone(agent.0) };
-        Ok(NewSession { name: task.name, agent, task: task.text })
-    }
-
-    async fn clean(&self, assignment: &Assignment, resources: &[String]) -> Cleanup {
-        self.close(assignment, resources).await
-    }
-
-    async fn sweep_tree(&self, incarnation: &str, lost: bool) {
-        if lost { self.sweep_own(incarnation).await } else { self.sweep(incarnation).await }
+    /// Whether this process lost the tree to a fault, such as a lease that ran out. Another may be
+    /// running it already, so end only what this one started.
+    pub fn is_lost(&self) -> bool {
+        self.lost
     }
 }

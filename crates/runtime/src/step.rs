@@ -29,13 +29,17 @@ fn check_size(bytes: usize) -> Result<()> {
     Ok(())
 }
 
-fn encode(item: &impl Serialize) -> Result<Json> {
+fn encode<Item: Serialize + DeserializeOwned>(item: &Item) -> Result<Json> {
     let json = Json::of(item).map_err(|error| Error::json("the item", error))?;
-    check_size(json.as_str().len()).map(|()| json)
+    check_size(json.as_str().len())?;
+    // Once stored, an item that does not read back, as with an infinite float, would fail every run.
+    json.parse::<Item>().map_err(|error| Error::json("the item", error))?;
+    Ok(json)
 }
 
 impl<'r, Item: Serialize + DeserializeOwned + Send + Sync + 'static> Step<'r, Item> {
     pub(crate) fn new(run: &'r mut Run<Item>, reply: Option<Item>) -> Self {
+        run.uncommitted |= reply.is_some();
         let mut step = Self { run, changes: Vec::new(), error: None };
         if let Some(reply) = reply {
             step.push(encode(&reply).map(|item| Change::Reply(item, Vec::new())));
@@ -56,7 +60,7 @@ impl<'r, Item: Serialize + DeserializeOwned + Send + Sync + 'static> Step<'r, It
         self.push(Ok(Change::Spend(usage)))
     }
 
-    /// Starts a child of this agent in the background.
+    /// Starts a child of this agent in the background, whatever agent the task names.
     pub fn spawn(&mut self, agent: &str, task: impl Into<Task>) -> &mut Self {
         self.act(Action::Spawn(task.into().with_agent(agent)))
     }
@@ -111,7 +115,7 @@ impl<'r, Item: Serialize + DeserializeOwned + Send + Sync + 'static> Step<'r, It
 
     /// Records that a call with side effects is about to run. Commit this first: if the run is then
     /// cut off, the call is answered "outcome unknown" and not repeated.
-    pub fn start(&mut self, call: impl Into<String>) -> &mut Self {
+    pub fn start_call(&mut self, call: impl Into<String>) -> &mut Self {
         self.push(Ok(Change::StartCall(call.into())))
     }
 
@@ -120,8 +124,10 @@ impl<'r, Item: Serialize + DeserializeOwned + Send + Sync + 'static> Step<'r, It
         self.push(encode(&item).map(|item| Change::Result(call.into(), item)))
     }
 
-    /// Parks a call until someone outside the tree decides it. The run ends and the session pauses;
-    /// once every request is decided, a new run finds the decisions in [`Run::open_calls`].
+    /// Parks a call until someone outside the tree decides it. The run ends with this step and the
+    /// session pauses; once every request is decided, a new run finds the decisions in
+    /// [`Run::open_calls`]. So make all of a turn's requests in one step, and only when every call
+    /// that was started has its result.
     pub fn request(
         &mut self,
         call: impl Into<String>,
@@ -138,7 +144,7 @@ impl<'r, Item: Serialize + DeserializeOwned + Send + Sync + 'static> Step<'r, It
     }
 
     /// Makes the history `summary` followed by its last `keep` items, earlier summaries aside. The
-    /// whole transcript stays in the store.
+    /// whole transcript stays in the store. Choose `keep` so that no result is parted from its call.
     pub fn compact(&mut self, summary: Item, keep: usize) -> &mut Self {
         let keep = u32::try_from(keep).unwrap_or(u32::MAX);
         self.push(encode(&summary).map(|item| Change::Compact(item, keep)))
@@ -147,13 +153,13 @@ impl<'r, Item: Serialize + DeserializeOwned + Send + Sync + 'static> Step<'r, It
     /// Records that the assignment is about to open something that
     /// [`Runner::close`](crate::Runner::close) must close. Commit this first. It
     /// [pins the tree](Run::pin_to_host), since only this host could close it.
-    pub fn open(&mut self, resource: impl Into<String>) -> &mut Self {
+    pub fn open_resource(&mut self, resource: impl Into<String>) -> &mut Self {
         self.push(Ok(Change::Open(resource.into())))
     }
 
     /// Adds a fact to the outcome, or removes it with `null`.
     pub fn detail(&mut self, name: impl Into<String>, value: impl Into<Value>) -> &mut Self {
-        self.push(Ok(Change::Note(name.into(), Json::from(&value.into()))))
+        self.push(Ok(Change::Detail(name.into(), Json::from(&value.into()))))
     }
 
     /// Answers, which ends the run. The answer becomes the outcome if the session then has no live
@@ -194,7 +200,11 @@ impl<'r, Item: Serialize + DeserializeOwned + Send + Sync + 'static> Step<'r, It
     /// Makes the step durable, and returns what came of each action, in order.
     ///
     /// A step that breaks the protocol, such as a result for no open call, fails the session.
+    ///
+    /// Not cancel safe: if the future is dropped, the step may or may not be stored, and all that
+    /// is left for the run is to return.
     pub async fn commit(&mut self) -> Result<Vec<Result<Effect>>> {
+        self.run.uncommitted = false;
         let changes = std::mem::take(&mut self.changes);
         match self.error.take() {
             Some(error) => Err(error),

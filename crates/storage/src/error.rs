@@ -8,6 +8,7 @@ use std::io;
 pub enum StoreError {
     /// The disk or database refused or failed. It may work later.
     #[error("cannot {action} {place}: {source}")]
+    #[non_exhaustive]
     Io {
         /// What was being done, as a verb phrase.
         action: &'static str,
@@ -18,6 +19,7 @@ pub enum StoreError {
     },
     /// Stored bytes are not what was committed. Trying again does not help.
     #[error("{place} is damaged at byte {offset}: {detail}; run `homing store repair`")]
+    #[non_exhaustive]
     Damaged {
         /// The journal.
         place: String,
@@ -30,6 +32,7 @@ pub enum StoreError {
     #[error(
         "{place} has format version {version}, which is newer than this program; upgrade Homing"
     )]
+    #[non_exhaustive]
     Newer {
         /// The journal, mail or database.
         place: String,
@@ -38,6 +41,7 @@ pub enum StoreError {
     },
     /// The store cannot be opened as it is set up.
     #[error("cannot use the store at {place}: {cause}; {advice}")]
+    #[non_exhaustive]
     Unusable {
         /// The folder or database.
         place: String,
@@ -49,6 +53,11 @@ pub enum StoreError {
     /// The request breaks the store's contract or a limit. Nothing was stored.
     #[error("the store refused {0}")]
     Refused(String),
+}
+
+/// A fault that may pass. It is no method, so that it stays out of the `homing` crate.
+pub fn io_error(action: &'static str, place: String, source: io::Error) -> StoreError {
+    StoreError::Io { action, place, source }
 }
 
 impl StoreError {

@@ -18,14 +18,15 @@ mod store;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use error::StoreError;
+pub use error::{StoreError, io_error};
 pub use file::{FileStore, upkeep};
+pub use homing_domain::Position;
 pub use memory::MemoryStore;
 #[cfg(feature = "postgres")]
 pub use postgres::{PostgresOptions, PostgresStore};
 pub use store::{
-    Backend, Commit, Hint, Journal, Listed, Lost, Mail, Position, Reader, Rest, SessionStore,
-    Standing, Take, Watch,
+    Backend, Commit, Hint, Journal, Listed, Lost, Mail, Reader, Rest, SessionStore, Standing, Take,
+    Watch,
 };
 
 type Result<T, E = StoreError> = std::result::Result<T, E>;

@@ -5,12 +5,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use homing_domain::{Timestamp, TreeId};
+use homing_domain::{Position, Timestamp, TreeId};
 
 use crate::StoreError;
-
-/// An event's place in its tree's journal, counted from 0 across commits.
-pub type Position = u64;
 
 /// Where trees are kept. Implemented by the stores in this crate and by nothing else, so that the
 /// operations behind it can change between releases.
@@ -35,6 +32,7 @@ impl<S: SessionStore + ?Sized> SessionStore for Arc<S> {
 impl sealed::Sealed for Arc<dyn Backend> {}
 
 /// Lets Homing's own crates pass a handle on, or wrap one in a test.
+#[doc(hidden)]
 impl SessionStore for Arc<dyn Backend> {
     fn backend(&self) -> Arc<dyn Backend> {
         self.clone()

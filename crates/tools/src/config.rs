@@ -71,9 +71,9 @@ pub enum Protocol {
 #[serde(deny_unknown_fields)]
 pub struct ToolSessionConfig {
     /// Prints a line when it is ready, and keeps running. Its timeout is for that line.
-    pub start: Step,
+    pub start: FixedCommand,
     /// Runs when the assignment ends, before `start` is killed.
-    pub stop: Option<Step>,
+    pub stop: Option<FixedCommand>,
     /// Files whose hashes the outcome records.
     #[serde(default)]
     pub scripts: Vec<String>,
@@ -85,7 +85,7 @@ pub struct ToolSessionConfig {
 /// A fixed command.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Step {
+pub struct FixedCommand {
     /// The program and its arguments.
     pub command: Spanned<Vec<String>>,
     /// How long it may take.
@@ -116,5 +116,5 @@ impl Default for SandboxConfig {
 #[serde(default, deny_unknown_fields)]
 pub struct WorktreeConfig {
     /// Runs in the worktree before its agent does.
-    pub setup: Option<Step>,
+    pub setup: Option<FixedCommand>,
 }

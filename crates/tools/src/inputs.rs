@@ -63,5 +63,5 @@ fn hash(path: &Path) -> io::Result<String> {
         let read = bytes.len();
         file.consume(read);
     }
-    Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(homing_domain::hex(&hasher.finalize()))
 }

@@ -3,7 +3,6 @@
 //! [`Tools`] is the whole of it: the model loop uses it as a `Toolbox`, and the command line calls
 //! its other methods. It runs on Unix, and sandboxes on Linux.
 
-mod bench;
 mod command;
 mod config;
 mod env;
@@ -20,11 +19,12 @@ mod shell;
 mod state;
 mod text;
 mod toolbox;
+mod workbench;
 mod workspace;
 
 pub use command::check::Problem;
 pub use config::{
-    Config, Protocol, SandboxConfig, Step, ToolConfig, ToolSessionConfig, WorktreeConfig,
+    Config, FixedCommand, Protocol, SandboxConfig, ToolConfig, ToolSessionConfig, WorktreeConfig,
 };
 pub use env::expand_env;
 pub use error::Error;

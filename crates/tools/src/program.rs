@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use homing_agent::tool::Scope;
+use homing_agent::tool::Caller;
 
 use crate::files::Root;
 use crate::process::{Holder, Launch, Output};
@@ -46,10 +46,10 @@ impl Program {
     }
 }
 
-/// A scope with its folder: the workspace, or a worktree.
+/// A caller with its folder: the workspace, or a worktree.
 #[derive(Clone)]
 pub(crate) struct Place {
-    pub(crate) scope: Scope,
+    pub(crate) caller: Caller,
     pub(crate) root: Arc<Root>,
     /// `root`, or the top of the worktree that holds it.
     pub(crate) top: PathBuf,
@@ -59,7 +59,7 @@ pub(crate) struct Place {
 
 impl Place {
     pub(crate) fn holder(&self) -> Holder {
-        Holder::of(&self.scope)
+        Holder::of(&self.caller)
     }
 }
 
@@ -75,7 +75,7 @@ impl Drop for Placeholders {
 
 fn writable(place: &Place, placeholders: &mut Placeholders) -> Vec<PathBuf> {
     let root = &place.root;
-    let mut paths = match &place.scope.write_paths {
+    let mut paths = match &place.caller.write_paths {
         None => vec![root.path().to_owned()],
         Some(paths) => {
             paths.iter().flat_map(|it| root.locate(it)).map(|it| root.path().join(it)).collect()
@@ -92,15 +92,15 @@ fn writable(place: &Place, placeholders: &mut Placeholders) -> Vec<PathBuf> {
 }
 
 impl Tools {
-    /// Runs a program in the scope's workspace or worktree, which is made if it is missing, and
+    /// Runs a program in the caller's workspace or worktree, which is made if it is missing, and
     /// ends whatever it leaves running. An error means that the program never ran.
     ///
-    /// Dropping the future begins to stop it. Afterwards the scope needs `close`, which waits for
+    /// Dropping the future begins to stop it. Afterwards the caller needs `close`, which waits for
     /// that and removes the temporary folder.
-    pub async fn run(&self, scope: &Scope, program: Program) -> Result<Output, Error> {
-        let place = self.place(scope.clone()).await?;
-        let reads_only = scope.write_paths.as_ref().is_some_and(Vec::is_empty);
-        let _writer = match scope.worktree.is_some() || reads_only {
+    pub async fn run(&self, caller: &Caller, program: Program) -> Result<Output, Error> {
+        let place = self.place(caller.clone()).await?;
+        let reads_only = caller.write_paths.as_ref().is_some_and(Vec::is_empty);
+        let _writer = match caller.worktree.is_some() || reads_only {
             true => None,
             false => Some(self.register_writer().await?),
         };
@@ -120,7 +120,7 @@ impl Tools {
     ) -> Result<Output, String> {
         let mut launch = Launch::new(place.holder(), program.argv, place.root.path());
         let mut placeholders = Placeholders::default();
-        let temp = self.0.supervisor.folder(&launch.holder, "")?;
+        let temp = self.0.processes.folder(&launch.holder, "")?;
         launch.env.push(("TMPDIR".to_owned(), temp.to_string_lossy().into_owned()));
         launch.env.extend(program.env);
         launch.has_input = program.stdin.is_some();
@@ -131,7 +131,7 @@ impl Tools {
             paths.extend(shared.into_iter().chain([temp]));
             launch.sandbox = self.0.sandbox.policy(&place.top, paths);
         }
-        let process = self.0.supervisor.spawn(&launch)?;
+        let process = self.0.processes.spawn(&launch)?;
         let (input, timeout) = (program.stdin.unwrap_or_default(), program.timeout);
         Ok(process.finish(&input, timeout.unwrap_or(Duration::MAX), program.max_output).await)
     }

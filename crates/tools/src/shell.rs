@@ -74,7 +74,7 @@ pub(crate) async fn call(
 }
 
 fn sandbox_note(place: &Place) -> String {
-    let allowed = match place.scope.write_paths.as_deref() {
+    let allowed = match place.caller.write_paths.as_deref() {
         None => "the workspace and $TMPDIR".to_owned(),
         Some([]) => "$TMPDIR".to_owned(),
         Some(paths) => format!(

@@ -13,8 +13,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use homing_domain::slug;
-use sha2::{Digest, Sha256};
+use homing_domain::{sha256, slug};
 
 #[derive(Clone)]
 pub(crate) struct State(pub(crate) PathBuf);
@@ -43,10 +42,6 @@ impl State {
     pub(crate) fn workspace(&self, workspace: &Path) -> PathBuf {
         self.0.join("workspaces").join(key(&[&workspace.to_string_lossy()]))
     }
-}
-
-pub(crate) fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A short file name for a list of texts.

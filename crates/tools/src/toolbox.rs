@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
 use async_trait::async_trait;
-use homing_agent::tool::{Closed, Scope, Tool, Toolbox, Workbench};
+use homing_agent::tool::{Caller, Closed, Tool, Toolbox, Workbench};
 
-use crate::bench::Bench;
 use crate::command::scripts;
-use crate::command::session::{self, Sessions};
+use crate::command::session::{self, ToolSessions};
 use crate::error::{Context, blocking};
 use crate::files::{self, Root};
-use crate::process::{Holder, Supervisor};
+use crate::process::{Holder, Processes};
 use crate::sandbox::Sandbox;
 use crate::state::{self, State};
+use crate::workbench::Bench;
 use crate::workspace::claims::Claims;
 use crate::workspace::git::GitState;
 use crate::workspace::lock::FileLock;
@@ -67,8 +67,8 @@ pub(crate) struct Shared {
     pub(crate) state: State,
     pub(crate) config: Config,
     pub(crate) sandbox: Sandbox,
-    pub(crate) supervisor: Supervisor,
-    pub(crate) sessions: Sessions,
+    pub(crate) processes: Processes,
+    pub(crate) sessions: ToolSessions,
     pub(crate) claims: Arc<Claims>,
     pub(crate) writers: Mutex<Weak<FileLock>>,
     /// Held while script hashes are written.
@@ -110,11 +110,11 @@ impl Tools {
         let root = Arc::new(Root::open(&options.workspace, &private)?);
         Ok(Self(Arc::new(Shared {
             sandbox: Sandbox::new(&options.config.sandbox, root.path(), private),
-            supervisor: Supervisor::new(state.clone(), options.secrets),
+            processes: Processes::new(state.clone(), options.secrets),
             root,
             state,
             config: options.config,
-            sessions: Sessions::default(),
+            sessions: ToolSessions::default(),
             claims: Arc::default(),
             writers: Mutex::default(),
             recording: Mutex::default(),
@@ -134,7 +134,7 @@ impl Tools {
     /// For start-up: ends the processes and removes the folders of owners that are dead, and
     /// finishes a rewind that was cut short. Faults are logged.
     pub async fn recover(&self) {
-        log(self.0.supervisor.release_orphans().await);
+        log(self.0.processes.release_orphans().await);
         if rewind::plan_path(self).exists() {
             log(self.register_writer().await.err().iter().map(Error::to_string).collect());
         }
@@ -154,7 +154,13 @@ impl Tools {
         if rewind::plan_path(self).exists() {
             self.register_writer().await?;
         }
-        self.sweep(incarnation).await;
+        self.sweep(incarnation, true).await;
+        // The tree may have come from a copy of a store, and be at work in the original.
+        let (faults, in_use) = self.0.processes.release_dead(incarnation).await;
+        log(faults);
+        if in_use {
+            return Err("another process is running a copy of it".to_owned().into());
+        }
         let (tools, incarnation) = (self.clone(), incarnation.to_owned());
         blocking(move || {
             let folder = tools.0.state.tree(&incarnation);
@@ -184,16 +190,16 @@ impl Toolbox for Tools {
         tool == shell::NAME || self.0.config.tools.contains_key(tool)
     }
 
-    async fn open(&self, scope: Scope) -> Result<Box<dyn Workbench>, String> {
-        Ok(Box::new(Bench::new(self.clone(), self.place(scope).await?)))
+    async fn open(&self, caller: Caller) -> Result<Box<dyn Workbench>, String> {
+        Ok(Box::new(Bench::new(self.clone(), self.place(caller).await?)))
     }
 
-    async fn close(&self, scope: &Scope) -> Closed {
-        let (holder, mut closed) = (Holder::of(scope), Closed::default());
+    async fn close(&self, caller: &Caller) -> Closed {
+        let (holder, mut closed) = (Holder::of(caller), Closed::default());
         session::stop(self, |it| *it == holder).await;
-        let mut faults = self.0.supervisor.release(&holder).await;
-        if scope.worktree.as_ref() == Some(&scope.session) {
-            faults.extend(self.close_worktree(scope, &mut closed).await.err());
+        let mut faults = self.0.processes.release(&holder).await;
+        if caller.worktree.as_ref() == Some(&caller.session) {
+            faults.extend(self.close_worktree(caller, &mut closed).await.err());
         }
         match scripts::recorded(self, &holder) {
             Ok(hashes) if hashes.is_empty() => {}
@@ -206,15 +212,9 @@ impl Toolbox for Tools {
         closed
     }
 
-    async fn sweep(&self, incarnation: &str) {
+    async fn sweep(&self, incarnation: &str, only_own: bool) {
         session::stop(self, |it| it.incarnation == incarnation).await;
-        log(self.0.supervisor.release_tree(incarnation).await);
-        self.0.worktrees.forget(&self.0.state.worktrees(incarnation));
-    }
-
-    async fn sweep_own(&self, incarnation: &str) {
-        session::stop(self, |it| it.incarnation == incarnation).await;
-        log(self.0.supervisor.release_own(incarnation).await);
+        log(self.0.processes.release_tree(incarnation, only_own).await);
         self.0.worktrees.forget(&self.0.state.worktrees(incarnation));
     }
 }

@@ -7,7 +7,7 @@ use homing::{Decision, Session};
 use super::record::aside;
 use super::refuse_if_replaced;
 use super::talk::{Left, Talk};
-use crate::cli::{Exit, Failure, format, note};
+use crate::cli::{Failure, format, note};
 
 const HELP: &str = "\
 /tree               show the sessions
@@ -49,7 +49,7 @@ impl Talk<'_> {
             Some((name, _)) => {
                 let name = format::one_line(name, 40);
                 let message = format!("there is no command /{name}; /help lists them");
-                return Err(Failure::new(Exit::Usage, message));
+                return Err(Failure::usage(message));
             }
         }
         Ok(None)
@@ -88,13 +88,10 @@ impl Talk<'_> {
         let is_clear = verb == "deny" || reason.is_empty();
         let Some(number) = number.filter(|number| is_clear && open.contains(number)) else {
             let numbers: Vec<String> = open.iter().take(20).map(u64::to_string).collect();
-            return Err(Failure::new(
-                Exit::Usage,
-                match numbers.join(", ").as_str() {
-                    "" => "no call waits for approval".to_owned(),
-                    numbers => format!("give /{verb} the number of a call that waits: {numbers}"),
-                },
-            ));
+            return Err(Failure::usage(match numbers.join(", ").as_str() {
+                "" => "no call waits for approval".to_owned(),
+                numbers => format!("give /{verb} the number of a call that waits: {numbers}"),
+            }));
         };
         let (decision, done) = match verb {
             "approve" => (Decision::Approve, "approved"),

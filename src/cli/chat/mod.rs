@@ -14,8 +14,8 @@ use homing_agent::OPENING;
 pub(super) use self::supervisor::refuse_if_replaced;
 use self::talk::{Left, Talk};
 use super::app::Parts;
-use super::run::Running;
-use super::{Failure, Global, drive, note};
+use super::running::Running;
+use super::{Failure, Global, background, note};
 
 #[derive(Args)]
 pub(super) struct Chat {
@@ -69,7 +69,7 @@ impl Chat {
                 "The unfinished work is stored. It goes on when you return with `{again}`."
             )),
             Left::Detached(root) => {
-                drive::start_owner(global, &app.parts, &[root.to_string()])?;
+                background::start(global, &app.parts, &[root.to_string()])?;
                 note(format_args!("It goes on in the background. Return with `{again}`."));
             }
         }

@@ -5,32 +5,25 @@
 
 use homing::{Observer, Runner, Session, Snapshot};
 use homing_agent::definitions::{Definition, Kind};
-use sha2::{Digest, Sha256};
+use homing_domain::sha256;
+use homing_runtime::REPLACED_BY;
 
 use super::Chat;
 use crate::cli::app::App;
-use crate::cli::{Exit, Failure, Global, note};
-
-/// The label of a supervisor that has been replaced. It names the next one.
-const REPLACED_BY: &str = "replaced_by";
+use crate::cli::{Failure, Global, note};
 
 const PAGE: usize = 10_000;
 
-fn usage(message: String) -> Failure {
-    Failure::new(Exit::Usage, message)
-}
-
 /// Stored trees are found by this, so it must never change. A store may serve many workspaces.
 fn prefix(scope: &str) -> String {
-    let hash: String = Sha256::digest(scope)[..4].iter().map(|b| format!("{b:02x}")).collect();
-    format!("chat-{hash}-")
+    format!("chat-{}-", &sha256(scope)[..8])
 }
 
 async fn highest(observer: &Observer, prefix: &str) -> homing::Result<Option<u32>> {
     let (mut highest, mut cursor) = (None::<u32>, None::<String>);
     loop {
         let page = observer.list(cursor.as_deref(), PAGE).await?;
-        let ids = page.trees.iter().filter_map(|(id, _)| id.as_str().strip_prefix(prefix));
+        let ids = page.trees.iter().filter_map(|tree| tree.root.as_str().strip_prefix(prefix));
         highest = highest.max(ids.filter_map(|number| number.parse().ok()).max());
         cursor = page.next;
         if cursor.is_none() {
@@ -49,7 +42,7 @@ pub(in crate::cli) fn refuse_if_replaced(
     snapshot: &Snapshot,
 ) -> Result<(), Failure> {
     let (Some(next), old) = (replaced_by(snapshot)?, snapshot.root().id) else { return Ok(()) };
-    Err(usage(format!(
+    Err(Failure::usage(format!(
         "the supervisor `{old}` was replaced by `{next}`; talk to that with `{}`, or read the old one with `{}`",
         global.command_line("chat"),
         global.command_line(&format!("show {old}")),
@@ -68,7 +61,7 @@ impl Chat {
         let incarnation = snapshot.incarnation();
         if let Some(asked) = self.incarnation.as_ref().filter(|asked| **asked != incarnation) {
             let id = session.id();
-            return Err(usage(format!(
+            return Err(Failure::usage(format!(
                 "the incarnation {asked:?} is not current: `{id}` is {incarnation}"
             )));
         }
@@ -109,11 +102,11 @@ impl Chat {
     }
 
     fn wanted(&self, app: &App) -> Result<Definition, Failure> {
-        let agent = app.parts.runner.define(&self.task(), None).map_err(usage)?;
+        let agent = app.parts.runner.define(&self.task(), None).map_err(Failure::usage)?;
         let definition: Definition = agent.definition()?;
         if matches!(definition.kind, Kind::Command { .. }) {
             let name = definition.name;
-            return Err(usage(format!(
+            return Err(Failure::usage(format!(
                 "`{name}` is a command and cannot talk; choose another agent"
             )));
         }
@@ -133,7 +126,7 @@ impl Chat {
             return Ok(());
         };
         let new = global.command_line("chat --new");
-        Err(usage(format!(
+        Err(Failure::usage(format!(
             "this workspace's supervisor {differs}; leave the flag out, or give it to `{new}`"
         )))
     }
@@ -148,7 +141,7 @@ async fn retire(
     let id = session.id();
     let command = |verb: &str| global.command_line(&format!("{verb} {id}"));
     if !tree.root().status.is_finished() || tree.has_mail().await? {
-        return Err(usage(format!(
+        return Err(Failure::usage(format!(
             "the supervisor `{id}` has unfinished work; see it through with `{}`, or stop it with `{}`",
             global.command_line("chat"),
             command("cancel"),

@@ -51,7 +51,7 @@ impl<'a> Talk<'a> {
         app: &'a App,
         session: Session,
     ) -> Result<Self, Failure> {
-        let (tree, id, progress) = (session.snapshot().await?, session.id(), app.homing.progress());
+        let (tree, id, progress) = (session.snapshot().await?, session.id(), app.progress());
         let input = Input::open(global.json);
         if global.json {
             print(json!({"session": id, "incarnation": tree.incarnation()}))?;
@@ -78,7 +78,7 @@ impl<'a> Talk<'a> {
     }
 
     pub(super) async fn run(mut self) -> Result<Left, Failure> {
-        let root = self.app.homing.session(self.session.id().tree())?;
+        let root = self.app.homing.session(self.session.id().root())?;
         // Waiting for the outcome is what runs the tree here, or takes it over when its owner goes.
         let mut running = Box::pin(Fuse::terminated());
         let (mut line, mut at_end) = (None::<String>, false);
@@ -107,7 +107,7 @@ impl<'a> Talk<'a> {
             tokio::select! {
                 ended = &mut running, if !running.is_terminated() => drop(ended?),
                 next = self.input.next(), if line.is_none() && !at_end => {
-                    line = next.transpose().map_err(|why| Failure::new(Exit::Usage, why))?;
+                    line = next.transpose().map_err(Failure::usage)?;
                     at_end = line.is_none();
                 }
                 () = change => {}
@@ -146,11 +146,11 @@ impl<'a> Talk<'a> {
     /// How piped input ends: as `homing run` does.
     fn end(&self, start: &str) -> Result<Left, Failure> {
         match self.status() {
-            _ if !self.is_finished() => Err(Failure::new(Exit::Paused, "")),
+            _ if !self.is_finished() => Err(Failure::silent(Exit::Paused)),
             Status::Completed => Ok(Left::Idle),
             // That failure was an earlier chat's.
             _ if self.tree.cursor() == start => Ok(Left::Idle),
-            _ => Err(Failure::new(Exit::Failed, "")),
+            _ => Err(Failure::silent(Exit::Failed)),
         }
     }
 

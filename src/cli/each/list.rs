@@ -6,7 +6,6 @@ use std::io::{self, IsTerminal, Read};
 use homing::{SessionView, Snapshot};
 use homing_agent::Recipe;
 
-use super::usage;
 use crate::cli::{Failure, format, note};
 
 const MAX_ITEMS: usize = 20_000;
@@ -37,11 +36,11 @@ pub(super) fn read() -> Result<Vec<Item>, Failure> {
     }
     let mut bytes = Vec::new();
     let read = io::stdin().take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
-    read.map_err(|error| usage(format!("cannot read the items from stdin: {error}")))?;
+    read.map_err(|error| Failure::usage(format!("cannot read the items from stdin: {error}")))?;
     if bytes.len() > MAX_BYTES {
-        return Err(usage(format!("the list is over {} MiB; split it", MAX_BYTES >> 20)));
+        return Err(Failure::usage(format!("the list is over {} MiB; split it", MAX_BYTES >> 20)));
     }
-    parse(&bytes).map_err(usage)
+    parse(&bytes).map_err(Failure::usage)
 }
 
 fn parse(bytes: &[u8]) -> Result<Vec<Item>, String> {

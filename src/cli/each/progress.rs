@@ -8,6 +8,7 @@ use homing::{Session, SessionId, SessionView, Status};
 use tokio::time::{Instant, sleep};
 
 use super::list::Item;
+use crate::cli::live::Waits;
 use crate::cli::screen::{self, Board};
 use crate::cli::{format, note};
 
@@ -24,7 +25,7 @@ pub(super) async fn follow(
     let (mut tree, board, began) = (root.snapshot().await?, Board::new(), Instant::now());
     let (mut settled, mut result, mut ended) = (pin!(root.settled()), None, skipped.clone());
     // An item that is to be tried again still has its old outcome until the root has seen to it.
-    let mut is_current = false;
+    let (mut is_current, mut waits) = (false, Waits::default());
     loop {
         let drawing = Instant::now();
         // Trouble with the store is the waiter's to report or to outlast.
@@ -40,6 +41,9 @@ pub(super) async fn follow(
                 let status = format::status(child.status, true);
                 note(format_args!("[{}/{}] {status}: {}", ended.len(), items.len(), item.shown()));
             }
+        }
+        if !screen::is_live() {
+            waits.note(children.iter().map(|(_, child)| child));
         }
         if let Some(result) = result {
             return result;

@@ -7,7 +7,7 @@ use homing::{Observer, Outcome, SessionId, SessionView, Status, Timestamp};
 use serde_json::{Value, json};
 
 use super::list::Item;
-use crate::cli::{Exit, Failure, Global, drive, format, note, print};
+use crate::cli::{Failure, Global, format, note, print};
 
 struct Row<'a> {
     item: &'a Item,
@@ -58,7 +58,7 @@ impl Row<'_> {
             "status": self.status(),
             "output": self.output(),
             "error": self.error(),
-            "seconds": self.time.map(|time| time.as_secs_f64()),
+            "elapsed_ms": self.time.map(|time| time.as_millis() as u64),
             "branch": self.branch(),
             "details": self.outcome.as_ref().map(|outcome| &outcome.details),
             "skipped": self.skipped,
@@ -128,18 +128,23 @@ pub(super) async fn report(
             Ok(())
         }
         Status::Paused => {
-            drive::report(&Global { json: false, ..global.clone() }, &tree, root, None)
+            crate::cli::report::report(&Global { json: false, ..global.clone() }, &tree, root, None)
         }
         _ => {
+            let branches = match rows.iter().any(|row| row.branch().is_some()) {
+                true => {
+                    " Each goes on from what it left on its branch, unless you delete that, and sees your later commits only under a new --id."
+                }
+                false => "",
+            };
             let first = rows.iter().filter_map(|row| row.child.as_ref());
             let first = first.filter(|child| child.status != Status::Completed).take(1);
             let show = first.map(|child| global.command_line(&format!("show {}", child.id)));
             let show: String =
                 show.map(|command| format!(" `{command}` has the whole story.")).collect();
-            Err(Failure::new(
-                Exit::Failed,
-                format!("{summary}. The same command tries the others again.{show}"),
-            ))
+            Err(Failure::failed(format!(
+                "{summary}. The same command tries the others again.{branches}{show}"
+            )))
         }
     }
 }

@@ -2,8 +2,10 @@
 
 mod approvals;
 mod census;
+mod copies;
 mod each;
 mod each_crashes;
+mod overnight;
 mod processes;
 mod programs;
 mod reuse;

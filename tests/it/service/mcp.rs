@@ -96,7 +96,9 @@ fn a_run_answers_inline_takes_a_follow_up_and_each_outcome_is_collected_once() {
     let mut editor = Editor::open(&machine);
     assert_eq!(editor.tool("run_agent", json!({"task": "one", "id": "a"}))["output"], "heard one");
     let first = editor.tool("collect", json!({"since_hours": 1}));
-    editor.tool("send_message", json!({"id": "a", "text": "two"}));
+    for _ in 0..2 {
+        editor.tool("send_message", json!({"id": "a", "text": "two", "key": "k"}));
+    }
     assert_eq!(
         editor.tool("check_run", json!({"id": "a", "wait_seconds": 45}))["output"],
         "heard two"
@@ -112,6 +114,10 @@ fn a_run_answers_inline_takes_a_follow_up_and_each_outcome_is_collected_once() {
         editor.tool("check_run", json!({"id": "a", "assignment": 1}))["output"],
         "heard one"
     );
+    let cursor = second["cursor"].as_str().unwrap();
+    for slip in [&cursor[..cursor.len() - 7], &cursor.replacen('-', "-1", 1)] {
+        assert_eq!(editor.call("collect", json!({"cursor": slip}))["isError"], true);
+    }
     assert_eq!(editor.tool("list_runs", json!({}))["runs"][0]["task"], "one");
     assert!(editor.tool("list_agents", json!({})).to_string().contains("worker"));
 
@@ -119,6 +125,53 @@ fn a_run_answers_inline_takes_a_follow_up_and_each_outcome_is_collected_once() {
     let rest = editor.tool("check_run", json!({"id": start["id"], "offset": start["next_offset"]}));
     let whole = [&start, &rest].map(|page| page["output"].as_str().unwrap()).concat();
     assert_eq!((whole, &rest["next_offset"]), ("é".repeat(20_000), &Value::Null));
+}
+
+#[test]
+fn the_tools_are_as_they_were() {
+    let machine = Machine::new();
+    let tools = Editor::open(&machine).ask("tools/list", json!({}))["result"]["tools"].take();
+    crate::snapshot::assert_snapshot("mcp-tools.json", &format!("{tools:#}\n"));
+}
+
+#[test]
+fn runs_share_one_set_of_slots_and_one_after_a_quiet_spell_is_run_too() {
+    let gate = Gate::new();
+    let mock = held(&gate);
+    let machine = Machine::with_model(&mock, "[limits]\nmax_running = 1");
+    let mut editor = Editor::open(&machine);
+    editor.tool("run_agent", json!({"task": "a", "id": "a", "background": true}));
+    mock.wait_for(|request| request.task == "a");
+    editor.tool("run_agent", json!({"task": "b", "id": "b", "background": true}));
+    let b = machine.homing(&["tree", "b", "--json"]).exits(0).json();
+    assert_eq!((&b["owned"], &b["sessions"][0]["status"]), (&json!(true), &json!("queued")));
+    gate.open();
+    machine.wait_until("b", "completed");
+    for task in ["c", "d", "e", "f"] {
+        assert_eq!(
+            editor.tool("run_agent", json!({"task": task}))["output"],
+            format!("heard {task}")
+        );
+    }
+    assert_eq!(mock.requests().len(), 6);
+}
+
+#[test]
+fn a_replaced_supervisor_takes_no_message_through_either_server() {
+    let mock = echo();
+    let machine = Machine::with_model(&mock, "");
+    let first_line = |ran: crate::support::Ran| ran.stdout.lines().next().unwrap().parse::<Value>();
+    let old = first_line(machine.homing(&["chat", "--json"])).unwrap()["session"].take();
+    machine.homing(&["chat", "--new"]).exits(0);
+    let refused = Editor::open(&machine).call("send_message", json!({"id": old, "text": "hi"}));
+    assert!(
+        refused["isError"] == true && refused.to_string().contains("was replaced"),
+        "{refused}"
+    );
+    let path = format!("/v1/sessions/{}/send", old.as_str().unwrap());
+    let (status, _) = super::Served::start(&machine).open("POST", &path, r#"{"text": "hi"}"#);
+    assert_eq!(status, 409);
+    assert!(mock.requests().is_empty());
 }
 
 #[test]
@@ -133,6 +186,7 @@ fn what_the_model_can_fix_is_a_tool_error_that_names_it() {
         ("run_agent", json!({"task": "a", "id": "Not An Id"}), "a-z"),
         ("run_agent", json!({"task": "refuse", "id": "a"}), "not like that"),
         ("run_agent", json!({"task": "other", "id": "a"}), "another id"),
+        ("run_agent", json!({"task": "a", "background": "true"}), "background"),
         ("check_run", json!({"id": "unused"}), "unused"),
         ("check_run", json!({"id": "a", "wait_seconds": -1}), "negative"),
         ("collect", json!({"cursor": "x"}), "cursor"),
@@ -201,9 +255,13 @@ fn a_job_whose_process_died_is_continued_by_the_next_editor() {
 fn an_approval_is_left_to_the_user_and_the_model_is_told_how() {
     let mock = MockModel::start(|_| Reply::call("shell", json!({"command": "true"})));
     let machine = Machine::with_model(&mock, "");
-    let run = Editor::open(&machine).tool("run_agent", json!({"task": "go", "id": "a"}));
+    let mut editor = Editor::open(&machine);
+    let run = editor.tool("run_agent", json!({"task": "go", "id": "a"}));
+    let page = editor.tool("collect", json!({}));
+    let stuck = json!([{"id": "a", "next_step": run["next_step"]}]);
+    assert_eq!((&page["unfinished"], &page["needs_user"]), (&json!(1), &stuck));
     assert_eq!(run["status"], "paused");
-    assert!(run["next"].as_str().unwrap().contains("`homing approve a 1 --detach`"), "{run}");
+    assert!(run["next_step"].as_str().unwrap().contains("`homing approve a 1 --detach`"), "{run}");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod load;
 mod mcp;
 mod python;
 mod serve;
+mod surface;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};

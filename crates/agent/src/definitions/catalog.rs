@@ -38,7 +38,11 @@ pub(super) fn built_in() -> [Definition; 3] {
             "Splits a large job among children",
             include_str!("prompts/supervisor.md"),
         ),
-        agent(WORKER, "Does one task of any kind; the default", include_str!("prompts/worker.md")),
+        agent(
+            WORKER,
+            "Does one task of any kind; the default child",
+            include_str!("prompts/worker.md"),
+        ),
         guardian,
     ]
 }

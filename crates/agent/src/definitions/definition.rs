@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, Permissions, Report, ToolFilter};
+use super::{Leave, Permissions, Report, ToolFilter};
 use crate::tool::Access;
 
 /// Everything that is fixed about an agent when it is spawned.
@@ -130,13 +130,13 @@ impl Definition {
     }
 
     /// What becomes of this agent's call under its tree's grant. A definition only ever narrows it.
-    pub fn decide(&self, grant: &Permissions, tool: &str, access: Access) -> Decision {
+    pub fn decide(&self, grant: &Permissions, tool: &str, access: Access) -> Leave {
         let own = if !self.offers(tool, access) {
-            Decision::Deny
+            Leave::Deny
         } else if self.tools.asks(tool) {
-            Decision::Ask
+            Leave::Ask
         } else {
-            Decision::Allow
+            Leave::Allow
         };
         own.max(grant.decide(tool, access))
     }

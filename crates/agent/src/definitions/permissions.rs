@@ -10,7 +10,7 @@ use crate::tool::Access;
 
 /// What becomes of a call, from the most lenient to the strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Decision {
+pub enum Leave {
     /// It runs.
     Allow,
     /// It waits for approval.
@@ -19,13 +19,14 @@ pub enum Decision {
     Deny,
 }
 
-/// The `[permissions]` section: lists of tool names, `*` patterns and groups.
+/// The `[permissions]` section, and a tree's grant: lists of tool names, `*` patterns and groups. The
+/// default allows reading and asks about the rest. The serde form is a stored format.
 ///
 /// `write` is every tool that changes files. Allowing `shell` allows every tool that runs a program
 /// or calls a server, as a shell could do either; in `ask` and `deny` it is the shell alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct PermissionRules {
+pub struct Permissions {
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "rules")]
     allow: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "rules")]
@@ -34,7 +35,7 @@ pub struct PermissionRules {
     deny: Vec<String>,
 }
 
-impl PermissionRules {
+impl Permissions {
     /// Adds what `--allow` names. That lifts an `ask` of the same spelling, and never a `deny`.
     pub fn allowing<S: AsRef<str>>(mut self, names: &[S]) -> Result<Self, String> {
         for name in names.iter().map(|name| name.as_ref().trim()).filter(|name| !name.is_empty()) {
@@ -69,7 +70,8 @@ impl PermissionRules {
         Ok(())
     }
 
-    fn decide(&self, tool: &str, access: Access) -> Decision {
+    /// What becomes of a call of this tool.
+    pub fn decide(&self, tool: &str, access: Access) -> Leave {
         let has = |list: &[String], group: &str| list.iter().any(|rule| rule == group);
         let names = |list: &[String]| {
             any_matches(list, tool)
@@ -78,16 +80,16 @@ impl PermissionRules {
                 || list.iter().any(|r| r.starts_with("mcp__") && matches(&format!("{r}__*"), tool))
         };
         if names(&self.deny) {
-            Decision::Deny
+            Leave::Deny
         } else if names(&self.ask) {
-            Decision::Ask
+            Leave::Ask
         } else if access == Access::Read
             || names(&self.allow)
             || (access == Access::Execute && has(&self.allow, "shell"))
         {
-            Decision::Allow
+            Leave::Allow
         } else {
-            Decision::Ask
+            Leave::Ask
         }
     }
 }
@@ -105,43 +107,4 @@ fn rule(text: &str) -> Result<String, String> {
 fn rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     let texts = Vec::<String>::deserialize(deserializer)?;
     texts.iter().map(|text| rule(text.trim()).map_err(D::Error::custom)).collect()
-}
-
-/// A tree's grant: sets of rules, of which the strictest decides. The serde form is a stored format.
-///
-/// The default allows reading and asks about the rest.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Permissions(Vec<PermissionRules>);
-
-impl Permissions {
-    /// What becomes of a call of this tool.
-    pub fn decide(&self, tool: &str, access: Access) -> Decision {
-        let strictest = self.0.iter().map(|rules| rules.decide(tool, access)).max();
-        strictest.unwrap_or_else(|| PermissionRules::default().decide(tool, access))
-    }
-
-    /// The grant with what `--allow` names added. See [`PermissionRules::allowing`].
-    pub fn allowing<S: AsRef<str>>(self, names: &[S]) -> Result<Self, String> {
-        self.0.into_iter().map(|rules| rules.allowing(names)).collect::<Result<_, _>>().map(Self)
-    }
-
-    /// A grant that is no more lenient than either about any call.
-    #[must_use]
-    pub fn intersect(&self, other: &Self) -> Self {
-        let added = other.0.iter().filter(|rules| !self.0.contains(rules));
-        Self(self.0.iter().chain(added).cloned().collect())
-    }
-}
-
-impl Default for Permissions {
-    fn default() -> Self {
-        PermissionRules::default().into()
-    }
-}
-
-impl From<PermissionRules> for Permissions {
-    fn from(rules: PermissionRules) -> Self {
-        Self(vec![rules])
-    }
 }

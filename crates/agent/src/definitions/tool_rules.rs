@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::filter::{any_matches, is_pattern, matches};
 use super::text::{fold, shorten};
 use super::tool_names::{BUILT_IN_TOOLS, built_in, is_foreign, is_harmless, misspelt};
-use super::{Decision, ToolFilter};
+use super::{Leave, ToolFilter};
 
 const FILE_WRITERS: [&str; 2] = ["write_file", "edit_file"];
 
@@ -89,7 +89,7 @@ impl<'a> ToolRules<'a> {
 
     /// An effect may be a map by command or path. Homing decides by tool, so the strictest holds.
     fn permission(&mut self, name: &str, value: &Value) {
-        let (effects, whole): (Option<Vec<Decision>>, bool) = match value {
+        let (effects, whole): (Option<Vec<Leave>>, bool) = match value {
             Value::Object(map) => (map.values().map(effect).collect(), map.contains_key("*")),
             value => (effect(value).map(|effect| vec![effect]), true),
         };
@@ -107,20 +107,20 @@ impl<'a> ToolRules<'a> {
             ));
         }
         // opencode's `edit` covers every way of changing a file.
-        let also = (name == "edit" && strictest != Decision::Allow).then_some("write");
+        let also = (name == "edit" && strictest != Leave::Allow).then_some("write");
         for name in [name].into_iter().chain(also) {
             self.apply(name, strictest, whole);
         }
     }
 
-    fn apply(&mut self, name: &str, effect: Decision, whole: bool) {
+    fn apply(&mut self, name: &str, effect: Leave, whole: bool) {
         match (name, effect) {
-            ("*", Decision::Allow) => {}
-            ("*", Decision::Ask) => self.ask_about_side_effects(),
-            ("*", Decision::Deny) => (self.closed, self.named) = (true, Vec::new()),
-            (_, Decision::Deny) => self.forbid(name),
+            ("*", Leave::Allow) => {}
+            ("*", Leave::Ask) => self.ask_about_side_effects(),
+            ("*", Leave::Deny) => (self.closed, self.named) = (true, Vec::new()),
+            (_, Leave::Deny) => self.forbid(name),
             _ => {
-                if effect == Decision::Ask {
+                if effect == Leave::Ask {
                     self.ask.extend(self.widest(name));
                 }
                 if whole {
@@ -240,12 +240,12 @@ impl<'a> ToolRules<'a> {
     }
 }
 
-fn effect(value: &Value) -> Option<Decision> {
+fn effect(value: &Value) -> Option<Leave> {
     let word = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase());
     match word.as_str() {
-        "allow" | "true" => Some(Decision::Allow),
-        "ask" => Some(Decision::Ask),
-        "deny" | "false" => Some(Decision::Deny),
+        "allow" | "true" => Some(Leave::Allow),
+        "ask" => Some(Leave::Ask),
+        "deny" | "false" => Some(Leave::Deny),
         _ => None,
     }
 }

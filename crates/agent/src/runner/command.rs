@@ -39,7 +39,7 @@ pub(super) async fn run(
             let arguments = json!({"argv": argv}).to_string();
             let call = ToolCall { id: id.clone(), name: "command".to_owned(), arguments };
             let mut step = work.run.step(Item::assistant(vec![Block::Call(call)]));
-            step.call(id).open(TOOLS).commit().await?;
+            step.call(id).open_resource(TOOLS).commit().await?;
         }
     }
 }
@@ -49,9 +49,9 @@ async fn answer(work: &mut Work<'_>) -> Result<bool, RunError> {
     let Some(Message::Result(result)) = work.run.history().last().map(Item::message) else {
         return Ok(false);
     };
-    let ending = work.conclude(result.text.clone(), None).await?;
+    let conclusion = work.conclude(result.text.clone(), None).await?;
     let mut step = work.run.record();
-    ending.record(&mut step, None);
+    conclusion.record(&mut step, None);
     step.commit().await?;
     Ok(true)
 }
@@ -89,9 +89,9 @@ async fn execute(
     let headline = argv.join(" ").replace(PLACEHOLDER, &task);
     let argv = fill::argv(argv, PLACEHOLDER, &task);
     // The worktree comes first, so that a crash while it is made leaves the command unstarted.
-    work.settings.toolbox.open(work.scope.clone()).await?;
+    work.settings.toolbox.open(work.caller.clone()).await?;
     if !repeatable {
-        work.run.record().start(call).commit().await?;
+        work.run.record().start_call(call).commit().await?;
     }
     work.run.reporter().report(Activity::Tool(headline));
     let program = argv.first().cloned().unwrap_or_default();

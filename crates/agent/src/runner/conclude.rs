@@ -21,7 +21,7 @@ const MALFORMED: &str = "Your report was not accepted";
 const UNVERIFIED: &str = "The check of your work failed";
 
 /// What a reply or report comes to.
-pub(super) enum Ending {
+pub(super) enum Conclusion {
     /// The answer stands, unless a guardian is named to review it.
     Answer {
         text: String,
@@ -34,7 +34,7 @@ pub(super) enum Ending {
     Fail(String, Option<String>),
 }
 
-impl Ending {
+impl Conclusion {
     fn plain(text: String) -> Self {
         Self::Answer { text, malformed: None, guardian: None }
     }
@@ -92,26 +92,29 @@ impl Spec {
 
 impl Loop<'_> {
     /// Judges a reply that makes no call.
-    pub(super) async fn judge_prose(&mut self, reply: &Reply) -> Result<Ending, RunError> {
+    pub(super) async fn judge_prose(&mut self, reply: &Reply) -> Result<Conclusion, RunError> {
         let text = text_of(&reply.blocks);
         let may_repair = |opening| strikes(self.work.run.history(), opening) < REPAIRS;
         let (spec, is_empty) = (&self.work.spec, text.trim().is_empty());
         let is_checked = is_empty || spec.report().is_some() || spec.verify.is_some();
         Ok(match &reply.stop {
-            Stop::Refusal(reason) => Ending::Fail(format!("the model declined: {reason}"), None),
+            Stop::Refusal(reason) => {
+                Conclusion::Fail(format!("the model declined: {reason}"), None)
+            }
             Stop::Length if may_repair(CUT) => {
-                Ending::Again(format!("{CUT} Give it again, more briefly."))
+                Conclusion::Again(format!("{CUT} Give it again, more briefly."))
             }
-            Stop::Length => {
-                Ending::Fail("its replies kept reaching the output limit".to_owned(), Some(text))
-            }
+            Stop::Length => Conclusion::Fail(
+                "its replies kept reaching the output limit".to_owned(),
+                Some(text),
+            ),
             // It will be woken and answer again, so there is nothing to check yet.
-            Stop::End if is_checked && self.has_live_children().await? => Ending::plain(text),
+            Stop::End if is_checked && self.has_live_children().await? => Conclusion::plain(text),
             Stop::End if is_empty && may_repair(EMPTY) => {
-                Ending::Again(format!("{EMPTY} Give your whole answer."))
+                Conclusion::Again(format!("{EMPTY} Give your whole answer."))
             }
             Stop::End if is_empty => {
-                Ending::Fail("the model kept giving empty replies".to_owned(), None)
+                Conclusion::Fail("the model kept giving empty replies".to_owned(), None)
             }
             Stop::End if spec.report().is_some() => {
                 let report = serde_json::from_str(text.trim()).ok().filter(Value::is_object);
@@ -126,7 +129,7 @@ impl Loop<'_> {
         &mut self,
         report: Result<Value, String>,
         written: &str,
-    ) -> Result<Ending, RunError> {
+    ) -> Result<Conclusion, RunError> {
         let schema = self.work.spec.report();
         let report = report
             .and_then(|report| schema.map_or(Ok(()), |s| s.validate(&report)).map(|()| report));
@@ -136,14 +139,14 @@ impl Loop<'_> {
                     if report["verdict"] == "approve" { Verdict::Approve } else { Verdict::Reject };
                 let word = if verdict == Verdict::Approve { "approved" } else { "rejected" };
                 let findings = report["findings"].as_str().unwrap_or_default();
-                Ok(Ending::Verdict(
+                Ok(Conclusion::Verdict(
                     verdict,
                     format!("The guardian {word} the answer. {findings}").trim().to_owned(),
                 ))
             }
             Ok(report) => self.work.conclude(report.to_string(), Some(false)).await,
             Err(fault) if strikes(self.work.run.history(), MALFORMED) < REPAIRS => {
-                Ok(Ending::Again(format!(
+                Ok(Conclusion::Again(format!(
                     "{MALFORMED}: {fault}. Call submit_report with arguments that fit its schema."
                 )))
             }
@@ -162,7 +165,7 @@ impl Work<'_> {
         &mut self,
         text: String,
         malformed: Option<bool>,
-    ) -> Result<Ending, RunError> {
+    ) -> Result<Conclusion, RunError> {
         if let Some(verify) = self.spec.verify.clone() {
             self.run
                 .reporter()
@@ -174,12 +177,13 @@ impl Work<'_> {
                     clip(format!("{}{}", finished.stdout, finished.stderr).trim(), 3 << 10);
                 let what = format!("`{}` {failure}\n{output}", verify.command);
                 return Ok(match strikes(self.run.history(), UNVERIFIED) < verify.retries {
-                    true => Ending::Again(format!(
+                    true => Conclusion::Again(format!(
                         "{UNVERIFIED}. Put it right, then answer again. {what}"
                     )),
-                    false => {
-                        Ending::Fail(format!("the check failed: {}", what.trim_end()), Some(text))
-                    }
+                    false => Conclusion::Fail(
+                        format!("the check failed: {}", what.trim_end()),
+                        Some(text),
+                    ),
                 });
             }
         }
@@ -191,6 +195,6 @@ impl Work<'_> {
             );
             (Task::new(review).with_agent(&guardian.agent).with_option("reviews", true), guardian.max_reviews)
         });
-        Ok(Ending::Answer { text, malformed, guardian })
+        Ok(Conclusion::Answer { text, malformed, guardian })
     }
 }

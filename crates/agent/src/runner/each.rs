@@ -12,23 +12,30 @@ use super::{Verify, fill};
 use crate::definitions::Kind;
 
 /// What to do with each item. It is stored with the root, and its JSON is how a tree is found
-/// again, so a new field must be left out where it has its default.
+/// again, so every field is left out where it has its default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Recipe {
     /// The task of a model or other agent, with `{}` for the item.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
     /// That agent, if not the default worker.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
     /// Its model, if not the agent's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
     /// Or else a command, with `{}` for the item. With no `{}`, the item is its last argument.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub command: Vec<String>,
     /// Whether the command may be run again after a crash.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub repeatable: bool,
     /// Whether each child gets a git worktree.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub worktree: bool,
     /// A check of each child's work, with `{}` for the item.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verify>,
 }
 

@@ -129,12 +129,15 @@ impl Item {
                 "\nThe rest is available from read_result with child \"{child}\" and offset {cut}."
             );
         }
+        let text = envelope
+            .outcome()
+            .map_or(envelope.text(), |it| it.output.as_deref().unwrap_or_default());
         let mail = Mail {
             kind: envelope.kind(),
             from: if envelope.is_from_parent() { Some("parent".to_owned()) } else { from },
             status: envelope.outcome().map(|outcome| outcome.status),
             error: envelope.outcome().and_then(|outcome| outcome.error()),
-            text: envelope.text()[..envelope.cut_at().unwrap_or(envelope.text().len())].to_owned(),
+            text: text[..envelope.cut_at().unwrap_or(text.len())].to_owned(),
             is_request: matches!(envelope.kind(), EnvelopeKind::Task | EnvelopeKind::User)
                 || envelope.is_from_parent(),
         };

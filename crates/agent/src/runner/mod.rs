@@ -7,7 +7,9 @@ mod conclude;
 mod each;
 mod fill;
 mod item;
+mod offer;
 mod orchestration;
+mod plan;
 mod program;
 mod prompt;
 mod spec;
@@ -17,7 +19,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use homing_runtime::{Agent, Assignment, Cleanup, Envelope, Run, RunError, Runner, Task};
+use homing_runtime::{Agent, Assignment, Cleanup, Envelope, Run, RunError, Runner, Sweep, Task};
 
 pub use each::{Items, Recipe};
 pub use item::{Item, OPENING};
@@ -26,7 +28,7 @@ pub use spec::{Verify, may_write};
 
 use crate::definitions::{Definitions, Kind};
 use crate::model::Models;
-use crate::tool::{Finished, Launch, Programs, Scope, Toolbox};
+use crate::tool::{Caller, Finished, Launch, Programs, Toolbox};
 
 /// The label that holds a tree's [`Permissions`](crate::definitions::Permissions).
 pub const GRANT: &str = "grant";
@@ -73,7 +75,7 @@ struct Work<'a> {
     settings: &'a Settings,
     run: &'a mut Run<Item>,
     spec: Spec,
-    scope: Scope,
+    caller: Caller,
 }
 
 impl Work<'_> {
@@ -84,14 +86,14 @@ impl Work<'_> {
         stdin: Option<String>,
         is_check: bool,
     ) -> Result<Finished, RunError> {
-        self.run.record().open(TOOLS).commit().await?;
+        self.run.record().open_resource(TOOLS).commit().await?;
         let env = vec![("HOMING_SESSION".to_owned(), self.run.session().to_string())];
         // A check runs code that the agent wrote, so it gets none of the agent's keys.
         let configured =
             if is_check { Default::default() } else { self.spec.definition.env.clone() };
-        let sandboxed = is_check || self.scope.write_paths.is_some();
+        let sandboxed = is_check || self.caller.write_paths.is_some();
         let launch = Launch { argv, stdin, env, configured, sandboxed };
-        let mut finished = self.settings.programs.launch(&self.scope, launch).await?;
+        let mut finished = self.settings.programs.launch(&self.caller, launch).await?;
         self.settings.models.hide_keys(&mut finished.stdout);
         self.settings.models.hide_keys(&mut finished.stderr);
         Ok(finished)
@@ -112,12 +114,20 @@ impl Runner for AgentRunner {
 
     async fn run(&self, run: &mut Run<Item>) -> Result<(), RunError> {
         let spec: Spec = run.agent().definition()?;
-        let scope = spec.scope(run.assignment());
-        if scope.worktree.as_ref() == Some(run.session()) {
-            run.record().open(TOOLS).commit().await?;
+        let caller = spec.caller(run.assignment());
+        if caller.worktree.as_ref() == Some(run.session()) {
+            // A session that sleeps frees its slot, so a rate limit would have every queued child
+            // make a worktree only to wait in it.
+            if let Some(name) = spec.definition.model.as_deref().filter(|_| run.turns() == 0)
+                && spec.definition.kind == Kind::Model
+                && let Ok(model) = self.0.model(name)
+            {
+                model.check_cooldown().map_err(turns::stop_for)?;
+            }
+            run.record().open_resource(TOOLS).commit().await?;
         }
         let (recipe, kind) = (spec.each.clone(), spec.definition.kind.clone());
-        let work = Work { settings: &self.0, run, spec, scope };
+        let work = Work { settings: &self.0, run, spec, caller };
         match (recipe, kind) {
             (Some(recipe), _) => each::supervise(work.run, &recipe).await,
             (None, Kind::Command { argv, repeatable }) => {
@@ -128,23 +138,19 @@ impl Runner for AgentRunner {
     }
 
     async fn close(&self, assignment: &Assignment, _: &[String]) -> Cleanup {
-        let scope = match assignment.agent().definition::<Spec>() {
-            Ok(spec) => spec.scope(assignment),
+        let caller = match assignment.agent().definition::<Spec>() {
+            Ok(spec) => spec.caller(assignment),
             Err(error) => return Cleanup::default().with_failure(error.to_string()),
         };
-        let closed = self.0.toolbox.close(&scope).await;
+        let closed = self.0.toolbox.close(&caller).await;
         let details = closed.details.into_iter();
         let cleanup =
             details.fold(Cleanup::default(), |all, (name, value)| all.with_detail(name, value));
         closed.failure.into_iter().fold(cleanup, Cleanup::with_failure)
     }
 
-    async fn sweep(&self, incarnation: &str) {
-        self.0.toolbox.sweep(incarnation).await;
-    }
-
-    async fn sweep_own(&self, incarnation: &str) {
-        self.0.toolbox.sweep_own(incarnation).await;
+    async fn sweep(&self, sweep: &Sweep) {
+        self.0.toolbox.sweep(&sweep.incarnation(), sweep.is_lost()).await;
     }
 }
 

@@ -12,7 +12,7 @@ pub(super) fn system(work: &Work<'_>, tools: &[ToolSpec]) -> String {
     let (settings, spec) = (work.settings, &work.spec);
     let offers = |name: &str| tools.iter().any(|tool| tool.name == name);
     let mut parts = vec![spec.definition.prompt.trim().to_owned(), FRAMES.to_owned()];
-    parts.push(match work.scope.worktree {
+    parts.push(match work.caller.worktree {
         Some(_) => "Your workspace is a git worktree with a branch of its own. Use relative paths."
             .to_owned(),
         None => {

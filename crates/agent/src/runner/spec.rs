@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Recipe, Settings};
 use crate::definitions::{Definition, Isolation, Kind, Permissions, SUPERVISOR, WORKER};
-use crate::tool::{Access, Scope};
+use crate::tool::{Access, Caller};
 
 /// The stored definition of a session. Fields may be added, with defaults, and none may change.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -62,7 +62,7 @@ pub fn may_write(assignment: &Assignment) -> bool {
     let tools =
         [("write_file", Access::Write), ("edit_file", Access::Write), ("shell", Access::Execute)];
     let can = |&(tool, access)| {
-        definition.decide(&grant, tool, access) != crate::definitions::Decision::Deny
+        definition.decide(&grant, tool, access) != crate::definitions::Leave::Deny
     };
     let by_tool = spec.each.is_none() && tools.iter().any(can);
     spec.worktree.is_none() && !definition.read_only && (by_tool || definition.kind != Kind::Model)
@@ -183,11 +183,11 @@ impl Spec {
         Ok(agent.with_write_paths(own.write_paths.iter().flatten().filter(|_| claims)))
     }
 
-    pub(super) fn scope(&self, assignment: &Assignment) -> Scope {
+    pub(super) fn caller(&self, assignment: &Assignment) -> Caller {
         let session = assignment.session().clone();
         let mut lineage = std::iter::successors(Some(session.clone()), |id| id.parent());
         let own = &self.definition;
-        Scope {
+        Caller {
             worktree: self.worktree.and_then(|up| lineage.nth(up)),
             session,
             incarnation: assignment.incarnation(),

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use homing_runtime::{Activity, RunError};
 
-use super::calls::{Offer, record_instant};
+use super::calls::record_instant;
 use super::item::{Item, calls_of, shown};
+use super::offer::{Offer, offer};
 use super::{Work, program, prompt};
 use crate::definitions::{Kind, Permissions};
 use crate::model::{Block, Message, Model, ModelError, Reply, Request, Stop};
@@ -25,8 +26,8 @@ pub(super) struct Loop<'a> {
 impl<'a> Loop<'a> {
     pub(super) async fn new(work: Work<'a>) -> Result<Self, RunError> {
         let grant = work.run.assignment().label(super::GRANT)?.unwrap_or_default();
-        let (specs, offers) = super::calls::offer(&work, &grant).await?;
-        let bench = work.settings.toolbox.open(work.scope.clone()).await?;
+        let (specs, offers) = offer(&work, &grant).await?;
+        let bench = work.settings.toolbox.open(work.caller.clone()).await?;
         let system = prompt::system(&work, &specs);
         Ok(Self { work, system, specs, offers, grant, bench })
     }
@@ -102,7 +103,8 @@ impl<'a> Loop<'a> {
     async fn take_turn(&mut self, reply: Reply) -> Result<(), RunError> {
         let calls: Vec<_> = calls_of(&reply.blocks).cloned().collect();
         let cut = reply.stop == Stop::Length;
-        let ending = if calls.is_empty() { Some(self.judge_prose(&reply).await?) } else { None };
+        let conclusion =
+            if calls.is_empty() { Some(self.judge_prose(&reply).await?) } else { None };
         let instant = self.plan_instant(calls.iter().map(|call| (call, None)), cut);
         let prompt_tokens = Some(reply.usage.input_tokens).filter(|tokens| *tokens > 0);
         let mut step = self.work.run.step(Item { prompt_tokens, ..Item::assistant(reply.blocks) });
@@ -113,8 +115,8 @@ impl<'a> Loop<'a> {
             step.call(&call.id);
         }
         record_instant(&mut step, instant);
-        if let Some(ending) = ending {
-            ending.record(&mut step, None);
+        if let Some(conclusion) = conclusion {
+            conclusion.record(&mut step, None);
         }
         step.commit().await?;
         Ok(())

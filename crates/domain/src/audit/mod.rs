@@ -145,7 +145,7 @@ impl Audit {
         }
         match event {
             Event::Defined(agent) => self.external.push(agent.external),
-            Event::Decided { id, result, .. } => {
+            Event::CommandDone { id, result, .. } => {
                 let fresh = !self.commands.contains(id);
                 Promise::ExactlyOnce.needs(fresh, "a command is carried out twice")?;
                 if !result.as_ref().is_err_and(Refusal::is_retryable) {

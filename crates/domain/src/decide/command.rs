@@ -1,6 +1,6 @@
 //! Commands from outside the tree.
 
-use crate::id::digest;
+use crate::hash::digest;
 use crate::refusal::refuse;
 use crate::{
     Cause, Command, Content, Decider, Decision, Event, Key, MAX_TEXT, Op, Pause, Receipt, Refusal,
@@ -14,7 +14,7 @@ impl Tree {
     /// What a command whose id is used up gets in place of being run.
     pub fn repeated(&self, id: &str, digest: &str) -> Option<Result<Receipt, Refusal>> {
         let decided = self.decided.get(id).filter(|decided| decided.is_final())?;
-        let conflict = || refuse!(Conflict, "the id `{id}` was already used for something else");
+        let conflict = || refuse!(Conflict, "the key `{id}` was already used for something else");
         Some(if decided.digest == digest { decided.result.clone() } else { conflict() })
     }
 }
@@ -48,7 +48,7 @@ impl Decider<'_> {
             return result;
         }
         let result = self.execute(command);
-        self.emit(Event::Decided { id, digest, result: result.clone() });
+        self.emit(Event::CommandDone { id, digest, result: result.clone() });
         result
     }
 
@@ -67,7 +67,7 @@ impl Decider<'_> {
             Op::Cancel(reason) => self.stop(key, Cause::new("cancelled", reason)),
             Op::Resume { retry_failed } => self.resume(key, retry_failed),
             Op::Decide { request, decision } => self.resolve(key, request, decision)?,
-            Op::Label(name, value) => self.emit(Event::Labeled { name, value }),
+            Op::Label(name, value) => self.emit(Event::LabelSet { name, value }),
             Op::Acknowledge(delivered) => self.acknowledge(delivered)?,
         }
         Ok(Receipt::default())
@@ -100,17 +100,22 @@ impl Decider<'_> {
         let calls = paused.flat_map(|session| session.calls.iter().map(|call| (session.key, call)));
         let open: Vec<_> = calls
             .filter_map(|(session, call)| Some((session, &call.id, call.request.as_deref()?)))
-            .filter(|(.., r)| {
-                r.decision.is_none() && fits(r.kind) && number.is_none_or(|n| n == r.number)
-            })
+            .filter(|(.., r)| r.decision.is_none() && number.is_none_or(|n| n == r.number))
             .collect();
+        let (open, other): (Vec<_>, Vec<_>) = open.into_iter().partition(|(.., r)| fits(r.kind));
         let id = &self.tree[top].id;
         let (session, call) = match (open.as_slice(), number) {
             ([(session, call, _)], _) => (*session, (*call).clone()),
-            ([], Some(n)) => {
-                refuse!(NotFound, "no call under `{id}` waits for that as request {n}")
+            ([], _) if let [(.., r), ..] = other[..] => {
+                let need = if r.kind == RequestKind::Approval { "an approval" } else { "a result" };
+                refuse!(Conflict, "request {} waits for {need}; give it that, or deny it", r.number)
             }
-            ([], None) => refuse!(NotFound, "no call under `{id}` waits for that"),
+            ([], Some(n)) if (1..=self.tree.requests).contains(&n) => refuse!(
+                Conflict,
+                "request {n} does not wait under `{id}`: it was decided, or ended with its session, or is another session's"
+            ),
+            ([], Some(n)) => refuse!(NotFound, "`{}` has had no request {n}", self.tree.id),
+            ([], None) => refuse!(NotFound, "no call under `{id}` waits for a decision"),
             (several, _) => {
                 let numbers: Vec<String> =
                     several.iter().map(|(.., r)| r.number.to_string()).collect();
@@ -158,7 +163,7 @@ impl Decider<'_> {
             Err(error) => self.stop(key, Cause::new("error", error)),
         }
         self.publish(key);
-        self.emit(Event::Decided { id, digest, result: Ok(receipt) });
+        self.emit(Event::CommandDone { id, digest, result: Ok(receipt) });
         Ok(receipt)
     }
 

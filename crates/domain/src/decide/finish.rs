@@ -62,7 +62,7 @@ impl Decider<'_> {
             return;
         }
         for (name, value) in details {
-            self.emit(Event::Noted { session, name, value });
+            self.emit(Event::DetailSet { session, name, value });
         }
         if failed {
             let cause = Cause::new("cleanup", "its cleanup failed; the log has the detail");

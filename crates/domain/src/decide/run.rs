@@ -78,12 +78,29 @@ impl Decider<'_> {
         }
     }
 
+    /// The session's bound on turns, if it has reached it.
+    fn turns_used_up(&self, key: Key) -> Option<u32> {
+        let (session, most) = (&self.tree[key], self.limits.max_turns);
+        Some(session.agent.max_turns.map_or(most, |own| own.min(most)))
+            .filter(|n| session.turns >= *n)
+    }
+
+    /// Limits are applied at safe points. This fails a session whose runner leaves those out.
+    pub fn check_turns(&mut self, run: RunId) -> Result<(), Refusal> {
+        let key = self.current(run)?;
+        let Some(most) = self.turns_used_up(key) else { return Ok(()) };
+        let message = format!(
+            "it went past its {most} turns (max_turns); call `safe_point` before every turn"
+        );
+        self.fail(key, Cause::new("max_turns", message.clone()));
+        refuse!(Limit, "{message}")
+    }
+
     /// Says whether the session may take another turn, and fails or pauses it if not.
     fn within_limits(&mut self, key: Key) -> bool {
-        let (session, limits, spent) = (&self.tree[key], self.limits, self.tree.spent);
-        let turns = session.agent.max_turns.map_or(limits.max_turns, |n| n.min(limits.max_turns));
+        let (limits, spent) = (self.limits, self.tree.spent);
         let (tokens, usd) = (spent.total_tokens(), spent.known_usd());
-        if session.turns >= turns {
+        if let Some(turns) = self.turns_used_up(key) {
             let message = format!("it used its {turns} turns (max_turns) without finishing");
             self.fail(key, Cause::new("max_turns", message));
         } else if tokens >= limits.max_tokens {
@@ -117,7 +134,8 @@ impl Decider<'_> {
             }
             Exit::Retry(_, reason) if self.tree[key].retries >= self.limits.max_retries => {
                 let tries = self.tree[key].retries + 1;
-                let reason = format!("gave up after {tries} tries; resume to try again: {reason}");
+                let reason =
+                    format!("it gave up after {tries} tries; resume to try again: {reason}");
                 self.pause(key, Pause::Trouble(Cause::bounded(reason)));
             }
             Exit::Retry(delay, reason) => self.sleep(key, delay, reason, true),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use uuid::Uuid;
 
 use super::check_text;
-use crate::id::digest;
+use crate::hash::digest;
 use crate::refusal::refuse;
 use crate::{Content, Decider, Event, Json, Key, NewSession, Refusal, RunId, slug};
 
@@ -38,7 +38,7 @@ impl Decider<'_> {
         let digest = digest(&[&root.agent.name, &root.task]);
         self.emit(Event::Created { incarnation, scope, digest });
         for (name, value) in labels {
-            self.emit(Event::Labeled { name, value });
+            self.emit(Event::LabelSet { name, value });
         }
         self.add_session(None, self.tree.id.to_string(), root);
         Ok(true)

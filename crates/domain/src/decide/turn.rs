@@ -75,10 +75,10 @@ impl Decider<'_> {
     }
 
     /// Sets a fact for the outcome, or removes it with `null`.
-    pub fn note(&mut self, run: RunId, name: String, value: Json) -> Result<(), Refusal> {
+    pub fn detail(&mut self, run: RunId, name: String, value: Json) -> Result<(), Refusal> {
         let session = self.current(run)?;
         if !value.is_null() || self.tree[session].details.contains_key(&name) {
-            self.emit(Event::Noted { session, name, value });
+            self.emit(Event::DetailSet { session, name, value });
         }
         Ok(())
     }

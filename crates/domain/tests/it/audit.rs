@@ -62,7 +62,7 @@ fn lost_doubled_and_misdirected_mail_is_caught() {
             ("spawned 2 'parent':0,'name':'x','agent':0", "spawned twice"),
             ("spawned 3 'name':'x','agent':0", "spawned twice"),
             (
-                "decided 0 'id':'k','digest':'','result':{'Ok':{}}; decided 0 'id':'k','digest':'','result':{'Ok':{}}",
+                "command_done 0 'id':'k','digest':'','result':{'Ok':{}}; command_done 0 'id':'k','digest':'','result':{'Ok':{}}",
                 "carried out twice",
             ),
         ],

@@ -13,7 +13,7 @@ fn a_command_with_an_id_runs_once_and_a_final_refusal_stands() {
     w.admit(ROOT);
     assert_eq!((w.command(Some("k"), ROOT, send("hello")), w.did()), (first, String::new()));
     refused(w.command(Some("k"), ROOT, send("other")), Conflict, "already used");
-    for did in ["decided", ""] {
+    for did in ["command_done", ""] {
         let op = Op::Decide { request: None, decision: Decision::Approve };
         refused(w.command(Some("no"), ROOT, op), NotFound, "no call");
         assert_eq!(w.did(), did);
@@ -84,10 +84,12 @@ fn each_decision_reaches_its_own_call_and_the_last_lifts_the_pause() {
         w.command(None, ROOT, Op::Decide { request, decision }).map(|_| w.status(ROOT))
     };
     refused(decide(None, Decision::Approve), Invalid, "one of 1, 2");
-    refused(decide(Some(3), Decision::Approve), NotFound, "as request 3");
+    refused(decide(Some(3), Decision::Approve), Conflict, "request 3 waits for a result");
+    refused(decide(Some(4), Decision::Approve), NotFound, "no request 4");
     let decisions = [Decision::Approve, Decision::Deny("no".into()), Decision::Result("42".into())];
     assert_eq!(decide(None, decisions[2].clone()), Ok(Status::Paused));
     assert_eq!(decide(Some(2), decisions[1].clone()), Ok(Status::Paused));
+    refused(decide(Some(2), Decision::Approve), Conflict, "it was decided");
     assert_eq!(decide(None, decisions[0].clone()), Ok(Status::Queued));
     let made = w[ROOT].calls.iter().map(|call| call.request.clone().unwrap().decision.unwrap());
     assert!(made.eq(decisions));

@@ -64,9 +64,9 @@ fn an_outcome_follows_cleanup_and_carries_its_details() {
         assert_eq!((w.did().as_str(), w.tree.agenda.holds_resources()), (expected, true));
     }
     for (name, value, did) in
-        [("x", json(1), "noted"), ("x", json(()), "noted"), ("x", json(()), "")]
+        [("x", json(1), "detail_set"), ("x", json(()), "detail_set"), ("x", json(()), "")]
     {
-        w.step(a, |d, run| d.note(run, name.into(), value)).unwrap();
+        w.step(a, |d, run| d.detail(run, name.into(), value)).unwrap();
         assert_eq!(w.did(), did);
     }
     w.answer(a);

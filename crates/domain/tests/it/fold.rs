@@ -33,7 +33,7 @@ fn an_event_that_does_not_fit_is_refused_with_its_position() {
         (r#"{"spawned":{"session":4,"parent":1,"name":"x","agent":0}}"#, "outlives"),
         (r#"{"spawned":{"session":4,"parent":0,"name":"X","agent":0}}"#, "invalid"),
         (r#"{"spawned":{"session":4,"name":"x","agent":0}}"#, "only the root"),
-        (r#"{"decided":{"id":"k","digest":"","result":{"Ok":{}}}}"#, "twice"),
+        (r#"{"command_done":{"id":"k","digest":"","result":{"Ok":{}}}}"#, "twice"),
     ];
     for (event, problem) in misfits {
         let broken =

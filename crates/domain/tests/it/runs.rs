@@ -114,7 +114,7 @@ fn retries_sleep_through_mail_and_pause_once_they_run_out() {
         }
         w.exit(ROOT, retry());
         w.send(ROOT).unwrap();
-        let reason = "gave up after 3 tries; resume to try again: busy".into();
+        let reason = "it gave up after 3 tries; resume to try again: busy".into();
         assert_eq!(w[ROOT].state, State::Paused(Pause::Trouble(reason)));
         w.command(None, ROOT, Op::Resume { retry_failed: false }).unwrap();
         w.start(ROOT);
@@ -153,7 +153,7 @@ fn spending_pauses_the_tree_until_the_limit_is_raised() {
         let mut w = World::with(budget);
         let a = w.step(ROOT, |d, run| d.spawn(run, task("a"))).unwrap();
         for status in [Running, Paused] {
-            w.step(ROOT, |d, run| d.spend(run, Usage::tokens(10, 5).costing(0.5))).unwrap();
+            w.step(ROOT, |d, run| d.spend(run, Usage::new(10, 5).with_cost_usd(0.5))).unwrap();
             w.admit(ROOT);
             assert_eq!(w.status(ROOT), status);
         }

@@ -17,8 +17,8 @@ fn ids_are_names_joined_by_dots() {
     }
     assert!("a.b".parse::<TreeId>().is_err() && serde_json::from_str::<TreeId>("\"A\"").is_err());
     let deep = id("a.b_1.c-2").unwrap();
-    assert_eq!((deep.tree().as_str(), deep.name(), deep.depth()), ("a", "c-2", 2));
-    assert_eq!((deep.parent(), deep.tree().root().parent()), (id("a.b_1").ok(), None));
+    assert_eq!((deep.root().as_str(), deep.name(), deep.depth()), ("a", "c-2", 2));
+    assert_eq!((deep.parent(), deep.root().parent()), (id("a.b_1").ok(), None));
     let within = ["a", "a.b_1.c-2", "a.b", "b"].map(|top| deep.is_within(&id(top).unwrap()));
     assert_eq!(within, [true, true, false, false]);
 }
@@ -50,11 +50,11 @@ fn time_rounds_up_and_saturates() {
 
 #[test]
 fn a_sum_has_a_cost_only_if_every_part_has() {
-    let mut sum = Usage::tokens(10, 5).cached(4).costing(0.25);
+    let mut sum = Usage::new(10, 5).with_cached(4).with_cost_usd(0.25);
     sum += sum;
     let shown = r#"{"input_tokens":20,"cached_tokens":8,"output_tokens":10,"cost_usd":0.5}"#;
     assert_eq!(serde_json::to_string(&sum).unwrap(), shown);
-    sum += Usage::tokens(1, 1);
+    sum += Usage::new(1, 1);
     assert_eq!((sum.total_tokens(), sum.cost_usd()), (32, None));
 }
 

@@ -118,12 +118,12 @@ impl Agents {
         call: String,
         rng: &mut Rng,
     ) -> Result<(), RunError> {
-        let resource = (rng.u8(..3) == 0).then(|| format!("{}/{call}", run.session().tree()));
+        let resource = (rng.u8(..3) == 0).then(|| format!("{}/{call}", run.session().root()));
         let mut step = run.record();
         if let Some(resource) = &resource {
-            step.open(resource);
+            step.open_resource(resource);
         }
-        step.start(&call).commit().await?;
+        step.start_call(&call).commit().await?;
         if run.is_over() {
             return Ok(());
         }
@@ -155,7 +155,7 @@ impl Agents {
         }
         let (guardian, eager) = (run.agent().name() == "guardian", run.session().depth() == 0);
         let mut step = run.step(item(rng));
-        step.spend(Usage::tokens(10, 1));
+        step.spend(Usage::new(10, 1));
         if guardian {
             step.verdict(if rng.bool() { Verdict::Approve } else { Verdict::Reject }, unique(rng));
         } else if busy && (eager || rng.u8(..3) > 0) {

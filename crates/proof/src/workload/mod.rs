@@ -41,7 +41,7 @@ impl Witness {
     }
 
     fn told(&self, session: &homing_domain::SessionId, incarnation: &str, claim: String) {
-        let (tree, incarnation) = (session.tree().to_string(), incarnation.to_owned());
+        let (tree, incarnation) = (session.root().to_string(), incarnation.to_owned());
         self.note(Fact::Told { tree, incarnation, claim });
     }
 }

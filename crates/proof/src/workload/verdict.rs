@@ -57,7 +57,7 @@ async fn read(observer: &Observer, root: &SessionId) -> Judged<(String, HashSet<
         let text = |name: &str| event.data.get(name).and_then(|v| v.as_str()).unwrap_or_default();
         claims.extend(match event.kind.as_str() {
             "call_started" => Some(claim::started(text("call"))),
-            "labeled" => Some(claim::label(text("name"))),
+            "label_set" => Some(claim::label(text("name"))),
             "published" => {
                 let assignment = serde_json::from_value(event.data["assignment"].clone())?;
                 let status = serde_json::from_value(event.data["status"].clone())?;

@@ -203,7 +203,7 @@ impl Reader {
             draft.append(index, text(&block["text"]))?;
             self.open.insert(key, (index, Value::Null));
         } else if block.is_object() {
-            draft.admit(&block.to_string())?;
+            draft.tally(&block.to_string())?;
             self.open.insert(key, (index, block.clone()));
         }
         Ok(())
@@ -226,7 +226,7 @@ impl Reader {
             "signature_delta" => "signature",
             _ => return Ok(()),
         };
-        let more = draft.admit(text(&delta[field]))?;
+        let more = draft.tally(text(&delta[field]))?;
         match &mut block[field] {
             Value::String(so_far) => so_far.push_str(more),
             other => *other = json!(more),

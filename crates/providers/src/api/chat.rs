@@ -158,9 +158,9 @@ impl Reader {
         let mut fields = ["reasoning_content", "reasoning"].into_iter();
         if let Some(field) = fields.find(|field| !text(&delta[field]).is_empty()) {
             let (_, reasoning) = self.reasoning.get_or_insert((field, String::new()));
-            *reasoning += draft.admit(text(&delta[field]))?;
+            *reasoning += draft.tally(text(&delta[field]))?;
         }
-        self.refusal += draft.admit(text(&delta["refusal"]))?;
+        self.refusal += draft.tally(text(&delta["refusal"]))?;
         let parts = list(&delta["content"]).iter().map(|part| text(&part["text"]));
         for content in parts.chain([text(&delta["content"])]).filter(|text| !text.is_empty()) {
             let index = self.text.map_or_else(|| draft.push(Block::Text(String::new())), Ok)?;
@@ -198,7 +198,7 @@ impl Reader {
         self.calls.insert(key, index);
         if let Some(call) = draft.call(index).filter(|call| call.name.is_empty()) {
             call.name = name.to_owned();
-            draft.admit(name)?;
+            draft.tally(name)?;
         }
         draft.append(index, &arguments)
     }

@@ -5,7 +5,6 @@ mod chat;
 mod responses;
 
 use std::borrow::Cow;
-use std::hash::{DefaultHasher, Hasher};
 
 use homing_agent::model::{Request, Stop};
 use reqwest::RequestBuilder;
@@ -134,9 +133,7 @@ impl Target<'_> {
         if key.len() <= 64 {
             return Some(key.into());
         }
-        let mut hasher = DefaultHasher::new();
-        hasher.write(key.as_bytes());
-        Some(format!("{:016x}", hasher.finish()).into())
+        Some(homing_domain::sha256(key).into())
     }
 }
 

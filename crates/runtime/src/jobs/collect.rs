@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use super::index::Row;
 use super::{Job, Jobs};
-use crate::{Error, ErrorKind, Outcome, Result};
+use crate::{Error, ErrorKind, ListedTree, Outcome, Result};
 
 /// The longest from a commit's time to its being visible, skew between workers' clocks included.
 const LATE: Duration = Duration::from_secs(60);
@@ -48,6 +48,7 @@ struct Cursor {
 
 impl Cursor {
     fn parse(text: &str) -> Option<Self> {
+        let text = text.rsplit_once('.').filter(|(body, sum)| *sum == checksum(body))?.0;
         let mut parts = text.strip_prefix('c')?.split('-').map(|n| u64::from_str_radix(n, 16).ok());
         let floor = (Timestamp::from_millis(parts.next()??), parts.next()??);
         Some(Self { floor, above: parts.take(MAX_ABOVE).collect::<Option<_>>()? })
@@ -56,20 +57,21 @@ impl Cursor {
 
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "c{:x}-{:x}", self.floor.0.as_millis(), self.floor.1)?;
-        self.above.iter().try_for_each(|tag| write!(f, "-{tag:x}"))
+        let tags: String = self.above.iter().map(|tag| format!("-{tag:x}")).collect();
+        let body = format!("c{:x}-{:x}{tags}", self.floor.0.as_millis(), self.floor.1);
+        write!(f, "{body}.{}", checksum(&body))
     }
 }
 
-fn before(time: Timestamp, age: Duration) -> Timestamp {
-    let age = u64::try_from(age.as_millis()).unwrap_or(u64::MAX);
-    Timestamp::from_millis(time.as_millis().saturating_sub(age))
+/// Models copy cursors by hand, and a slip would repeat or skip an outcome unseen.
+fn checksum(body: &str) -> String {
+    homing_domain::sha256(body)[..4].to_owned()
 }
 
 impl Jobs {
     /// The cursor that gives the outcomes of the last `age`, and all later ones.
     pub fn cursor_since(&self, age: Duration) -> String {
-        Cursor { floor: (before(self.homing().now(), age), 0), ..Cursor::default() }.to_string()
+        Cursor { floor: (self.homing().now().before(age), 0), ..Cursor::default() }.to_string()
     }
 
     /// Up to `limit` outcomes after `cursor`, or from the first. A follow-up's counts as another.
@@ -77,7 +79,7 @@ impl Jobs {
         let invalid =
             || Error::new(ErrorKind::Invalid, "that is not a cursor; pass one as it was given");
         let old = cursor.map_or(Some(Cursor::default()), Cursor::parse).ok_or_else(invalid)?;
-        let firm = before(self.homing().now(), LATE);
+        let firm = self.homing().now().before(LATE);
         let found = self.endings_above(old.floor).await?;
         let given = |mark: &Mark| old.above.contains(&mark.1);
         let above =
@@ -128,7 +130,7 @@ impl Jobs {
 
     async fn endings_above(&self, floor: Mark) -> Result<Vec<(Mark, Arc<Row>, Ending)>> {
         let mut found = Vec::new();
-        for (id, changed) in self.changed_since(before(floor.0, LATE)).await? {
+        for ListedTree { root: id, changed } in self.changed_since(floor.0.before(LATE)).await? {
             let row = self.row(&id, changed).await?;
             let Some(row) = row.filter(|row| !self.has_expired(&row.summary.job)) else { continue };
             let incarnation = row.summary.job.incarnation.parse().unwrap_or(uuid::Uuid::nil());

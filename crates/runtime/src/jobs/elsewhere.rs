@@ -1,14 +1,14 @@
 //! Jobs that another process runs, so that they outlive this one.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use homing_domain::{Key, Position, SessionId};
 use tokio::time::Instant;
 
 use super::{Job, Jobs};
-use crate::keeper::Reach;
+use crate::request::Reach;
 use crate::{Error, ErrorKind, Result, Session, Snapshot};
 
 /// How long a new process is given to take a tree, before another is started for it.
@@ -31,7 +31,7 @@ impl Elsewhere {
     /// Starts a process for the tree, unless one is on its way.
     fn start(&self, snapshot: &Snapshot) -> Result<()> {
         let (root, position) = (snapshot.tree.id.root(), snapshot.tree.position);
-        let mut starting = self.starting.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut starting = crate::lock(&self.starting);
         starting.retain(|_, (_, at)| at.elapsed() < STARTUP);
         if starting.get(&root).is_none_or(|(known, _)| *known != position) {
             (self.start)(&root).map_err(|why| Error::new(ErrorKind::Unavailable, why))?;
@@ -69,14 +69,13 @@ impl Jobs {
     }
 
     /// Hands over every job that lost its process, as after a reboot. Trees that did not come in as
-    /// jobs are left to whoever stopped them.
-    pub async fn revive(&self) -> Result<()> {
-        for id in self.homing().observer().unfinished().await? {
-            if let Ok(job) = self.get(id).await {
-                self.revive_job(&job).await?;
-            }
+    /// jobs are left to whoever stopped them. Gives all that are unfinished.
+    pub async fn revive(&self) -> Result<Vec<Job>> {
+        let jobs = self.unfinished().await?;
+        for job in &jobs {
+            self.revive_job(job).await?;
         }
-        Ok(())
+        Ok(jobs)
     }
 
     pub(super) async fn revive_job(&self, job: &Job) -> Result<()> {

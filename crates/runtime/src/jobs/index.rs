@@ -1,15 +1,15 @@
 //! Looking across trees. A finished one is replayed once, and remembered until it changes.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use homing_domain::{Ending, Entry, Event, Key, SessionId, Timestamp, Tree};
+use homing_domain::{Ending, Event, Key, SessionId, Timestamp, Tree, TreeId};
 use serde::Serialize;
 
-use super::{Job, Jobs, ParkedCall};
-use crate::journal::{self, Loaded, Loader, Recent};
-use crate::{ErrorKind, Result};
+use super::{Job, Jobs};
+use crate::journal::{self, Loader, Recent};
+use crate::{ErrorKind, ListedTree, Result};
 
 /// The most trees remembered, at about a kilobyte each.
 const REMEMBERED: usize = 50_000;
@@ -51,7 +51,7 @@ pub struct JobPage {
 
 impl Index {
     fn rows(&self) -> MutexGuard<'_, HashMap<SessionId, (Timestamp, Arc<Row>)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.0)
     }
 }
 
@@ -60,7 +60,7 @@ impl Jobs {
     pub async fn list(&self, cursor: Option<&str>, limit: usize) -> Result<JobPage> {
         let page = self.homing().observer().list(cursor, limit).await?;
         let mut jobs = Vec::new();
-        for (id, changed) in page.trees {
+        for ListedTree { root: id, changed } in page.trees {
             let row = self.row(&id, changed).await?;
             let summary = row.map(|row| row.summary.clone());
             jobs.extend(summary.filter(|summary| !self.has_expired(&summary.job)));
@@ -68,34 +68,27 @@ impl Jobs {
         Ok(JobPage { jobs, next: page.next })
     }
 
-    /// The first `limit` calls that wait for a decision, across all jobs.
-    pub async fn requests(&self, limit: usize) -> Result<Vec<ParkedCall>> {
-        let mut calls = Vec::new();
+    /// The jobs that have no outcome yet. One that cannot be read hides no other.
+    pub async fn unfinished(&self) -> Result<Vec<Job>> {
+        let mut jobs = Vec::new();
         for id in self.homing().observer().unfinished().await? {
             match self.get(id).await {
-                Ok(job) => calls.extend(job.requests),
+                Ok(job) if job.finished.is_none() => jobs.push(job),
                 Err(error) if error.is_retryable() => return Err(error),
-                Err(_) => {}
-            }
-            if calls.len() >= limit {
-                break;
+                _ => {}
             }
         }
-        calls.truncate(limit);
-        Ok(calls)
+        Ok(jobs)
     }
 
     /// The trees of every scope that changed at or after `since`. One listing, since a tree that
     /// changes between two pages would be on neither.
-    pub(super) async fn changed_since(
-        &self,
-        since: Timestamp,
-    ) -> Result<Vec<(SessionId, Timestamp)>> {
+    pub(super) async fn changed_since(&self, since: Timestamp) -> Result<Vec<ListedTree>> {
         let mut limit = 1024;
         loop {
             let mut page = self.homing().observer().list(None, limit).await?;
-            if page.next.is_none() || page.trees.last().is_some_and(|(_, at)| *at < since) {
-                page.trees.retain(|(_, changed)| *changed >= since);
+            if page.next.is_none() || page.trees.last().is_some_and(|tree| tree.changed < since) {
+                page.trees.retain(|tree| tree.changed >= since);
                 return Ok(page.trees);
             }
             limit *= 16;
@@ -130,8 +123,8 @@ impl Jobs {
 
     pub(super) async fn replay(&self, id: &SessionId) -> Result<Option<Row>> {
         let shared = self.homing().shared();
-        let Some(mut reader) = shared.store.read(&id.tree()).await? else { return Ok(None) };
-        let (mut tree, mut endings) = (Tree::new(id.tree()), Vec::new());
+        let (mut tree, mut endings) = (Tree::new(TreeId::of(id)), Vec::new());
+        let Some(mut reader) = shared.store.read(&tree.id).await? else { return Ok(None) };
         while let Some(commits) = reader.next().await?.filter(|commits| !commits.is_empty()) {
             for commit in &commits {
                 journal::fold(&mut tree, commit, |tree, event| {
@@ -141,16 +134,13 @@ impl Jobs {
                 })?;
             }
         }
-        let Some(root) = tree.root() else { return Ok(None) };
-        let pending = root.inbox.iter().map(|pending| Entry::Envelope(pending.envelope));
-        let first = Vec::from_iter(root.transcript.iter().copied().chain(pending).next());
+        if tree.root().is_none() {
+            return Ok(None);
+        }
         let recent = Recent::default();
         let mut loader =
             Loader { tree: &tree, reader: &mut *reader, recent: &recent, max_outcome_bytes: 0 };
-        let task = match loader.entries(&first).await?.pop() {
-            Some(Loaded::Envelope(envelope)) => envelope.text.chars().take(TASK_CHARS).collect(),
-            _ => String::new(),
-        };
+        let task = loader.task(Key::ROOT).await?.chars().take(TASK_CHARS).collect();
         let job = Job::load(loader, Key::ROOT, shared.clock.now()).await?;
         let job = Job { output: None, outcome: None, ..job };
         Ok(Some(Row { summary: JobSummary { job, task }, endings }))

@@ -9,6 +9,9 @@ use crate::{Outcome, RequestView, Result, SessionView};
 /// The label of a tree that was submitted as a job. Its value is the task's options.
 pub(super) const LABEL: &str = "job";
 
+/// The label of a tree that nobody listens to any more. Its value is the id of the one in its place.
+pub const REPLACED_BY: &str = "replaced_by";
+
 /// A root session, seen from outside. It serializes to the JSON that callers rely on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -54,6 +57,8 @@ pub struct Job {
     /// Whether it came in as a job, and not from the command line or the library.
     #[serde(skip)]
     pub(super) submitted: bool,
+    #[serde(skip)]
+    pub(super) replaced_by: Option<String>,
 }
 
 /// A call that waits for a decision, with its session.
@@ -103,6 +108,7 @@ impl Job {
             outcome,
             scope: tree.scope.clone(),
             submitted: tree.labels.contains_key(LABEL),
+            replaced_by: tree.labels.get(REPLACED_BY).and_then(|next| next.parse().ok()),
         })
     }
 

@@ -21,10 +21,10 @@ use tokio::time::Instant;
 pub use collect::Collected;
 pub use config::JobConfig;
 pub use index::{JobPage, JobSummary};
-pub use job::{Job, ParkedCall};
+pub use job::{Job, ParkedCall, REPLACED_BY};
 
 use self::elsewhere::Elsewhere;
-use crate::keeper::Reach;
+use crate::request::Reach;
 use crate::{Error, ErrorKind, Homing, Result, Session, Snapshot};
 
 /// The trees of one scope, as the HTTP and MCP servers offer them. Others are unknown here.
@@ -83,7 +83,7 @@ impl Jobs {
     pub async fn get(&self, id: impl AsRef<str>) -> Result<Job> {
         let id: SessionId = id.as_ref().parse()?;
         if id.parent().is_some() {
-            let message = format!("`{id}` is a child; its job is `{}`", id.tree());
+            let message = format!("`{id}` is a child; its job is `{}`", id.root());
             return Err(Error::new(ErrorKind::NotFound, message));
         }
         let job = self.homing().session(&id)?.reach(Reach::Now).await?;
@@ -109,7 +109,16 @@ impl Jobs {
     /// A handle for commands to a job's root or one of its descendants.
     pub async fn session(&self, id: impl AsRef<str>) -> Result<Session> {
         let session = self.homing().session(id)?;
-        session.in_incarnation(&self.get(session.id().tree()).await?.incarnation)
+        session.in_incarnation(&self.get(session.id().root()).await?.incarnation)
+    }
+
+    /// As [`Jobs::session`], for sending a message. A tree that was [replaced](REPLACED_BY) is refused.
+    pub async fn recipient(&self, id: impl AsRef<str>) -> Result<Session> {
+        let session = self.homing().session(id)?;
+        let job = self.get(session.id().root()).await?;
+        let Some(next) = job.replaced_by else { return session.in_incarnation(&job.incarnation) };
+        let message = format!("`{}` was replaced by `{next}`; send the message to that", job.id);
+        Err(Error::new(ErrorKind::Conflict, message))
     }
 
     /// Reads the tree that holds this session.

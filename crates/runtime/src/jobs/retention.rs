@@ -6,7 +6,7 @@ use std::time::Duration;
 use homing_domain::Timestamp;
 
 use super::{Job, Jobs};
-use crate::Result;
+use crate::{ListedTree, Result};
 
 /// A job is unknown from the moment that it expires, so a sweep only has to free its space.
 const SWEEP: Duration = Duration::from_secs(60);
@@ -36,7 +36,7 @@ impl Jobs {
     }
 
     async fn sweep(&self, age: Duration) -> Result<()> {
-        for (id, changed) in self.changed_since(Timestamp::default()).await? {
+        for ListedTree { root: id, changed } in self.changed_since(Timestamp::default()).await? {
             if changed.after(age) <= self.homing().now()
                 && let Ok(Some(row)) = self.row(&id, changed).await
                 && self.has_expired(&row.summary.job)

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::job::LABEL;
 use super::{Job, Jobs, after};
-use crate::keeper::Reach;
+use crate::request::Reach;
 use crate::{Error, ErrorKind, Result, Session, Task};
 
 const ABANDONED: &str = "its caller left before the reply deadline";
@@ -145,7 +145,9 @@ impl Jobs {
         }
         let labels = task.labels.clone();
         let in_use = || {
-            let message = format!("the id `{id}` is in use for other work; choose another id");
+            let message = format!(
+                "the id `{id}` is in use for other work; choose another id, or another key if you gave none"
+            );
             Error::new(ErrorKind::Conflict, message)
         };
         // The runtime's own refusal would name the other scope.

@@ -2,15 +2,15 @@
 
 use std::collections::VecDeque;
 
-use homing_domain::{Event, Key, Position, SessionId, Timestamp, Tree};
+use homing_domain::{Decision, Event, Key, Position, Session, SessionId, Timestamp, Tree};
 use homing_storage::Reader;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::snapshot::POLL;
 use super::{Observer, bad_cursor};
-use crate::registry::Subscription;
-use crate::{Error, Result, journal};
+use crate::signals::Subscription;
+use crate::{Error, ErrorKind, Result, journal};
 
 /// One thing that happened. Later releases may add types, and fields to `data`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -66,7 +66,9 @@ impl Events {
             && events.read().await?
         {}
         if parsed.is_some_and(|(incarnation, _)| incarnation != events.tree.incarnation) {
-            return Err(Error::replaced(&events.tree.id));
+            let id = &events.tree.id;
+            let message = format!("the cursor is of another tree, or of an earlier `{id}`");
+            return Err(Error::new(ErrorKind::Stale, message));
         }
         events.tree.find(&events.session)?;
         match after {
@@ -127,17 +129,36 @@ fn view(tree: &Tree, at: Timestamp, session: SessionId, event: &Event) -> EventV
         }
         Event::ReviewAsked { guardian, .. } => set("guardian", id(*guardian)),
         Event::Spent { usage, .. } => set("usage", serde_json::json!(usage)),
+        Event::Requested { session, call, .. } => set("request", number(&tree[*session], call)),
+        Event::Resolved { session, call, decision } => {
+            let (word, text) = match decision {
+                Decision::Deny(reason) => ("deny", Some(reason.as_str())),
+                Decision::Result(result) => ("result", Some(result.as_str())),
+                _ => ("approve", None),
+            };
+            set("request", number(&tree[*session], call));
+            set("decision", word.into());
+            set("text", text.into());
+        }
+        Event::CommandDone { result, .. } => set("accepted", result.is_ok().into()),
         _ => {}
     }
     let internal: &[&str] = match event {
         Event::Delivered { .. } => &["content"],
         Event::Answered { .. } | Event::Reviewed { .. } => &["text"],
         Event::Published { .. } => &["output"],
-        Event::Created { .. } | Event::Decided { .. } => &["digest"],
+        Event::Created { .. } => &["digest"],
+        Event::CommandDone { .. } => &["digest", "result"],
         _ => &[],
     };
     data.retain(|name, _| !internal.contains(&name.as_str()));
     EventView { cursor: cursor(tree), at, session, kind, data }
+}
+
+/// The number of the request that an open call made.
+fn number(session: &Session, call: &str) -> Value {
+    let call = session.calls.iter().find(|open| open.id == call);
+    call.and_then(|call| call.request.as_ref()).map(|request| request.number).into()
 }
 
 /// Splits `{"type": {fields}}`, or `"type"` for an event with none.

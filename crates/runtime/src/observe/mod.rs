@@ -13,7 +13,8 @@ pub use events::{EventView, Events};
 pub use snapshot::Snapshot;
 pub use view::{Entry, Inbox, InboxItem, RequestView, SessionView};
 
-use crate::registry::{Shared, Signals};
+use crate::registry::Shared;
+use crate::signals::Signals;
 use crate::{Error, ErrorKind, Result};
 
 /// Reads a store. It takes no lock, repairs nothing, and shows only what is durable.
@@ -28,10 +29,20 @@ pub struct Observer {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Page {
-    /// Each tree's root and about when it last changed, most recent first.
-    pub trees: Vec<(SessionId, Timestamp)>,
+    /// The most recently changed first.
+    pub trees: Vec<ListedTree>,
     /// The cursor of the next page, if there may be one.
     pub next: Option<String>,
+}
+
+/// A tree in a [`Page`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ListedTree {
+    /// Its root.
+    pub root: SessionId,
+    /// About when it last changed.
+    pub changed: Timestamp,
 }
 
 impl Observer {
@@ -77,7 +88,8 @@ impl Observer {
         let rows = self.store.list(after.as_ref(), limit).await?;
         let last = rows.last().filter(|_| rows.len() == limit);
         let next = last.map(|row| format!("{}.{}", row.changed.as_millis(), row.tree));
-        Ok(Page { trees: rows.iter().map(|row| (row.tree.root(), row.changed)).collect(), next })
+        let tree = |row: &Listed| ListedTree { root: row.tree.root(), changed: row.changed };
+        Ok(Page { trees: rows.iter().map(tree).collect(), next })
     }
 
     /// The roots of the trees that may be unfinished, of every scope. After a crash a few of them
@@ -87,7 +99,7 @@ impl Observer {
     }
 
     async fn open(&self, session: &SessionId) -> Result<(Tree, Box<dyn Reader>)> {
-        let id = session.tree();
+        let id = TreeId::of(session);
         let reader = self.store.read(&id).await?.ok_or_else(|| Error::no_session(session))?;
         Ok((Tree::new(id), reader))
     }

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::{Entry, Inbox, InboxItem, Observer, SessionView};
 use crate::journal::{self, Loaded, Loader, Recent};
-use crate::registry::Subscription;
+use crate::signals::Subscription;
 use crate::{Assignment, Error, Outcome, Result};
 
 /// How often a follower looks for another process's commits.
@@ -129,13 +129,8 @@ impl Snapshot {
 
     /// A session's first message.
     pub async fn task(&mut self, id: impl AsRef<str>) -> Result<String> {
-        let session = &self.tree[self.key(id)?];
-        let pending = session.inbox.iter().map(|p| homing_domain::Entry::Envelope(p.envelope));
-        let first = Vec::from_iter(session.transcript.iter().copied().chain(pending).next());
-        Ok(match self.loader().entries(&first).await?.pop() {
-            Some(Loaded::Envelope(envelope)) => envelope.text,
-            _ => String::new(),
-        })
+        let key = self.key(id)?;
+        self.loader().task(key).await
     }
 
     /// A part of a session's whole transcript, which has [`SessionView::entries`] in all.

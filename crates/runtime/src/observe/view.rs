@@ -136,7 +136,7 @@ fn reason(session: &Session) -> Option<String> {
     Some(match &session.state {
         State::Running(_) | State::Finished(_) => return None,
         State::Cleaning => "cleaning up".to_owned(),
-        State::Queued(_) if session.agent.claims.is_empty() => "for a free slot".to_owned(),
+        State::Queued(_) if session.agent.write_paths.is_empty() => "for a free slot".to_owned(),
         State::Queued(_) => "for a free slot and its write paths".to_owned(),
         State::Sleeping { until, reason } => format!("until {until}: {reason}"),
         State::Paused(Pause::Trouble(reason)) => reason.clone(),

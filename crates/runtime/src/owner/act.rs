@@ -2,10 +2,10 @@
 
 use homing_domain::{Entry, RunId, Timestamp};
 
-use super::decide::{Answer, Round};
+use super::decide::{HeldReply, Round};
 use super::{FromRun, Owner};
 use crate::journal::Loader;
-use crate::keeper::Reply;
+use crate::request::Reply;
 use crate::run::Update;
 use crate::{Job, Result, SessionView};
 
@@ -13,9 +13,9 @@ impl Owner {
     pub(super) async fn act(&mut self, mut round: Round) -> Result<()> {
         for answer in round.answers {
             match answer {
-                Answer::Created(reply, result) => drop(reply.send(result.map(Some))),
-                Answer::Command(reply, result) => drop(reply.send(result.map(Some))),
-                Answer::Delete(reply, cutoff) => self.allow_deletion(reply, cutoff),
+                HeldReply::Created(reply, result) => drop(reply.send(result.map(Some))),
+                HeldReply::Command(reply, result) => drop(reply.send(result.map(Some))),
+                HeldReply::Delete(reply, cutoff) => self.allow_deletion(reply, cutoff),
             }
         }
         // A run that the same commit started and then cancelled is launched only to be stopped.

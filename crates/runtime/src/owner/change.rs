@@ -38,7 +38,7 @@ pub(crate) enum Change {
     Append(Json),
     Compact(Json, u32),
     Open(String),
-    Note(String, Json),
+    Detail(String, Json),
     Answer(String, Option<Verdict>),
     Review(String, NewSession, u32),
     Fail(String, Option<String>),
@@ -59,7 +59,6 @@ pub(super) struct Stepping<'d, 't> {
     run: RunId,
     /// Slots that no reserved run is in line for.
     spare_slots: usize,
-    max_turns: u32,
     effects: Vec<Result<Effect>>,
 }
 
@@ -73,8 +72,7 @@ impl<'d, 't> Stepping<'d, 't> {
         shared: &Shared,
     ) -> Effects {
         let spare_slots = shared.slots.free().saturating_sub(decider.tree().agenda.queued().len());
-        let max_turns = shared.limits.max_turns;
-        let mut step = Self { decider, run, spare_slots, max_turns, effects: Vec::new() };
+        let mut step = Self { decider, run, spare_slots, effects: Vec::new() };
         for change in changes {
             if let Err(error) = step.change(change) {
                 let _ = step.decider.give_up(run, error.to_string(), None);
@@ -90,7 +88,9 @@ impl<'d, 't> Stepping<'d, 't> {
             Change::Act(act, call) => return self.act_for(act, call),
             Change::SafePoint if !decider.tree().is_current(run) => Ok(()),
             Change::SafePoint => decider.safe_point(run),
-            Change::Reply(item, calls) => return self.reply(item, calls),
+            Change::Reply(item, calls) => {
+                decider.check_turns(run).and_then(|()| decider.reply(run, item, calls))
+            }
             Change::Spend(usage) => decider.spend(run, usage),
             Change::StartCall(call) => decider.start_call(run, call),
             Change::Result(call, item) => decider.finish_call(run, call, item),
@@ -98,27 +98,13 @@ impl<'d, 't> Stepping<'d, 't> {
             Change::Append(item) => decider.append(run, item),
             Change::Compact(item, keep) => decider.compact(run, item, keep),
             Change::Open(resource) => decider.open(run, resource),
-            Change::Note(name, value) => decider.note(run, name, value),
+            Change::Detail(name, value) => decider.detail(run, name, value),
             Change::Answer(text, verdict) => decider.answer(run, text, verdict),
             Change::Review(text, guardian, max) => {
                 decider.answer_for_review(run, text, guardian, max)
             }
             Change::Fail(cause, output) => decider.give_up(run, cause, output),
         }?)
-    }
-
-    /// Limits are applied at safe points. This bounds a runner that leaves those out.
-    fn reply(&mut self, item: Json, calls: Vec<String>) -> Result<()> {
-        let tree = self.decider.tree();
-        let session = &tree[self.run.session];
-        let most = session.agent.max_turns.map_or(self.max_turns, |n| n.min(self.max_turns));
-        if tree.is_current(self.run) && session.turns >= most {
-            let message = format!(
-                "it went past its {most} turns (max_turns); call `safe_point` before every turn"
-            );
-            return Err(Error::new(ErrorKind::Limit, message));
-        }
-        Ok(self.decider.reply(self.run, item, calls)?)
     }
 
     fn act_for(&mut self, act: Result<Act>, call: Option<(String, Render)>) -> Result<()> {

@@ -6,8 +6,8 @@ use uuid::Uuid;
 
 use super::change::{Effects, FromRun, StepReply, Stepping};
 use super::tasks::{Exited, Tasks};
-use crate::keeper::{Reply, Request};
 use crate::registry::Shared;
+use crate::request::{Reply, Request};
 use crate::slots::{Blocked, Slot};
 use crate::{Error, Result};
 
@@ -31,7 +31,7 @@ impl Batch {
 }
 
 /// A reply that is held back until the commit is durable.
-pub(super) enum Answer {
+pub(super) enum HeldReply {
     Created(Reply<(Uuid, bool)>, Result<(Uuid, bool)>),
     Command(Reply<Receipt>, Result<Receipt>),
     Delete(Reply<bool>, Timestamp),
@@ -40,7 +40,7 @@ pub(super) enum Answer {
 /// What to do once the commit is durable.
 #[derive(Default)]
 pub(super) struct Round {
-    pub(super) answers: Vec<Answer>,
+    pub(super) answers: Vec<HeldReply>,
     pub(super) steps: Vec<(RunId, Effects, StepReply)>,
     pub(super) queries: Vec<FromRun>,
     pub(super) starts: Vec<(RunId, Slot)>,
@@ -97,15 +97,15 @@ impl Round {
         self.answers.push(match request {
             Request::Create(new, reply) => {
                 let created = decider.create(new.0, new.1).map_err(Error::from);
-                Answer::Created(reply, created.map(|new| (decider.tree().incarnation, new)))
+                HeldReply::Created(reply, created.map(|new| (decider.tree().incarnation, new)))
             }
             Request::Command(command, reply) if decider.tree().root().is_none() => {
-                Answer::Command(reply, Err(Error::no_session(command.session)))
+                HeldReply::Command(reply, Err(Error::no_session(command.session)))
             }
             Request::Command(command, reply) => {
-                Answer::Command(reply, decider.command(command).map_err(Error::from))
+                HeldReply::Command(reply, decider.command(command).map_err(Error::from))
             }
-            Request::Delete(cutoff, reply) => Answer::Delete(reply, cutoff),
+            Request::Delete(cutoff, reply) => HeldReply::Delete(reply, cutoff),
             Request::Await(..) | Request::Wake(_) | Request::Look => return,
         });
         decider.settle();
@@ -135,7 +135,7 @@ impl Round {
             }
             let session = &decider.tree()[key];
             let alone = session.must_run_alone(&shared.limits);
-            match shared.slots.take(&mut tasks.ticket, &session.agent.claims, alone) {
+            match shared.slots.take(&mut tasks.ticket, &session.agent.write_paths, alone) {
                 Err(Blocked::Slot) => return true,
                 Err(Blocked::Claim) => passed_over += 1,
                 Ok(slot) => match decider.start_run(key) {
@@ -154,9 +154,9 @@ impl Round {
     pub(super) fn fail(self, error: Error) -> Error {
         for answer in self.answers {
             match answer {
-                Answer::Created(reply, _) => drop(reply.send(Err(error.clone()))),
-                Answer::Command(reply, _) => drop(reply.send(Err(error.clone()))),
-                Answer::Delete(reply, _) => drop(reply.send(Err(error.clone()))),
+                HeldReply::Created(reply, _) => drop(reply.send(Err(error.clone()))),
+                HeldReply::Command(reply, _) => drop(reply.send(Err(error.clone()))),
+                HeldReply::Delete(reply, _) => drop(reply.send(Err(error.clone()))),
             }
         }
         error

@@ -19,9 +19,9 @@ use decide::{Batch, Round};
 use tasks::Tasks;
 
 use crate::journal::{self, Recent};
-use crate::keeper::{Goal, Reply, Request};
 use crate::registry::Shared;
-use crate::{Error, ErrorKind, Job, Result};
+use crate::request::{Goal, Reply, Request};
+use crate::{Error, ErrorKind, Job, Result, Sweep};
 
 /// A tree with more events than this is costly to replay, so it is kept a while after its last run.
 const LONG_TREE: u64 = 2000;
@@ -250,10 +250,11 @@ impl Owner {
     }
 
     async fn sweep(&mut self, lost: bool) {
-        let (runner, incarnation) = (self.shared.runner.clone(), self.tree.incarnation.to_string());
+        let (runner, incarnation) = (self.shared.runner.clone(), self.tree.incarnation);
         // On a task of its own, so that a panic in it cannot take the owner down.
-        let sweep =
-            async move { timeout(SWEEP_LIMIT, runner.sweep_tree(&incarnation, lost)).await };
+        let sweep = async move {
+            timeout(SWEEP_LIMIT, runner.sweep_tree(&Sweep { incarnation, lost })).await
+        };
         match tokio::spawn(sweep.in_current_span()).await {
             Ok(Ok(())) => {}
             Ok(Err(_)) => tracing::error!("the sweep was given up after {SWEEP_LIMIT:?}"),

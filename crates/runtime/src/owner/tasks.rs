@@ -9,9 +9,9 @@ use tokio::task::{AbortHandle, Id, JoinError, JoinSet};
 use tracing::{Instrument, Span};
 
 use super::FromRun;
+use crate::any_runner::History;
 use crate::registry::Shared;
 use crate::run::{Launch, Update};
-use crate::runner::History;
 use crate::slots::{Slot, Ticket};
 use crate::{Assignment, Cleanup, Reporter};
 

@@ -2,9 +2,9 @@
 //!
 //! This is for Homing's own crates, and may change in any release.
 
-mod collect;
+mod expire;
 mod verify;
 
-pub use collect::{Collected, collect};
+pub use expire::{Expired, expire};
 pub use homing_storage::upkeep::{Dropped, Leftover, LeftoverKind, Loss, leftovers, sweep, trees};
 pub use verify::{Problem, Repair, Report, repair, verify, verify_events};

@@ -201,7 +201,7 @@ pub async fn repair(store: &FileStore, tree: &TreeId) -> Result<Repair> {
             }
             Problem::Misfit(broken) => upkeep::cut(store, tree, broken.position).await?.into(),
             Problem::Store(_) => upkeep::repair(store, tree).await?.into(),
-            Problem::Unmarked => super::collect::mark(&*store.backend(), tree).await?,
+            Problem::Unmarked => super::expire::mark(&*store.backend(), tree).await?,
             _ => continue,
         });
     }

@@ -109,7 +109,7 @@ async fn a_failed_session_publishes_after_its_descendants_and_keeps_its_mail_wit
     let w = World::new().await;
     let (mut p, [mut c]) = w.family(["c"]).await;
     let [mut g] = w.children(&mut c, ["g"]).await;
-    g.record(|step| step.open("server")).await;
+    g.record(|step| step.open_resource("server")).await;
     p.act(message("c", "unread")).await.unwrap();
     w.script.hold_hooks(true);
     c.exit(Err(RunError::fail("broke"))).await;
@@ -127,7 +127,7 @@ async fn a_failed_session_publishes_after_its_descendants_and_keeps_its_mail_wit
 async fn a_cancel_returns_when_everything_has_stopped_and_answers_open_calls() {
     let w = World::new().await;
     let (p, [mut c]) = w.family(["c"]).await;
-    c.turn(|step| step.call("x").call("y").open("shell").start("x")).await;
+    c.turn(|step| step.call("x").call("y").open_resource("shell").start_call("x")).await;
     w.script.hold_hooks(true);
     let root = w.at("p");
     let mut cancel = Box::pin(root.cancel());
@@ -225,7 +225,7 @@ impl Runner for Breeder {
 
     async fn run(&self, run: &mut Run<String>) -> Result<(), RunError> {
         while run.safe_point().await? {
-            run.step("-".into()).open("shell").spawn("worker", "breed").commit().await?;
+            run.step("-".into()).open_resource("shell").spawn("worker", "breed").commit().await?;
         }
         Ok(())
     }

@@ -146,8 +146,8 @@ async fn a_finished_job_is_unknown_at_the_end_of_its_window_and_nothing_else_is_
     assert_eq!(anew.status, Status::Running);
     pass(10_000).await;
     let mut stored = world.observer().list(None, 10).await.unwrap().trees;
-    stored.sort();
-    let stored: Vec<&str> = stored.iter().map(|(id, _)| id.as_str()).collect();
+    stored.sort_by_key(|tree| tree.root.clone());
+    let stored: Vec<&str> = stored.iter().map(|tree| tree.root.as_str()).collect();
     assert_eq!(stored, ["again", "not-a-job", "unfinished"]);
 }
 

@@ -71,6 +71,7 @@ async fn trees_are_listed_newest_first_in_pages() {
     }
     let first = w.observer().list(None, 2).await.unwrap();
     let rest = w.observer().list(first.next.as_deref(), 2).await.unwrap();
-    let ids: Vec<_> = first.trees.iter().chain(&rest.trees).map(|(id, _)| id.as_str()).collect();
+    let ids: Vec<_> =
+        first.trees.iter().chain(&rest.trees).map(|tree| tree.root.as_str()).collect();
     assert_eq!((ids, &rest.next), (vec!["c", "b", "a"], &None));
 }

@@ -24,7 +24,7 @@ impl Runner for Worker {
         loop {
             for Call { id, .. } in run.open_calls().to_vec() {
                 if id == "write" {
-                    run.record().open("shell").start(&id).commit().await?;
+                    run.record().open_resource("shell").start_call(&id).commit().await?;
                     self.0.lock().unwrap().push(run.session().to_string());
                 }
                 run.record().result(&id, format!("result {id}")).commit().await?;
@@ -130,8 +130,8 @@ fn a_run_whose_answer_or_wait_is_recorded_takes_no_further_turn_after_a_crash() 
         let w = World::on(&store).await;
         let (mut p, [mut a, mut b]) = w.family(["a", "b"]).await;
         p.turn(|step| step.call("slow").wait(Until::All)).await;
-        a.turn(|step| step.call("x").start("x").answer("recorded")).await;
-        b.turn(|step| step.call("x").start("x").spawn("w", named("g")).wait(Until::All)).await;
+        a.turn(|step| step.call("x").start_call("x").answer("recorded")).await;
+        b.turn(|step| step.call("x").start_call("x").spawn("w", named("g")).wait(Until::All)).await;
     });
     until_crash(async {
         let w = World::on(&store).await;
@@ -219,7 +219,7 @@ fn resources_are_swept_before_recovery_and_a_cleanup_cut_short_is_repeated() {
         let w = World::on(&store).await;
         let (_p, [mut c]) = w.family(["c"]).await;
         w.script.hold_hooks(true);
-        c.turn(|step| step.open("server").answer("done")).await;
+        c.turn(|step| step.open_resource("server").answer("done")).await;
     });
     until_crash(async {
         let w = World::on(&store).await;
@@ -234,7 +234,7 @@ fn resources_are_swept_before_recovery_and_a_cleanup_cut_short_is_repeated() {
 #[tokio::test(start_paused = true)]
 async fn shutdown_sweeps_before_it_gives_the_tree_up_and_outlasts_a_sweep_that_hangs() {
     let w = World::new().await;
-    w.root("p").await.record(|step| step.open("server")).await;
+    w.root("p").await.record(|step| step.open_resource("server")).await;
     w.script.hold_hooks(true);
     assert!(tokio::time::timeout(secs(30), w.shutdown()).await.is_err());
     assert_eq!(w.script.hooks(), ["sweep"]);

@@ -48,7 +48,7 @@ async fn a_step_that_breaks_the_protocol_fails_the_session_and_launches_nothing(
     type Fill = for<'s, 'r> fn(&'s mut Step<'r, String>) -> &'s mut Step<'r, String>;
     let cases: [(Fill, &str); 5] = [
         (|s| s.spawn("w", "work").result("x", "-".into()), "no call with the id `x`"),
-        (|s| s.call("x").result("x", "-".into()).start("x"), "no call with the id `x`"),
+        (|s| s.call("x").result("x", "-".into()).start_call("x"), "no call with the id `x`"),
         (|s| s.call("x").call("x"), "the same id"),
         (|s| s.call("x").append("-".into()), "needs its result first"),
         (|s| s.call("x").act_for("x", Action::Spawn(named("c")), |_| panic!()), "panicked"),
@@ -83,7 +83,7 @@ async fn a_runner_that_skips_its_safe_points_is_still_held_to_max_turns() {
         p.turn(|step| step).await;
     }
     assert!(p.commit(Some("-"), |step| step).await.unwrap().is_err());
-    assert!(w.outcome("p").await.error().unwrap().contains("max_turns"));
+    assert_eq!(categories(&w.outcome("p").await), ["max_turns"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -224,4 +224,64 @@ async fn runs_read_labels_and_report_progress() {
         assert_eq!(report.session.as_str(), run.id);
         assert_eq!(report.activity, Activity::Text(mode.into()));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_that_is_never_committed_stops_the_loop_at_its_next_safe_point() {
+    let w = World::new().await;
+    let mut p = w.root("p").await;
+    let next = p.with(|run| {
+        run.step("forgotten".into()).answer("done");
+        Box::pin(run.safe_point())
+    });
+    assert!(next.await.unwrap().unwrap_err().to_string().contains("`.commit().await`"));
+}
+
+/// Stores its task as a number, and answers with what comes back.
+struct Numbers;
+
+#[async_trait::async_trait]
+impl Runner for Numbers {
+    type Item = f64;
+
+    fn admit(&self, envelope: Envelope) -> f64 {
+        envelope.text().parse().unwrap()
+    }
+
+    async fn run(&self, run: &mut Run<f64>) -> Result<(), RunError> {
+        let number = *run.history().last().unwrap();
+        run.step(number).commit().await?;
+        let stored = run.history().last().unwrap().to_string();
+        run.record().answer(stored).commit().await?;
+        Ok(())
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_item_comes_back_exactly_or_is_refused_before_it_can_spoil_the_history() {
+    let homing = Homing::builder(Numbers).open(MemoryStore::new()).await.unwrap();
+    let root = homing.start("p", "-inf").await.unwrap();
+    assert!(root.outcome().await.unwrap().error().unwrap().contains("the item does not convert"));
+    root.send("0.9856906946328695").await.unwrap();
+    assert_eq!(root.outcome().await.unwrap().output.unwrap(), "0.9856906946328695");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_text_of_an_outcome_with_no_output_is_its_cause_and_is_framed_once() {
+    let w = World::new().await;
+    let (_p, [c]) = w.family(["c"]).await;
+    c.exit(Err(RunError::fail("no disk"))).await;
+    let envelope = w.inbox("p").await.pop().unwrap().envelope;
+    assert_eq!((envelope.text(), envelope.framed().matches("no disk").count()), ("no disk", 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_reader_of_progress_learns_how_much_it_missed() {
+    let w = World::new().await;
+    let (mut feed, mut p) = (w.progress(), w.root("p").await);
+    let reporter = p.with(|run| Box::pin(async { run.reporter() })).await.unwrap();
+    (0..5000).for_each(|number| reporter.report(Activity::Text(number.to_string())));
+    let first = feed.next().await.unwrap().activity;
+    assert!(feed.missed() > 0);
+    assert_eq!(first, Activity::Text(feed.missed().to_string()));
 }

@@ -100,7 +100,7 @@ async fn trees_past_max_trees_wait_in_the_store_and_run_in_order() {
 async fn a_paused_tree_that_is_kept_for_its_resources_leaves_its_place_to_others() {
     let w = World::with(&MemoryStore::new(), |b| b.max_trees(1)).await;
     let mut kept = w.root("kept").await;
-    kept.record(|step| step.open("server")).await;
+    kept.record(|step| step.open_resource("server")).await;
     kept.exit(Err(RunError::pause("later"))).await;
     let mut other = w.root("other").await;
     assert!(w.snapshot("kept").await.is_owned().await.unwrap());

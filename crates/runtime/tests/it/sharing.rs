@@ -54,6 +54,18 @@ async fn bad_ids_empty_tasks_and_unknown_sessions_are_refused_and_store_nothing(
 }
 
 #[tokio::test(start_paused = true)]
+async fn waiting_for_a_mistyped_child_does_not_make_a_guest_run_the_tree() {
+    let store = MemoryStore::new();
+    let first = World::on(&store).await;
+    let _p = first.root("p").await;
+    first.shutdown().await;
+    let guest = guest(&store).await;
+    assert_eq!(guest.at("p.typo").outcome().await.unwrap_err().kind(), ErrorKind::NotFound);
+    guest.at("p").send("hello").await.unwrap();
+    guest.assert_no_new_run().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_tree_made_anew_has_a_new_incarnation_and_refuses_references_to_the_old() {
     let (_folder, store) = files().await;
     let w = World::on(&store).await;

@@ -44,7 +44,7 @@ async fn retries_back_off_and_then_pause_and_a_reply_starts_the_count_again() {
     }
     p.exit(Err(RunError::retry("outage", None))).await;
     assert_eq!(w.at("p").settled().await, Ok(None));
-    assert!(w.view("p").await.reason.unwrap().starts_with("gave up after 4 tries"));
+    assert!(w.view("p").await.reason.unwrap().starts_with("it gave up after 4 tries"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -122,7 +122,7 @@ impl Runner for Copier {
             } else {
                 step.answer("done")
             };
-            step.spend(Usage::tokens(90, 10).costing(0.25)).commit().await?;
+            step.spend(Usage::new(90, 10).with_cost_usd(0.25)).commit().await?;
         }
         Ok(())
     }

@@ -24,8 +24,11 @@ pub(super) struct Receipt {
 }
 
 pub(super) async fn session(service: &Service, id: &SessionId, key: Key) -> Result<Session> {
-    let session = service.jobs.session(id).await?;
-    Ok(key.key.map(|key| session.with_key(key)).unwrap_or(session))
+    Ok(keyed(service.jobs.session(id).await?, key))
+}
+
+fn keyed(session: Session, key: Key) -> Session {
+    key.key.map(|key| session.with_key(key)).unwrap_or(session)
 }
 
 fn done(session: SessionId) -> Result<Json<Receipt>> {
@@ -51,7 +54,7 @@ pub(super) async fn send(
     key: Key,
     Body(message): Body<Message>,
 ) -> Result<Json<Receipt>> {
-    let receipt = session(&service, &id, key).await?.send(message.text).await?;
+    let receipt = keyed(service.jobs.recipient(&id).await?, key).send(message.text).await?;
     Ok(Json(Receipt { session: id, seq: receipt.seq }))
 }
 

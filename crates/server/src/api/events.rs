@@ -27,7 +27,7 @@ const PAGE_BYTES: usize = 8 << 20;
 const OUTAGE_POLL: Duration = Duration::from_secs(1);
 
 async fn open(service: &Service, id: &SessionId, after: Option<&str>) -> Result<Events> {
-    service.jobs.get(id.tree()).await?;
+    service.jobs.get(id.root()).await?;
     Ok(service.jobs.homing().observer().events(id, after).await?)
 }
 

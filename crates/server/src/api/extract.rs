@@ -69,9 +69,14 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Params<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let query = Query::try_from_uri(&parts.uri);
-        Ok(Self(query.map_err(|rejection| Problem::invalid(rejection.body_text()))?.0))
+        Ok(Self(query.map_err(|rejection| refused("the query", &rejection))?.0))
     }
 }
+
+/// The parameters of a route that has none, where a caller might think that `wait_seconds` works.
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Nothing {}
 
 /// The size of a page: `default` if none is asked for, and at most `max`.
 pub(super) fn limit(asked: Option<usize>, default: usize, max: usize) -> Result<usize> {
@@ -104,8 +109,13 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
         if !bytes.starts_with(b"{") {
             return Err(Problem::invalid("the body must be a JSON object"));
         }
-        Ok(Self(Json::from_bytes(bytes).map_err(|no| Problem::invalid(no.body_text()))?.0))
+        Ok(Self(Json::from_bytes(bytes).map_err(|no| refused("the body", &no))?.0))
     }
+}
+
+/// The cause alone, without axum's words about Rust types.
+fn refused(what: &str, rejection: &dyn std::error::Error) -> Problem {
+    Problem::invalid(format!("{what} is not valid: {}", rejection.source().unwrap_or(rejection)))
 }
 
 async fn read(request: Request, state: &(impl Send + Sync)) -> Result<Bytes> {

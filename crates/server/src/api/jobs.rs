@@ -11,7 +11,6 @@ use axum::response::IntoResponse;
 use homing_runtime::{Collected, Job, JobPage, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
 use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Body, Id, Key, Params, limit};
@@ -79,7 +78,7 @@ impl NewJob {
 
 /// Naming the job after the key makes the store the only record of keys.
 fn id_for_key(key: &str) -> String {
-    Sha256::digest(key)[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+    homing_domain::sha256(key)[..24].to_owned()
 }
 
 fn check_tools(tools: &[ExternalTool], service: &Service) -> Result<()> {

@@ -194,6 +194,6 @@ pub(super) struct Event {
     session: String,
     /// Such as `spawned`, `run_started`, `requested`, `delivered` or `published`.
     r#type: String,
-    /// Depends on the type.
+    /// Depends on the type; `docs/events.md` lists the fields.
     data: HashMap<String, Value>,
 }

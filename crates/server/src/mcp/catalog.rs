@@ -35,7 +35,11 @@ pub(super) fn tools() -> Vec<Tool> {
             "send_message",
             "Send a message to a run. A running agent reads it before its next step; a finished one starts again with its memory intact.",
             &["id", "text"],
-            json!({"id": id(), "text": field("string", "The message")}),
+            json!({
+                "id": id(),
+                "text": field("string", "The message"),
+                "key": field("string", "Makes the call safe to repeat: a key is delivered once"),
+            }),
         ),
         tool("cancel_run", "Stop a run and all its children.", &["id"], json!({"id": id()})),
     ];
@@ -53,7 +57,7 @@ pub(super) fn tools() -> Vec<Tool> {
         ),
         tool(
             "collect",
-            "Get the outcomes of this workspace's runs, oldest first, including those that earlier conversations started. Pass the cursor from the last call to get each outcome exactly once.",
+            "Get the outcomes of this workspace's runs, oldest first, including those that earlier conversations started. Pass the cursor from the last call to get each outcome exactly once. It also counts the unfinished runs, and names those that need the user.",
             &[],
             json!({
                 "cursor": field("string", "From the last call. Without it, start from the first outcome"),

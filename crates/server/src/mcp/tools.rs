@@ -48,7 +48,8 @@ pub(super) async fn call(
 }
 
 fn parse<T: DeserializeOwned>(arguments: Value) -> Answer<T> {
-    serde_json::from_value(arguments).map_err(|error| format!("bad arguments: {error}").into())
+    serde_path_to_error::deserialize(arguments)
+        .map_err(|error| format!("bad arguments: {error}").into())
 }
 
 fn seconds(name: &str, seconds: f64) -> Answer<Duration> {
@@ -144,11 +145,17 @@ async fn collect(jobs: &Jobs, arguments: Value) -> Answer {
     let Collect { cursor, since_hours } = parse(arguments)?;
     let age = since_hours.map(|hours| seconds("since_hours", hours * 3600.0)).transpose()?;
     let cursor = given(cursor).or(age.map(|age| jobs.cursor_since(age)));
-    jobs.revive().await?;
+    let unfinished = jobs.revive().await?;
     let page = jobs.collect(cursor.as_deref(), COLLECTED).await?;
     let each = view::PAGE / page.outcomes.len().max(1);
     let outcomes: Vec<_> = page.outcomes.iter().map(|one| view::outcome(one, 0, each)).collect();
-    Ok(json!({"outcomes": outcomes, "cursor": page.cursor, "more": page.more}))
+    Ok(json!({
+        "outcomes": outcomes,
+        "cursor": page.cursor,
+        "more": page.more,
+        "unfinished": unfinished.len(),
+        "needs_user": unfinished.iter().filter_map(view::stuck).take(LISTED).collect::<Value>(),
+    }))
 }
 
 #[derive(Deserialize)]
@@ -168,7 +175,7 @@ async fn list_runs(jobs: &Jobs, arguments: Value) -> Answer {
             "task": listed.task,
             "status": job.status,
             "blocked": job.blocked,
-            "started": job.created.to_string(),
+            "created": job.created.to_string(),
         })
     });
     Ok(json!({"runs": runs.collect::<Vec<_>>(), "next": page.next}))
@@ -185,14 +192,15 @@ fn list_agents(service: &Service) -> Value {
 struct SendMessage {
     id: String,
     text: String,
+    key: Option<String>,
 }
 
 async fn send_message(jobs: &Jobs, arguments: Value) -> Answer {
-    let SendMessage { id, text } = parse(arguments)?;
-    let session = jobs.session(id).await?;
-    session.send(text).await?;
+    let SendMessage { id, text, key } = parse(arguments)?;
+    let session = jobs.recipient(id).await?;
+    given(key).map(|key| session.with_key(key)).as_ref().unwrap_or(&session).send(text).await?;
     jobs.hand_over(&session).await?;
-    Ok(view::job(&jobs.get(session.id().tree()).await?, 0))
+    Ok(view::job(&jobs.get(session.id().root()).await?, 0))
 }
 
 #[derive(Deserialize)]

@@ -15,7 +15,7 @@ fn with_output(mut view: Value, output: Option<&str>, offset: usize, max: usize)
         view["output"] = text[start..end].into();
         if end < text.len() {
             (view["next_offset"], view["output_bytes"]) = (end.into(), text.len().into());
-            view["next"] =
+            view["next_step"] =
                 "The output is cut. Read on with check_run and offset=next_offset.".into();
         }
     }
@@ -29,12 +29,13 @@ pub(super) fn job(job: &Job, offset: usize) -> Value {
     let view = json!({
         "id": job.id,
         "agent": job.agent,
+        "assignment": job.assignment,
         "status": job.status,
         "error": job.error,
         "turns": job.turns,
         "elapsed_ms": job.elapsed_ms,
         "usage": job.usage,
-        "next": job.finished.is_none().then(|| next_step(job)),
+        "next_step": job.finished.is_none().then(|| next_step(job)),
     });
     with_output(view, job.output.as_deref(), offset, PAGE)
 }
@@ -51,6 +52,12 @@ pub(super) fn outcome(outcome: &Outcome, offset: usize, max: usize) -> Value {
     with_output(view, outcome.output.as_deref(), offset, max)
 }
 
+/// A run that goes no further, in part or at all, until the user acts.
+pub(super) fn stuck(job: &Job) -> Option<Value> {
+    let is_stuck = job.blocked || !job.requests.is_empty();
+    is_stuck.then(|| json!({"id": job.id, "next_step": next_step(job)}))
+}
+
 /// The result of `run_agent`, which is an error if the run did not do its task.
 pub(super) fn result(view: Value, status: Status) -> CallToolResult {
     if status.is_finished() && status != Status::Completed {
@@ -64,8 +71,9 @@ fn next_step(job: &Job) -> String {
     let id = &job.id;
     match job.requests.iter().find(|call| call.request.kind == RequestKind::Approval) {
         Some(call) => format!(
-            "It waits for the user's approval of {}. Ask them to see `homing approvals`, then run `homing approve {} {} --detach` or `homing deny`.",
-            call.request.tool, call.session, call.request.id
+            "It waits for the user's approval of {}. Ask them to see `homing approvals` in the workspace, then run `homing approve {which}` or `homing deny {which}`.",
+            call.request.tool,
+            which = format!("{} {} --detach", call.session, call.request.id)
         ),
         None if job.blocked => format!(
             "It is paused ({}). Ask the user to see `homing tree {id}`, then run `homing resume {id} --detach`.",

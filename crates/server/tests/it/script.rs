@@ -33,7 +33,7 @@ impl Runner for Script {
             let (runs, reporter) = (run.history().len(), run.reporter());
             let tools: Option<Value> = run.assignment().label("external_tools")?;
             let mut step = run.step("thinking".to_owned());
-            step.spend(Usage::tokens(10, 1));
+            step.spend(Usage::new(10, 1));
             match last.split_once(' ').unwrap_or((&last, "")) {
                 ("hang", _) => loop {
                     reporter.report(Activity::Tool("hanging".to_owned()));

@@ -52,7 +52,17 @@ async fn parked_calls_show_at_the_root_and_each_decision_reaches_its_own() {
     for _ in 0..2 {
         assert_eq!(worker.post_once("k", "/v1/sessions/a/approve", approve.clone()).await.0, 200);
     }
+    for (request, status) in [(&approve["request"], 409), (&json!(9), 404)] {
+        assert_eq!(worker.post("/v1/sessions/a/deny", json!({"request": request})).await.0, status);
+    }
     worker.post("/v1/sessions/a/deny", json!({"reason": "no"})).await;
+    let events = worker.get("/v1/sessions/a.worker-2/events").await;
+    let data = |kind: &str| {
+        &events["events"].as_array().unwrap().iter().find(|e| e["type"] == kind).unwrap()["data"]
+    };
+    let (asked, decided) = (data("requested"), data("resolved"));
+    assert_eq!([&asked["request"], &decided["request"]], [&job["requests"][1]["id"]; 2]);
+    assert_eq!([&decided["decision"], &decided["text"]], ["deny", "no"]);
     assert_eq!(worker.settled("a").await["status"], "completed");
     for (child, output) in [(1, r#""approve""#), (2, r#"{"deny":"no"}"#)] {
         let child = worker.get(&format!("/v1/sessions/a.worker-{child}")).await;
@@ -70,7 +80,7 @@ async fn an_external_tool_waits_for_its_result_across_a_restart() {
     assert_eq!((status, &job["requests"][0]["tool"]), (202, &json!("lookup")));
     first.stop().await;
     let second = Worker::on(store).await;
-    assert_eq!(second.post("/v1/sessions/a/approve", json!({})).await.0, 404);
+    assert_eq!(second.post("/v1/sessions/a/approve", json!({})).await.0, 409);
     second.post("/v1/sessions/a/result", json!({"request": 1, "result": [7]})).await;
     assert_eq!(second.settled("a").await["output"], r#"{"result":"[7]"}"#);
 }

@@ -41,11 +41,6 @@ impl PostgresStore {
     pub async fn connect(address: &str) -> Result<Self, StoreError> {
         PostgresOptions::default().connect(address).await
     }
-
-    /// Options to change before connecting.
-    pub fn options() -> PostgresOptions {
-        PostgresOptions::default()
-    }
 }
 
 impl PostgresOptions {

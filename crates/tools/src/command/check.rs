@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use homing_agent::definitions::BUILT_IN_TOOLS;
-use homing_agent::tool::{Invocation, Scope, Toolbox};
+use homing_agent::tool::{Caller, Invocation, Toolbox};
 use serde_json::Value;
 use toml::Spanned;
 
@@ -149,7 +149,7 @@ impl Tools {
 
     /// Runs one tool with no model, in a tool session of its own, and cleans up after it.
     pub async fn execute(&self, tool: &str, arguments: Value) -> Result<String, Error> {
-        let scope = Scope {
+        let caller = Caller {
             session: "check".parse().map_err(|error| format!("{error}"))?,
             incarnation: state::unique(),
             assignment: 1,
@@ -157,9 +157,9 @@ impl Tools {
             worktree: None,
         };
         let result =
-            self.open(scope.clone()).await?.call(Invocation { tool, arguments, turn: 1 }).await;
-        let closed = self.close(&scope).await;
-        self.forget(&scope.incarnation).await?;
+            self.open(caller.clone()).await?.call(Invocation { tool, arguments, turn: 1 }).await;
+        let closed = self.close(&caller).await;
+        self.forget(&caller.incarnation).await?;
         Ok(result.and_then(|output| closed.failure.map_or(Ok(output), Err))?)
     }
 }

@@ -57,7 +57,7 @@ impl ToolConfig {
         self.check_arguments(arguments)?;
         let mut program = Program::new(template::argv(self.command.get_ref(), arguments)?);
         program.timeout = Some(self.timeout.unwrap_or(DEFAULT_TIMEOUT));
-        program.sandboxed = self.sandbox.unwrap_or(place.scope.write_paths.is_some());
+        program.sandboxed = self.sandbox.unwrap_or(place.caller.write_paths.is_some());
         program.env = expand_all(&self.env)?;
         if self.protocol == Protocol::Json {
             program.stdin = Some(format!("{arguments}\n").into());

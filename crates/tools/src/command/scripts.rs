@@ -27,7 +27,7 @@ pub(super) fn hash(folder: &Path, script: &str) -> Result<(String, String), Stri
         return Err(format!("the script {script} is missing: there is no {}", path.display()));
     }
     let bytes = fs::read(&path).cannot("read", &path)?;
-    Ok((script.trim_start_matches("./").to_owned(), state::sha256(&bytes)))
+    Ok((script.trim_start_matches("./").to_owned(), homing_domain::sha256(&bytes)))
 }
 
 fn path(tools: &Tools, holder: &Holder) -> PathBuf {

@@ -14,25 +14,25 @@ use crate::env::expand_all;
 use crate::error::lock;
 use crate::process::{Capture, Handle, Holder, Launch, Process, drain};
 use crate::program::Place;
-use crate::{Step, ToolSessionConfig, Tools, text};
+use crate::{FixedCommand, ToolSessionConfig, Tools, text};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_KEPT: usize = 4096;
 
 /// Every start that was tried, so that a failed one is not tried again.
 #[derive(Default)]
-pub(crate) struct Sessions(Mutex<HashMap<(Holder, String), Start>>);
+pub(crate) struct ToolSessions(Mutex<HashMap<(Holder, String), Start>>);
 
-type Start = Result<Arc<Session>, String>;
+type Start = Result<Arc<ToolSession>, String>;
 
-struct Session {
+struct ToolSession {
     handle: Handle,
     /// The first line, or why none came.
     first_line: watch::Sender<Option<Result<String, String>>>,
     folder: PathBuf,
     workspace: PathBuf,
     env: Vec<(String, String)>,
-    stop: Option<Step>,
+    stop: Option<FixedCommand>,
 }
 
 /// What a call needs of its tool session.
@@ -62,19 +62,19 @@ pub(super) async fn ready(tools: &Tools, place: &Place, name: &str) -> Result<Re
 }
 
 fn start(tools: &Tools, place: &Place, name: &str, config: &ToolSessionConfig) -> Start {
-    let (supervisor, workspace) = (&tools.0.supervisor, place.root.path().to_owned());
+    let (processes, workspace) = (&tools.0.processes, place.root.path().to_owned());
     let mut launch =
         Launch::new(place.holder(), config.start.command.get_ref().clone(), &workspace);
     launch.env = expand_all(&config.env)?;
-    let folder = supervisor.folder(&launch.holder, name)?;
+    let folder = processes.folder(&launch.holder, name)?;
     launch.env.push(("HOMING_TOOL_SESSION_DIR".to_owned(), folder.to_string_lossy().into_owned()));
     launch.lasting = true;
     // Some servers exit at the end of their input, so it stays open.
     launch.has_input = true;
-    let Process { stdin, stdout, stderr, handle } = supervisor.spawn(&launch)?;
+    let Process { stdin, stdout, stderr, handle } = processes.spawn(&launch)?;
     let (first_line, stop) = (watch::Sender::new(None), config.stop.clone());
     let session =
-        Arc::new(Session { handle, first_line, folder, workspace, env: launch.env, stop });
+        Arc::new(ToolSession { handle, first_line, folder, workspace, env: launch.env, stop });
     // A task of its own, so that the start outlives a call that is dropped while waiting for it.
     let (watched, patience) = (session.clone(), config.start.timeout.unwrap_or(DEFAULT_TIMEOUT));
     tokio::spawn(async move {
@@ -85,7 +85,7 @@ fn start(tools: &Tools, place: &Place, name: &str, config: &ToolSessionConfig) -
     Ok(session)
 }
 
-impl Session {
+impl ToolSession {
     fn env(&self) -> Vec<(String, String)> {
         let line = self.first_line.borrow().clone().and_then(Result::ok);
         let ready = line.map(|line| ("HOMING_TOOL_SESSION_READY".to_owned(), line));
@@ -122,7 +122,7 @@ impl Session {
         let mut launch = Launch::new(holder, step.command.get_ref().clone(), &self.workspace);
         launch.env = self.env();
         let patience = step.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let fault = match tools.0.supervisor.spawn(&launch) {
+        let fault = match tools.0.processes.spawn(&launch) {
             Ok(process) => match process.finish(&[], patience, MAX_KEPT).await {
                 output if output.success() => return,
                 output => output.describe("it"),
@@ -135,7 +135,7 @@ impl Session {
 
 /// Ends the selected holders' calls, and then their tool sessions.
 pub(crate) async fn stop(tools: &Tools, select: impl Fn(&Holder) -> bool + Copy) {
-    tools.0.supervisor.stop_calls(select).await;
+    tools.0.processes.stop_calls(select).await;
     let chosen: Vec<_> = lock(&tools.0.sessions.0).extract_if(|key, _| select(&key.0)).collect();
     let mut stopping = Vec::new();
     for ((holder, name), session) in chosen {

@@ -179,7 +179,7 @@ async fn over_stdio(
         Launch::new(Holder::unattached(), words.map(expand_env).collect::<Result<_, _>>()?, folder);
     launch.env = expand_all(&entry.env)?;
     launch.has_input = true;
-    let Process { stdin, stdout, stderr, handle } = tools.0.supervisor.spawn(&launch)?;
+    let Process { stdin, stdout, stderr, handle } = tools.0.processes.spawn(&launch)?;
     let errors = Arc::new(Mutex::new(Capture::new(2048)));
     let sink = errors.clone();
     let drained = tokio::spawn(drain(stderr, move |bytes| lock(&sink).push(bytes)));

@@ -1,4 +1,4 @@
-//! The supervisor of every process that Homing starts.
+//! Every process that Homing starts, from its record to its end.
 
 mod family;
 mod gate;
@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use homing_agent::tool::Scope;
+use homing_agent::tool::Caller;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -38,9 +38,9 @@ pub(crate) struct Holder {
 }
 
 impl Holder {
-    pub(crate) fn of(scope: &Scope) -> Self {
-        let key = state::key(&[scope.session.as_str(), &scope.assignment.to_string()]);
-        Self { incarnation: scope.incarnation.clone(), key }
+    pub(crate) fn of(caller: &Caller) -> Self {
+        let key = state::key(&[caller.session.as_str(), &caller.assignment.to_string()]);
+        Self { incarnation: caller.incarnation.clone(), key }
     }
 
     /// For what belongs to no tree.
@@ -129,13 +129,13 @@ struct Live {
     remote: Remote,
 }
 
-pub(crate) struct Supervisor {
+pub(crate) struct Processes {
     state: State,
     secrets: Vec<String>,
     live: Mutex<Vec<Live>>,
 }
 
-impl Supervisor {
+impl Processes {
     pub(crate) fn new(state: State, secrets: Vec<String>) -> Self {
         Self { state, secrets, live: Mutex::default() }
     }
@@ -205,22 +205,28 @@ impl Supervisor {
         self.sweep(self.state.records(&holder.incarnation), Select::Held(holder.key.clone())).await
     }
 
-    /// The same for a whole tree.
-    pub(crate) async fn release_tree(&self, incarnation: &str) -> Vec<String> {
+    /// The same for a whole tree, or for `only_own`: what this process made for it.
+    pub(crate) async fn release_tree(&self, incarnation: &str, only_own: bool) -> Vec<String> {
         self.stop(|it| it.holder.incarnation == incarnation).await;
         let records = self.state.records(incarnation);
         if !records.exists() {
             return Vec::new();
+        }
+        if only_own {
+            return self.sweep(records, Select::Own).await;
         }
         let faults = self.sweep(records.clone(), Select::All).await;
         let _ = std::fs::remove_dir(records);
         faults
     }
 
-    /// The same for what this process made for a tree.
-    pub(crate) async fn release_own(&self, incarnation: &str) -> Vec<String> {
-        self.stop(|it| it.holder.incarnation == incarnation).await;
-        self.sweep(self.state.records(incarnation), Select::Own).await
+    /// The same for what dead owners left of a tree. Also says whether a live one holds anything.
+    pub(crate) async fn release_dead(&self, incarnation: &str) -> (Vec<String>, bool) {
+        let records = self.state.records(incarnation);
+        let faults = self.sweep(records.clone(), Select::Orphans).await;
+        let in_use = record::has_live_owner(&records);
+        let _ = std::fs::remove_dir(records);
+        (faults, in_use)
     }
 
     /// The same for everything whose owner is dead.

@@ -107,6 +107,12 @@ pub(super) fn sweep(state: &State, folders: &[PathBuf], select: &Select) -> Vec<
     faults
 }
 
+pub(super) fn has_live_owner(folder: &Path) -> bool {
+    let mut records =
+        state::list(folder).into_iter().flatten().flat_map(|path| read(&path)).flatten();
+    records.any(|record| record.owner.is_alive())
+}
+
 fn read(path: &Path) -> io::Result<Option<Record>> {
     let Some(bytes) = state::optional(fs::read(path))? else { return Ok(None) };
     Ok(Some(serde_json::from_slice(&bytes)?))

@@ -78,7 +78,7 @@ impl Log {
     }
 
     fn keep(&self, bytes: &[u8]) -> Result<String, String> {
-        let hash = state::sha256(bytes);
+        let hash = homing_domain::sha256(bytes);
         let path = self.0.join("contents").join(&hash);
         if !path.exists() {
             state::write(&path, bytes).cannot("write a checkpoint to", &path)?;
@@ -89,7 +89,7 @@ impl Log {
     pub(super) fn content(&self, hash: &str) -> Result<Vec<u8>, String> {
         let path = self.0.join("contents").join(hash);
         match fs::read(&path).cannot("read the checkpoint", &path)? {
-            bytes if state::sha256(&bytes) == hash => Ok(bytes),
+            bytes if homing_domain::sha256(&bytes) == hash => Ok(bytes),
             _ => Err(format!("the checkpoint {} is damaged", path.display())),
         }
     }
@@ -143,10 +143,7 @@ impl Log {
     ) -> Result<History, String> {
         let path = self.file();
         let bytes = state::optional(fs::read(&path)).cannot("read", &path)?.unwrap_or_default();
-        let wanted = |session: &SessionId, turn| {
-            let mut lineage = std::iter::successors(Some(session.clone()), SessionId::parent);
-            turn > after && lineage.any(|it| it == *top)
-        };
+        let wanted = |session: &SessionId, turn| turn > after && session.is_within(top);
         let (mut edits, mut unrecorded, mut undone) = (Vec::new(), Vec::new(), HashSet::new());
         // A line that does not parse was torn, so its edit was never made.
         for entry in bytes.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice) {

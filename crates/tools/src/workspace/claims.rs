@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
-use homing_agent::tool::Scope;
+use homing_agent::tool::Caller;
 use homing_domain::SessionId;
 
 use crate::error::lock;
@@ -26,8 +26,8 @@ struct Claim {
 }
 
 impl Claimant {
-    pub(crate) fn new(claims: Arc<Claims>, scope: &Scope) -> Arc<Self> {
-        let (session, incarnation) = (scope.session.clone(), scope.incarnation.clone());
+    pub(crate) fn new(claims: Arc<Claims>, caller: &Caller) -> Arc<Self> {
+        let (session, incarnation) = (caller.session.clone(), caller.incarnation.clone());
         Arc::new(Self { session, incarnation, claims })
     }
 

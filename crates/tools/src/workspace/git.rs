@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use homing_agent::tool::Scope;
+use homing_agent::tool::Caller;
 use tokio::sync::{Mutex, MutexGuard, OnceCell};
 
 use super::lock::FileLock;
@@ -51,8 +51,8 @@ pub(super) fn text(path: &Path) -> Result<&str, String> {
 }
 
 impl<'a> Git<'a> {
-    pub(super) fn of(tools: &'a Tools, scope: &'a Scope) -> Self {
-        Self { tools, incarnation: &scope.incarnation, holder: Holder::of(scope) }
+    pub(super) fn of(tools: &'a Tools, caller: &'a Caller) -> Self {
+        Self { tools, incarnation: &caller.incarnation, holder: Holder::of(caller) }
     }
 
     /// For a caller that need not own the tree, and so must not be swept with it.
@@ -74,7 +74,7 @@ impl<'a> Git<'a> {
             writable.push(common.clone());
         }
         launch.sandbox = shared.sandbox.policy(shared.root.path(), writable);
-        Ok(shared.supervisor.spawn(&launch)?.finish(&[], TIMEOUT, MAX_OUTPUT).await)
+        Ok(shared.processes.spawn(&launch)?.finish(&[], TIMEOUT, MAX_OUTPUT).await)
     }
 
     pub(super) async fn run(&self, arguments: &[&str]) -> Result<String, String> {

@@ -88,7 +88,7 @@ fn current(root: &Root, path: &Path) -> Result<(Option<String>, Option<u32>), St
         return Err(format!("{} now leads through a link", path.display()));
     }
     let content = root.content(path).cannot("read", path)?;
-    Ok(content.map(|it| (state::sha256(&it.bytes), it.mode)).unzip())
+    Ok(content.map(|it| (homing_domain::sha256(&it.bytes), it.mode)).unzip())
 }
 
 fn plan(root: &Root, log: &Log, edits: &[Edit]) -> Result<Vec<Restore>, Error> {

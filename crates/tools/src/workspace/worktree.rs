@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use homing_agent::tool::{Closed, Scope};
+use homing_agent::tool::{Caller, Closed};
 use homing_domain::SessionId;
 
 use super::git::{Git, Repository, text};
@@ -67,6 +67,11 @@ impl<'a> Worktree<'a> {
         self.path.with_extension(MARKER).exists() && self.path.exists()
     }
 
+    /// Its agent would go on as if its edits were still there.
+    fn was_removed(&self) -> bool {
+        self.path.with_extension(MARKER).exists() && !self.path.exists()
+    }
+
     /// Runs git here, without trusting the `.git` file, which the agent could change.
     async fn run(&self, arguments: &[&str]) -> Result<String, String> {
         let (path, admin) = (text(&self.path)?, text(&self.admin)?);
@@ -87,7 +92,7 @@ impl<'a> Worktree<'a> {
         }
     }
 
-    fn place(&self, scope: Scope) -> Result<Place, String> {
+    fn place(&self, caller: Caller) -> Result<Place, String> {
         let folder = self.path.join(&self.repository.prefix);
         fs::create_dir_all(&folder).cannot("make", &folder)?;
         let root = Root::open(&folder, &[])?;
@@ -97,15 +102,15 @@ impl<'a> Worktree<'a> {
         let common = &self.repository.common;
         // Rebasing and stashing make files at the top of `.git`; committing needs less.
         let mut git_paths = vec![common.join("objects"), self.admin.clone()];
-        match scope.write_paths {
+        match caller.write_paths {
             None => git_paths.extend([common.clone(), self.path.clone()]),
             Some(_) => git_paths
                 .extend(["refs/heads/homing", "logs/refs/heads/homing"].map(|it| common.join(it))),
         }
-        Ok(Place { scope, root: Arc::new(root), top: self.path.clone(), git_paths })
+        Ok(Place { caller, root: Arc::new(root), top: self.path.clone(), git_paths })
     }
 
-    async fn create(&self, base: &str, scope: &Scope) -> Result<(), String> {
+    async fn create(&self, base: &str, caller: &Caller) -> Result<(), String> {
         self.remove().await?;
         state::make_parents(&self.path).cannot("make", &self.path)?;
         let (path, branch) = (text(&self.path)?, self.branch.as_str());
@@ -119,19 +124,19 @@ impl<'a> Worktree<'a> {
         drop(registry);
         // The slow part, which needs no lock.
         self.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"]).await?;
-        self.set_up(scope).await?;
+        self.set_up(caller).await?;
         let marker = self.path.with_extension(MARKER);
         blocking(move || state::write(&marker, &[]).cannot("write", &marker)).await
     }
 
-    async fn set_up(&self, scope: &Scope) -> Result<(), String> {
+    async fn set_up(&self, caller: &Caller) -> Result<(), String> {
         let tools = self.git.tools;
         let Some(step) = &tools.0.config.worktree.setup else { return Ok(()) };
         let mut program = Program::new(step.command.get_ref());
         program.timeout = Some(step.timeout.unwrap_or(SETUP_TIMEOUT));
         program.max_output = 4096;
         program.env.push(("HOMING_WORKSPACE".to_owned(), text(tools.0.root.path())?.to_owned()));
-        let place = self.place(Scope { write_paths: None, ..scope.clone() })?;
+        let place = self.place(Caller { write_paths: None, ..caller.clone() })?;
         let output = tools.run_in(&place, program).await?;
         if output.success() { Ok(()) } else { Err(output.describe("`worktree.setup`")) }
     }
@@ -199,6 +204,7 @@ impl<'a> Worktree<'a> {
         let kept = if self.is_ready() { self.save(session, base).await } else { Ok(None) };
         if let Some(tip) = self.tip().await? {
             closed.details.insert("branch".to_owned(), self.branch.clone().into());
+            closed.details.insert("base".to_owned(), base.into());
             let stat = self.git.run(&["diff-tree", "-r", "-M", "--shortstat", base, &tip]).await?;
             let stat = Some(stat.trim()).filter(|it| !it.is_empty()).unwrap_or("no changes");
             closed.details.insert("diffstat".to_owned(), stat.into());
@@ -227,14 +233,14 @@ fn remove_torn_entries(common: &Path) {
 }
 
 impl Tools {
-    /// Where the scope works, with its worktree made if it is missing.
-    pub(crate) async fn place(&self, scope: Scope) -> Result<Place, String> {
-        let Some(session) = &scope.worktree else {
+    /// Where the caller works, with its worktree made if it is missing.
+    pub(crate) async fn place(&self, caller: Caller) -> Result<Place, String> {
+        let Some(session) = &caller.worktree else {
             let root = self.0.root.clone();
-            return Ok(Place { scope, top: root.path().to_owned(), root, git_paths: Vec::new() });
+            return Ok(Place { caller, top: root.path().to_owned(), root, git_paths: Vec::new() });
         };
         let open = async {
-            let git = Git::of(self, &scope);
+            let git = Git::of(self, &caller);
             let base = git
                 .base()
                 .await?
@@ -244,27 +250,44 @@ impl Tools {
             if !*used {
                 worktree.clear_locks();
             }
+            if worktree.was_removed() {
+                worktree.remove().await?;
+                return Err("its last one was removed while in use, and what was not committed there is lost".to_owned());
+            }
             if !worktree.is_ready() {
-                worktree.create(&base, &scope).await?;
+                self.warn_if_dirty(&worktree.git).await;
+                worktree.create(&base, &caller).await?;
             }
             *used = true;
-            worktree.place(scope.clone())
+            worktree.place(caller.clone())
         };
         open.await.map_err(|cause: String| format!("cannot make a worktree for {session}: {cause}"))
     }
 
-    /// Saves and removes the scope's own worktree. Its processes must have ended.
+    /// Once for a tree, since it would otherwise show only when the branches are merged.
+    async fn warn_if_dirty(&self, git: &Git<'_>) {
+        let checked = self.0.worktrees.entry(&self.0.state.worktrees(git.incarnation));
+        if std::mem::replace(&mut *checked.lock().await, true) {
+            return;
+        }
+        let status = git.run(&["--no-optional-locks", "status", "--porcelain"]).await;
+        if status.is_ok_and(|status| !status.is_empty()) {
+            tracing::warn!("the workspace has uncommitted changes, which no worktree will have");
+        }
+    }
+
+    /// Saves and removes the caller's own worktree. Its processes must have ended.
     pub(crate) async fn close_worktree(
         &self,
-        scope: &Scope,
+        caller: &Caller,
         closed: &mut Closed,
     ) -> Result<(), String> {
-        let (path, _) = names(self, &scope.incarnation, &scope.session);
+        let (path, _) = names(self, &caller.incarnation, &caller.session);
         let close = async {
-            let git = Git::of(self, scope);
+            let git = Git::of(self, caller);
             let Some(base) = git.recorded_base()? else { return Ok(()) };
             let _alone = self.0.worktrees.entry(&path).lock_owned().await;
-            Worktree::of(git, &scope.session).await?.close(&scope.session, &base, closed).await
+            Worktree::of(git, &caller.session).await?.close(&caller.session, &base, closed).await
         };
         let result = close.await;
         if !path.exists() {

@@ -99,7 +99,7 @@ async fn the_next_start_sweeps_start_call_and_stop_with_or_without_a_leader() {
     assert!(!pids.into_iter().any(alive));
     assert_eq!(world.records(), [unreadable]);
     assert!(list(&world.top.join("state/tmp")).is_empty());
-    world.tools.sweep("one").await;
+    world.tools.sweep("one", false).await;
     world.assert_nothing_left();
 }
 
@@ -148,7 +148,7 @@ async fn a_pid_with_another_start_time_or_boot_is_never_signalled() {
         assert!(alive(pid) && !path.exists());
     }
     fs::write(&path, record.to_string()).unwrap();
-    world.tools.sweep("one").await;
+    world.tools.sweep("one", false).await;
     assert!(!alive(pid));
 }
 
@@ -237,7 +237,7 @@ async fn fill_worktrees(tools: &Tools, top: &std::path::Path) {
                 .await
                 .unwrap();
             let closed = tools.close(&scope).await;
-            assert_eq!((closed.failure, closed.details.len()), (None, 2), "{:?}", closed.details);
+            assert_eq!((closed.failure, closed.details.len()), (None, 3), "{:?}", closed.details);
             fs::write(done, "").unwrap();
         }
     };
@@ -259,7 +259,7 @@ async fn sixteen_worktrees_at_a_time_survive_kills() {
         })
         .await;
     }
-    world.tools.sweep("one").await;
+    world.tools.sweep("one", false).await;
     world.assert_nothing_left();
     let branches = world.git("for-each-ref --format=%(refname:short) refs/heads/homing");
     assert_eq!(branches.lines().count(), items());

@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::Path;
 
-use homing_agent::tool::{Closed, Scope, Toolbox};
+use homing_agent::tool::{Caller, Closed, Toolbox};
 use serde_json::json;
 
 use crate::support::{World, alive, has, scope, stubborn, until};
@@ -75,10 +75,10 @@ async fn calls_share_one_start_a_folder_and_the_home() {
 async fn other_agents_and_follow_ups_get_their_own() {
     let world = world(CONFIG, STAY, "", "");
     let mut folders = std::collections::HashSet::new();
-    for scope in [scope("root"), scope("root.a"), Scope { assignment: 2, ..scope("root") }] {
+    for scope in [scope("root"), scope("root.a"), Caller { assignment: 2, ..scope("root") }] {
         assert!(folders.insert(world.open(scope).await.ok("json", json!({})).await));
     }
-    world.tools.sweep("one").await;
+    world.tools.sweep("one", false).await;
     assert_eq!(steps(&world), ["start", "start", "start", "stop", "stop", "stop"]);
     world.assert_nothing_left();
 }

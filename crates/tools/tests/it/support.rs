@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use homing_agent::tool::{Invocation, Scope, Toolbox, Workbench};
+use homing_agent::tool::{Caller, Invocation, Toolbox, Workbench};
 use homing_tools::{Options, Tools};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -23,8 +23,8 @@ pub fn options(top: &Path, config: &str) -> Options {
     options
 }
 
-pub fn scope(session: &str) -> Scope {
-    Scope {
+pub fn scope(session: &str) -> Caller {
+    Caller {
         session: session.parse().unwrap(),
         incarnation: "one".to_owned(),
         assignment: 1,
@@ -33,8 +33,8 @@ pub fn scope(session: &str) -> Scope {
     }
 }
 
-pub fn limited(session: &str, paths: &[&str]) -> Scope {
-    Scope { write_paths: Some(paths.iter().map(PathBuf::from).collect()), ..scope(session) }
+pub fn limited(session: &str, paths: &[&str]) -> Caller {
+    Caller { write_paths: Some(paths.iter().map(PathBuf::from).collect()), ..scope(session) }
 }
 
 impl World {
@@ -103,7 +103,7 @@ impl World {
         );
     }
 
-    pub async fn open(&self, scope: Scope) -> Agent {
+    pub async fn open(&self, scope: Caller) -> Agent {
         Agent(self.tools.open(scope).await.unwrap())
     }
 
@@ -141,8 +141,8 @@ pub fn has(text: &str, part: &str) {
     assert!(text.contains(part), "expected {part:?} in {text:?}");
 }
 
-pub fn isolated(session: &str) -> Scope {
-    Scope { worktree: Some(session.parse().unwrap()), ..scope(session) }
+pub fn isolated(session: &str) -> Caller {
+    Caller { worktree: Some(session.parse().unwrap()), ..scope(session) }
 }
 
 pub fn list(folder: &Path) -> Vec<PathBuf> {

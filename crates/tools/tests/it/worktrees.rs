@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use homing_agent::tool::{Closed, Scope, Toolbox};
+use homing_agent::tool::{Caller, Closed, Toolbox};
 use serde_json::json;
 
 use crate::support::{World, has, isolated, list, scope};
@@ -41,7 +41,7 @@ async fn a_child_works_on_a_branch_from_the_base_commit_and_a_follow_up_goes_on_
     assert_eq!(world.reopen("").close(&child).await, closed);
     has(&world.tools.diff("one", &child.session).await.unwrap().patch, "+new");
 
-    let again = world.open(Scope { assignment: 2, ..child }).await;
+    let again = world.open(Caller { assignment: 2, ..child }).await;
     assert_eq!(again.ok("read_file", json!({"path": "b"})).await, "1\tnew\n");
 }
 
@@ -49,7 +49,7 @@ async fn a_child_works_on_a_branch_from_the_base_commit_and_a_follow_up_goes_on_
 async fn a_grandchild_shares_the_worktree_and_does_not_remove_it() {
     let world = repository("");
     let agent = world.open(isolated("root.a")).await;
-    let grandchild = Scope { worktree: isolated("root.a").worktree, ..scope("root.a.b") };
+    let grandchild = Caller { worktree: isolated("root.a").worktree, ..scope("root.a.b") };
     world.open(grandchild.clone()).await.write(1, "b", "shared").await;
     assert_eq!(world.tools.close(&grandchild).await, Closed::default());
     assert_eq!(agent.shell("cat b").await.unwrap(), "shared");
@@ -90,7 +90,7 @@ async fn work_outlives_a_crash_and_the_locks_of_a_killed_git() {
     world.open(isolated("root.a")).await.write(1, "b", "work").await;
     let lock = list(&world.path(".git/worktrees"))[0].join("index.lock");
     fs::write(&lock, "").unwrap();
-    world.tools.sweep("one").await;
+    world.tools.sweep("one", false).await;
     world.open(isolated("root.a")).await.shell("git add b").await.unwrap();
     fs::write(&lock, "").unwrap();
     has(detail(&world.tools.close(&isolated("root.a")).await, "diffstat"), "1 file");

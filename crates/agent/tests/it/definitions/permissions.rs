@@ -1,14 +1,14 @@
 //! What a tree may do without asking.
 
-use homing_agent::definitions::Decision::{self, Allow, Ask, Deny};
-use homing_agent::definitions::{PermissionRules, Permissions};
+use homing_agent::definitions::Leave::{self, Allow, Ask, Deny};
+use homing_agent::definitions::Permissions;
 use homing_agent::tool::Access;
 
-fn rules(section: &str) -> PermissionRules {
+fn rules(section: &str) -> Permissions {
     toml::from_str(section).unwrap()
 }
 
-fn decisions(grant: &Permissions) -> [Decision; 4] {
+fn decisions(grant: &Permissions) -> [Leave; 4] {
     [
         grant.decide("read_file", Access::Read),
         grant.decide("edit_file", Access::Write),
@@ -17,7 +17,7 @@ fn decisions(grant: &Permissions) -> [Decision; 4] {
     ]
 }
 
-const CASES: [(&str, [Decision; 4]); 7] = [
+const CASES: [(&str, [Leave; 4]); 7] = [
     ("", [Allow, Ask, Ask, Ask]),
     ("allow = ['write']", [Allow, Allow, Ask, Ask]),
     ("allow = ['shell']", [Allow, Ask, Allow, Allow]),
@@ -30,31 +30,27 @@ const CASES: [(&str, [Decision; 4]); 7] = [
 #[test]
 fn reading_is_allowed_the_rest_is_asked_and_deny_wins() {
     for (section, expected) in CASES {
-        assert_eq!(decisions(&rules(section).into()), expected, "{section}");
+        assert_eq!(decisions(&rules(section)), expected, "{section}");
     }
 }
 
 #[test]
 fn the_allow_flag_lifts_an_ask_but_not_a_deny() {
     let rules = rules("ask = ['shell']\ndeny = ['write']").allowing(&["write", " shell"]).unwrap();
-    assert_eq!(decisions(&rules.into()), [Allow, Deny, Allow, Allow]);
+    assert_eq!(decisions(&rules), [Allow, Deny, Allow, Allow]);
 }
 
 #[test]
-fn an_intersection_is_as_strict_as_either_grant_also_once_stored() {
-    for (first, one) in CASES {
-        for (second, other) in CASES {
-            let both = Permissions::from(rules(first)).intersect(&rules(second).into());
-            let stored = serde_json::from_str(&serde_json::to_string(&both).unwrap()).unwrap();
-            assert_eq!(decisions(&stored), std::array::from_fn(|n| one[n].max(other[n])));
-            assert_eq!(both.intersect(&stored), both);
-        }
+fn a_grant_decides_the_same_once_stored() {
+    for (section, expected) in CASES {
+        let stored = serde_json::to_string(&rules(section)).unwrap();
+        assert_eq!(decisions(&serde_json::from_str(&stored).unwrap()), expected, "{section}");
     }
 }
 
 #[test]
 fn a_rule_that_could_never_match_is_refused() {
-    assert!(toml::from_str::<PermissionRules>("deny = ['shell(rm *)']").is_err());
+    assert!(toml::from_str::<Permissions>("deny = ['shell(rm *)']").is_err());
     let error = rules("deny = ['Bash']").check(&[]).unwrap_err();
     assert_eq!(error, ("deny", "there is no tool `Bash`; did you mean `shell`?".to_owned()));
     assert_eq!(rules("deny = ['deploy']").check(&["deploy".to_owned()]), Ok(()));

@@ -1,6 +1,6 @@
 //! What an agent gets for what its file says of tools.
 
-use homing_agent::definitions::{Decision, Definition, PermissionRules, ToolFilter};
+use homing_agent::definitions::{Definition, Leave, Permissions, ToolFilter};
 use homing_agent::tool::Access;
 
 use super::{Folders, powers};
@@ -118,15 +118,15 @@ fn a_limit_that_is_hard_to_read_never_widens_the_agent() {
 
 #[test]
 fn a_file_can_demand_approval_but_never_grant_it() {
-    let granted = PermissionRules::default().allowing(&["write", "shell"]).unwrap().into();
+    let granted = Permissions::default().allowing(&["write", "shell"]).unwrap();
     let shell = |header, grant| agent(header).decide(grant, "shell", Access::Execute);
-    assert_eq!(shell("tools: Bash", &granted), Decision::Allow);
-    assert_eq!(shell("tools: Read", &granted), Decision::Deny);
-    assert_eq!(shell("permission:\n  bash: ask", &granted), Decision::Ask);
-    assert_eq!(shell("tools: Bash\nhooks:\n  PreToolUse: [check]", &granted), Decision::Ask);
+    assert_eq!(shell("tools: Bash", &granted), Leave::Allow);
+    assert_eq!(shell("tools: Read", &granted), Leave::Deny);
+    assert_eq!(shell("permission:\n  bash: ask", &granted), Leave::Ask);
+    assert_eq!(shell("tools: Bash\nhooks:\n  PreToolUse: [check]", &granted), Leave::Ask);
     let plain = Default::default();
-    assert_eq!(shell("permission:\n  bash: allow", &plain), Decision::Ask);
-    assert_eq!(shell("permissionMode: bypassPermissions", &plain), Decision::Ask);
+    assert_eq!(shell("permission:\n  bash: allow", &plain), Leave::Ask);
+    assert_eq!(shell("permissionMode: bypassPermissions", &plain), Leave::Ask);
 }
 
 #[test]

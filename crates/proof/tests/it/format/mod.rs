@@ -80,9 +80,9 @@ fn every_kind_of_event_and_command_is_in_the_store() {
 
 #[test]
 fn every_kind_of_event_is_documented() {
-    let page = fs::read_to_string(checked_in().join("../../../../docs/storage.md")).unwrap();
+    let page = fs::read_to_string(checked_in().join("../../../../docs/format.md")).unwrap();
     for kind in kinds::<stored::Event>().into_iter().chain(kinds::<stored::Op>()) {
-        assert!(page.contains(&format!("| `{kind}` |")), "docs/storage.md has no row for `{kind}`");
+        assert!(page.contains(&format!("| `{kind}` |")), "docs/format.md has no row for `{kind}`");
     }
 }
 

@@ -118,7 +118,7 @@ fn finished() -> Script {
     s.step(ROOT, |d, run| {
         d.safe_point(run)?;
         d.reply(run, text("Building."), vec!["build".into()])?;
-        d.spend(run, Usage::tokens(100, 10).cached(50).costing(0.25))?;
+        d.spend(run, Usage::new(100, 10).with_cached(50).with_cost_usd(0.25))?;
         d.open(run, "server".into())?;
         d.start_call(run, "build".into())
     });
@@ -188,8 +188,8 @@ fn waiting() -> Script {
 /// A tree that has been through one crash, and is in the middle of a call at the second.
 fn interrupted() -> Script {
     let mut s = Script::new("interrupted", 3);
-    let (definition, claims) = (text("a prompt"), vec!["src".into()]);
-    let writer = Agent { definition, claims, max_turns: Some(9), ..agent("writer") };
+    let (definition, write_paths) = (text("a prompt"), vec!["src".into()]);
+    let writer = Agent { definition, write_paths, max_turns: Some(9), ..agent("writer") };
     let busy = s.step(ROOT, |d, run| d.spawn(run, task("busy", writer)));
     let quick = s.spawn("quick");
     s.step(ROOT, |d, run| {

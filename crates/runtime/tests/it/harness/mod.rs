@@ -153,8 +153,8 @@ impl World {
     /// Has the run open a resource and answer, and holds its cleanup.
     pub async fn begin_cleanup(&self, run: &mut Puppet) {
         self.script.hold_hooks(true);
-        run.record(|step| step.open("server")).await;
-        run.turn(|step| step.open("server").answer("done")).await;
+        run.record(|step| step.open_resource("server")).await;
+        run.turn(|step| step.open_resource("server").answer("done")).await;
         quiet().await;
     }
 

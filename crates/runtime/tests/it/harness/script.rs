@@ -34,7 +34,9 @@ struct State {
 pub fn brief(envelope: &Envelope) -> String {
     let (from, text) = (envelope.sender().map_or("", SessionId::name), envelope.text());
     match (envelope.kind(), envelope.outcome(), envelope.call()) {
-        (_, Some(outcome), _) if text.is_empty() => format!("{from} {}", outcome.status),
+        (_, Some(outcome), _) if outcome.output.as_ref().is_none_or(String::is_empty) => {
+            format!("{from} {}", outcome.status)
+        }
         (_, Some(outcome), _) => format!("{from} {}: {text}", outcome.status),
         (.., Some(call)) => format!("lost {call}: {text}"),
         (EnvelopeKind::Message, ..) => format!("{from} says: {text}"),
@@ -132,7 +134,7 @@ impl Runner for Script {
         self.0.cleanup.lock().unwrap().clone()
     }
 
-    async fn sweep(&self, _: &str) {
+    async fn sweep(&self, _: &homing_runtime::Sweep) {
         self.hook("sweep".into()).await;
     }
 }

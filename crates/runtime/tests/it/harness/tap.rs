@@ -105,7 +105,7 @@ impl Tap {
         assert!(!rule.panic, "scripted");
         if rule.fail {
             let source = std::io::ErrorKind::StorageFull.into();
-            return Err(StoreError::Io { action: "write", place: "the tap".into(), source });
+            return Err(homing_storage::io_error("write", "the tap".into(), source));
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::support::*;
 
 /// Leases that outlast any load on the machine.
 fn patient() -> PostgresOptions {
-    PostgresStore::options()
+    homing_storage::PostgresOptions::default()
         .lease(Duration::from_secs(600))
         .poll_interval(Duration::from_millis(20))
 }

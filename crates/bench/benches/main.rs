@@ -1,0 +1,80 @@
+//! Homing's benchmarks. `scripts/bench [ROW...]` builds and runs them; Linux only.
+//!
+//! Each row prints a line of JSON. Whatever it measures runs in a process of its own, on an empty
+//! store, so that one row's memory and caches are not another's.
+
+mod fanout;
+mod floor;
+mod long;
+mod many;
+mod process;
+mod service;
+mod streams;
+#[path = "../../../examples/fanout/workload.rs"]
+mod workload;
+
+use serde_json::{Value, json};
+use workload::Failure;
+
+type Measured = Result<Value, Failure>;
+type Row = (&'static str, fn() -> Measured);
+
+const ROWS: &[Row] = &[
+    ("throughput", || fanout::beside_floor(["20", "50", "1"], "children_per_s")),
+    ("latency", || fanout::beside_floor(["1", "1", "100"], "p50_ms")),
+    ("http", service::over_http),
+    ("postgres", service::on_postgres),
+    ("syncs", fanout::syncs),
+    ("slow-disk", fanout::on_slow_disk),
+    ("wide", fanout::wide),
+    ("long", long::row),
+    ("streams", streams::row),
+    ("idle", many::idle),
+    ("finished", many::finished),
+];
+
+/// What a row runs in another process.
+async fn part(arguments: &[&str]) -> Measured {
+    let size =
+        |size: &[&str; 3]| Ok::<_, Failure>([size[0].parse()?, size[1].parse()?, size[2].parse()?]);
+    let mut line = match *arguments {
+        ["fanout", p, c, rounds] => {
+            fanout::embedded(homing::FileStore::open("store").await?, size(&[p, c, rounds])?).await
+        }
+        ["postgres", url, p, c, rounds] => {
+            fanout::embedded(homing::PostgresStore::connect(url).await?, size(&[p, c, rounds])?)
+                .await
+        }
+        ["floor", p, c, rounds] => floor::run(size(&[p, c, rounds])?).await,
+        ["serve"] => service::serve().await,
+        ["long", kind] => long::take_turns(kind).await,
+        ["reopen"] => long::reopen().await,
+        ["fill", kind] => many::fill(kind).await,
+        ["rest"] => many::rest().await,
+        ["accept"] => many::accept().await,
+        _ => Err(format!("there is no part {arguments:?}").into()),
+    }?;
+    line["peak_mib"] = json!(process::mebibytes(std::process::id(), "VmHWM")?);
+    Ok(line)
+}
+
+fn main() -> Result<(), Failure> {
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    if let ["--part", rest @ ..] = &arguments[..] {
+        println!("{}", tokio::runtime::Runtime::new()?.block_on(part(rest))?);
+        return Ok(());
+    }
+    // The stores go on the disk that holds the build.
+    std::env::set_current_dir(std::env::current_exe()?.with_file_name(".."))?;
+    let names: Vec<&str> = ROWS.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = arguments.iter().find(|name| !names.contains(name)) {
+        return Err(format!("there is no row {unknown}; the rows are {}", names.join(", ")).into());
+    }
+    for (name, row) in
+        ROWS.iter().filter(|(name, _)| arguments.is_empty() || arguments.contains(name))
+    {
+        println!("{name} {}", row()?);
+    }
+    Ok(())
+}

@@ -1,0 +1,160 @@
+//! A handle on one session, whichever process owns its tree.
+
+mod post;
+mod reach;
+
+use std::time::Duration;
+
+use homing_domain::{Command, Decision, Json, Op, Receipt, SessionId, TreeId};
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::request::{Reach, Request};
+use crate::{Error, ErrorKind, Homing, Outcome, Result, Snapshot};
+
+/// How often to read a tree that another process is working on.
+const BUSY_POLL: Duration = Duration::from_millis(100);
+
+/// A handle on one session. Every command returns once it is durable, whichever process owns the
+/// tree, and also if none does.
+#[derive(Clone, Debug)]
+pub struct Session {
+    homing: Homing,
+    id: SessionId,
+    incarnation: Option<Uuid>,
+    key: Option<String>,
+    new: bool,
+}
+
+impl Session {
+    pub(crate) fn new(homing: Homing, id: SessionId, incarnation: Option<Uuid>, new: bool) -> Self {
+        Self { homing, id, incarnation, key: None, new }
+    }
+
+    /// The session's id.
+    pub fn id(&self) -> &SessionId {
+        &self.id
+    }
+
+    /// Whether the call that returned this handle created the tree, rather than found it.
+    pub fn is_new(&self) -> bool {
+        self.new
+    }
+
+    /// The incarnation that this handle is tied to. One from [`Homing::start`] always is, and is
+    /// refused once its tree has been deleted, even if another has taken the id.
+    pub fn incarnation(&self) -> Option<String> {
+        self.incarnation.map(|incarnation| incarnation.to_string())
+    }
+
+    /// Ties the handle to an incarnation that was noted earlier.
+    pub fn in_incarnation(&self, incarnation: &str) -> Result<Self> {
+        let invalid =
+            |_| Error::new(ErrorKind::Invalid, format!("{incarnation:?} is not an incarnation id"));
+        Ok(Self { incarnation: Some(incarnation.parse().map_err(invalid)?), ..self.clone() })
+    }
+
+    /// A handle for one command that is safe to repeat: with the same key, it returns its first
+    /// result, even after a restart. The same key with another command is refused.
+    #[must_use]
+    pub fn with_key(&self, key: impl Into<String>) -> Self {
+        Self { key: Some(key.into()), ..self.clone() }
+    }
+
+    /// Delivers a user's message. A finished session starts a new assignment for it.
+    pub async fn send(&self, text: impl Into<String>) -> Result<Receipt> {
+        self.command(Op::Send(text.into())).await
+    }
+
+    /// Cancels the session and its descendants, and returns when all of them have stopped.
+    pub async fn cancel(&self) -> Result<()> {
+        self.request_cancel("it was cancelled").await?;
+        self.reach(Reach::Stopped).await.map(drop)
+    }
+
+    /// Records a cancel with this reason, and returns without waiting for anything to stop.
+    pub async fn request_cancel(&self, reason: impl Into<String>) -> Result<()> {
+        self.command(Op::Cancel(reason.into())).await.map(drop)
+    }
+
+    /// Lifts the pauses of this session and its descendants, except those that wait for a decision.
+    pub async fn resume(&self) -> Result<()> {
+        self.command(Op::Resume { retry_failed: false }).await.map(drop)
+    }
+
+    /// Resumes, and also gives each failed session a new assignment in which to try again.
+    pub async fn retry_failed(&self) -> Result<()> {
+        self.command(Op::Resume { retry_failed: true }).await.map(drop)
+    }
+
+    /// Decides a parked call of this session or a descendant. The request's number may be left out
+    /// where there is only one.
+    pub async fn decide(&self, request: Option<u64>, decision: Decision) -> Result<()> {
+        self.command(Op::Decide { request, decision }).await.map(drop)
+    }
+
+    /// Reports the output, or the failure, of an [external](crate::Task::external) child of this
+    /// session. Its first assignment is 1. Reporting the same again returns the first receipt.
+    pub async fn complete(
+        &self,
+        child: impl AsRef<str>,
+        assignment: u32,
+        result: Result<String, String>,
+    ) -> Result<Receipt> {
+        let child = child.as_ref();
+        let child = if child.contains('.') {
+            child.parse()
+        } else {
+            format!("{}.{child}", self.id).parse()
+        }?;
+        self.command(Op::Complete { child, assignment, result }).await
+    }
+
+    /// Sets a label of the session's tree, or removes it with `null`. Later runs see it.
+    pub async fn set_label(&self, name: impl Into<String>, value: impl Into<Value>) -> Result<()> {
+        self.command(Op::Label(name.into(), Json::from(&value.into()))).await.map(drop)
+    }
+
+    /// Records whether the root's outcome reached whoever asked for it. It is refused, as
+    /// retryable, until there is an outcome.
+    pub async fn acknowledge(&self, delivered: bool) -> Result<()> {
+        self.command(Op::Acknowledge(delivered)).await.map(drop)
+    }
+
+    /// Waits for the outcome, through pauses and through trouble with the store.
+    ///
+    /// It follows another process that owns the tree, and takes over when that one goes. Dropping
+    /// the future cancels nothing.
+    pub async fn outcome(&self) -> Result<Outcome> {
+        self.reach(Reach::Finished).await?.outcome.ok_or_else(|| Error::no_session(&self.id))
+    }
+
+    /// Waits as [`Session::outcome`] does, but gives `None` if the tree is paused and nothing in it
+    /// can go on without a person.
+    pub async fn settled(&self) -> Result<Option<Outcome>> {
+        Ok(self.reach(Reach::Settled).await?.outcome)
+    }
+
+    /// Reads the session's tree as it is now.
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        let snapshot = self.homing.observer().snapshot(&self.id).await?;
+        if self.incarnation.is_some_and(|known| known != snapshot.tree.incarnation) {
+            return Err(Error::replaced(self.id.root()));
+        }
+        Ok(snapshot)
+    }
+
+    async fn command(&self, op: Op) -> Result<Receipt> {
+        let (id, incarnation) = (self.key.clone(), self.incarnation);
+        let command = Command { id, incarnation, session: self.id.clone(), op };
+        command.check()?;
+        match self
+            .homing
+            .ask(&TreeId::of(&self.id), |reply| Request::Command(command.clone(), reply))
+            .await?
+        {
+            Some(receipt) => Ok(receipt),
+            None => self.post(command).await,
+        }
+    }
+}

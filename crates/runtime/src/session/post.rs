@@ -1,0 +1,52 @@
+//! Commands to a tree that another process owns.
+
+use std::time::Duration;
+
+use homing_domain::{Command, Receipt, TreeId};
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::{BUSY_POLL, Session};
+use crate::clock::Backoff;
+use crate::request::Request;
+use crate::{Error, ErrorKind, Result};
+
+/// How long to wait for another process to decide posted mail.
+const MAIL_PATIENCE: Duration = Duration::from_secs(30);
+
+impl Session {
+    /// Leaves a command for the process that owns the tree, and reads its result in the journal.
+    pub(super) async fn post(&self, mut command: Command) -> Result<Receipt> {
+        let (shared, tree) = (self.homing.shared(), TreeId::of(&self.id));
+        let mut snapshot = self.snapshot().await?;
+        command.incarnation = Some(snapshot.tree.incarnation);
+        let id = command.id.get_or_insert_with(|| Uuid::new_v4().to_string()).clone();
+        let (digest, posted_at) = (command.digest(), snapshot.tree.position);
+        if let Some(result) = snapshot.tree.repeated(&id, &digest) {
+            return Ok(result?);
+        }
+        let body =
+            serde_json::to_vec(&command).map_err(|error| Error::json("the command", error))?;
+        if !shared.store.post(&tree, body.into()).await? {
+            return Err(Error::replaced(tree));
+        }
+        let (deadline, mut backoff) = (Instant::now() + MAIL_PATIENCE, Backoff::new());
+        while Instant::now() < deadline {
+            // The owner may have left before the mail arrived.
+            shared.send(&tree, Request::Wake(None));
+            tokio::time::sleep(backoff.next(BUSY_POLL)).await;
+            snapshot.refresh().await?;
+            let fresh =
+                snapshot.tree.decided.get(&id).filter(|d| d.at >= posted_at && d.digest == digest);
+            if let Some(result) =
+                snapshot.tree.repeated(&id, &digest).or(fresh.map(|d| d.result.clone()))
+            {
+                return Ok(result?);
+            }
+        }
+        let message = format!(
+            "the command is stored, but the process that owns `{tree}` has not answered; it takes effect when that process, or the next, reads it"
+        );
+        Err(Error::new(ErrorKind::Unavailable, message))
+    }
+}

@@ -1,0 +1,64 @@
+//! Why a command did not succeed, and its exit code.
+
+use std::fmt::Display;
+
+use homing::ErrorKind;
+
+use super::note;
+use crate::config::ConfigError;
+
+/// The exit codes besides 0, which scripts rely on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Exit {
+    /// A tree failed or was cancelled, or a check failed.
+    Failed = 1,
+    /// A mistake in the command line or the config.
+    Usage = 2,
+    /// A tree is paused, and nothing else can progress.
+    Paused = 3,
+    /// Interrupted, and resumable.
+    Interrupted = 130,
+}
+
+/// Why a command did not succeed.
+#[derive(Debug)]
+pub(super) struct Failure {
+    pub(super) exit: Exit,
+    /// For stderr.
+    pub(super) message: String,
+}
+
+impl Failure {
+    pub(super) fn usage(message: impl Display) -> Self {
+        Self { exit: Exit::Usage, message: message.to_string() }
+    }
+
+    pub(super) fn failed(message: impl Display) -> Self {
+        Self { exit: Exit::Failed, message: message.to_string() }
+    }
+
+    /// For a command that has said all there is to say.
+    pub(super) fn silent(exit: Exit) -> Self {
+        Self { exit, message: String::new() }
+    }
+
+    pub(super) fn show(&self) {
+        if !self.message.is_empty() {
+            note(format_args!("error: {}", self.message));
+        }
+    }
+}
+
+impl From<ConfigError> for Failure {
+    fn from(error: ConfigError) -> Self {
+        Self::usage(error)
+    }
+}
+
+impl From<homing::Error> for Failure {
+    fn from(error: homing::Error) -> Self {
+        let is_usage =
+            matches!(error.kind(), ErrorKind::Invalid | ErrorKind::NotFound | ErrorKind::Conflict);
+        if is_usage { Self::usage(error) } else { Self::failed(error) }
+    }
+}

@@ -1,0 +1,136 @@
+//! How `tests/format-1` was written. A released store is never written again, so this refuses to.
+
+use std::fs;
+
+use homing_testkit::{Api, MockModel, Reply, json};
+
+use super::{STATE, at_root, checked_in, copy, view};
+use crate::support::Machine;
+
+pub const FINISHED: &[&str] = &["run", "Do it all", "--id", "finished", "--allow", "write,shell"];
+pub const EACH: &[&str] = &["each", "--verify", "true", "--repeatable", "--", "echo", "{}"];
+pub const ITEMS: &str = "one\ntwo\n";
+pub const REPORT: &str = r#"{"outcome": "done", "summary": "Read."}"#;
+
+const PAUSED: &[&str] = &["run", "Take your time", "--id", "paused"];
+const NOTES: &str = "tmp/homing-format-1";
+
+const AGENTS: &str = r#"
+[agents.reader]
+description = "Reads"
+prompt = "You only read."
+model = "mock/small"
+effort = "low"
+tools = ["read_file", "grep"]
+deny_tools = ["grep"]
+read_only = true
+max_turns = 9
+report = true
+inputs = ["no-such-folder/*"]
+
+[agents.writer]
+timeout = "1h"
+write_paths = ["tmp/homing-format-1"]
+guardian = true
+max_reviews = 3
+
+[agents.counter]
+command = ["sh", "-c", "echo $VERB \"$1\"", "sh", "{task}"]
+repeatable = true
+env = { VERB = "counted" }
+"#;
+
+fn model() -> MockModel {
+    let mut slow_turns = 0;
+    MockModel::start(move |request| match (request.task.as_str(), request.turn()) {
+        (task, _) if task.starts_with("Summarise") => Reply::text("the gist"),
+        (task, _) if task.starts_with("Take your time") => {
+            slow_turns += 1;
+            match slow_turns {
+                1 | 2 => Reply::text("word ".repeat(300)).and_call("list_agents", json!({})),
+                3 => Reply::error(400, "prompt is too long"),
+                4 => Reply::default(),
+                _ => Reply::reasoning("It needs a shell.")
+                    .and_call("shell", json!({"command": "true"})),
+            }
+        }
+        ("Do it all", 0) => {
+            let children = [("reader", "read"), ("writer", "write"), ("counter", "count")];
+            let spawn = |reply: Reply, (agent, task)| {
+                reply.and_call("spawn_agent", json!({"agent": agent, "name": agent, "task": task}))
+            };
+            children
+                .into_iter()
+                .fold(Reply::reasoning("Three parts."), spawn)
+                .and_call("wait_agents", json!({}))
+        }
+        ("Do it all", _) => Reply::text("All is done."),
+        ("read", _) => Reply::call("submit_report", REPORT),
+        ("write", 0) => {
+            Reply::call("write_file", json!({"path": format!("{NOTES}/notes"), "content": "new\n"}))
+        }
+        _ if request.offers("submit_report") => {
+            Reply::call("submit_report", json!({"verdict": "approve", "findings": "Good."}))
+        }
+        _ => Reply::text("Noted."),
+    })
+}
+
+#[test]
+#[ignore = "writes the checked-in state"]
+fn write_the_state() {
+    assert!(!checked_in("state").exists());
+    let (mock, machine) = (model(), Machine::new());
+    machine.use_model(&mock, Api::Chat, AGENTS);
+    at_root(&machine, "", FINISHED).exits(0);
+    fs::remove_dir_all(format!("/{NOTES}")).unwrap();
+    at_root(&machine, "", PAUSED).exits(3);
+    at_root(&machine, ITEMS, EACH).exits(0);
+    at_root(&machine, "hello", &["chat"]).exits(0);
+    at_root(&machine, "hello again", &["chat", "--new"]).exits(0);
+
+    let mut commands = vec!["approvals".to_owned(), "diff finished".to_owned()];
+    let ids = |command: &str| -> Vec<String> {
+        let sessions = view(&machine, command)[0]["sessions"].take();
+        sessions.as_array().unwrap().iter().map(|it| it["id"].as_str().unwrap().into()).collect()
+    };
+    for root in ids("ls") {
+        commands.extend([
+            format!("tree {root}"),
+            format!("events {root}"),
+            format!("inbox {root}"),
+        ]);
+        commands.extend(ids(&format!("tree {root}")).iter().map(|id| format!("show {id}")));
+    }
+    for folder in ["stores", "trees"] {
+        copy(&machine.path(STATE).join(folder), &checked_in("state").join(folder));
+    }
+    let line = |command: &String| format!("{}\n", json!([command, view(&machine, command)]));
+    fs::write(checked_in("views.jsonl"), commands.iter().map(line).collect::<String>()).unwrap();
+}
+
+#[test]
+#[cfg(feature = "postgres")]
+#[ignore = "writes the checked-in database"]
+fn write_the_database() {
+    assert!(!checked_in("postgres.sql").exists());
+    let url = homing_testdb::Cluster::shared().unwrap().database();
+    let (mock, machine) = (model(), Machine::new());
+    machine.use_model(&mock, Api::Chat, "");
+    at_root(&machine, "", &[&["--store", &url], PAUSED].concat()).exits(3);
+    let dump = std::process::Command::new("pg_dump")
+        .args(["--inserts", "--no-owner", &url])
+        .output()
+        .unwrap();
+    assert!(dump.status.success());
+    // Comments, settings and psql's own commands vary with the version of PostgreSQL.
+    let is_noise = |line: &&str| ["--", "\\", "SET "].iter().any(|start| line.starts_with(start));
+    let text = String::from_utf8(dump.stdout).unwrap();
+    let lines = text.lines().filter(|line| !line.is_empty() && !is_noise(line));
+    fs::create_dir_all(checked_in("")).unwrap();
+    fs::write(
+        checked_in("postgres.sql"),
+        lines.map(|line| format!("{line}\n")).collect::<String>(),
+    )
+    .unwrap();
+}
