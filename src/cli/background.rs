@@ -13,6 +13,7 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::mpsc;
 
 use super::app::{App, Parts};
+use super::drive::take_continued;
 use super::{Failure, Global, each, logs, os};
 
 /// Starts one for these trees.
@@ -99,13 +100,21 @@ impl Own {
             let mut lines = BufReader::new(io::stdin()).lines().map_while(Result::ok);
             lines.try_for_each(|root| sender.send(root))
         });
-        let settle = |root: String| async move { app.homing.session(root)?.settled().await };
+        let settle = |root: String| async move {
+            let session = app.homing.session(root)?;
+            Ok::<_, Failure>(session.settled().await?.is_none().then_some(session))
+        };
         let mut running: FuturesUnordered<_> = self.roots.into_iter().map(settle).collect();
+        let mut paused = Vec::new();
         loop {
             tokio::select! {
                 Some(root) = more.recv() => running.push(settle(root)),
                 Some(settled) = running.next() => {
-                    settled.err().into_iter().for_each(|error| Failure::from(error).show());
+                    paused.extend(settled.map_err(|failure| failure.show()).ok().flatten());
+                    if running.is_empty() {
+                        let continued = take_continued(&mut paused).await;
+                        running.extend(continued.iter().map(|root| settle(root.id().to_string())));
+                    }
                     if running.is_empty() {
                         // What was written before this is still read, and a later write fails.
                         let _ = queue.shutdown(Shutdown::Read);

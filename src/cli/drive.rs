@@ -6,9 +6,10 @@ use homing::Session;
 use super::app::App;
 use super::background;
 use super::report::{json_line, report};
-use super::{Failure, Global, live, note, print, screen};
+use super::{Exit, Failure, Global, live, note, print, screen};
 
 /// A session to see through, and the cursor after which its events are news.
+#[derive(Clone)]
 pub(super) struct Followed {
     pub(super) session: Session,
     pub(super) from: Option<String>,
@@ -49,8 +50,23 @@ pub(super) async fn finish(
         report(global, &session.snapshot().await?, session.id(), outcome)
     };
     let all = async {
-        let mut failures: Vec<Failure> =
-            join_all(sessions.iter().map(one)).await.into_iter().filter_map(Result::err).collect();
+        let (mut failures, mut due) = (Vec::new(), sessions.clone());
+        let mut paused = Vec::new();
+        while !due.is_empty() {
+            for (followed, result) in due.iter().zip(join_all(due.iter().map(one)).await) {
+                match result {
+                    Err(failure) if failure.exit == Exit::Paused => {
+                        paused.push(followed.session.clone())
+                    }
+                    result => failures.extend(result.err()),
+                }
+            }
+            due.clear();
+            for session in take_continued(&mut paused).await {
+                due.push(Followed { from: Some(session.snapshot().await?.cursor()), session });
+            }
+        }
+        failures.extend(paused.first().map(|_| Failure::silent(Exit::Paused)));
         // A failure outranks a pause, which would otherwise hide it from a script.
         failures.sort_by_key(|failure| std::cmp::Reverse(failure.exit as u8));
         let worst = failures.pop();
@@ -58,6 +74,19 @@ pub(super) async fn finish(
         worst.map_or(Ok(()), Err)
     };
     app.run(all, || resume_hint(global, &sessions)).await
+}
+
+/// Takes out the sessions whose trees no longer need a person. One that was approved from outside
+/// runs in this process, which must not leave in the middle of the call.
+pub(super) async fn take_continued(paused: &mut Vec<Session>) -> Vec<Session> {
+    let mut continued = Vec::new();
+    for session in std::mem::take(paused) {
+        match session.snapshot().await {
+            Ok(tree) if !tree.needs_person() => continued.push(session),
+            _ => paused.push(session),
+        }
+    }
+    continued
 }
 
 async fn hand_over(global: &Global, app: &App, sessions: &[Followed]) -> Result<(), Failure> {

@@ -7,9 +7,9 @@ use homing_runtime::Jobs;
 use homing_server::Service;
 
 use super::app::Parts;
-use super::background::Queue;
+use super::background::{self, Queue};
 use super::running::launching_nothing;
-use super::{Failure, Global, agents, os};
+use super::{Failure, Global, agents, each, os};
 
 #[derive(Args)]
 pub(super) struct Mcp {
@@ -26,9 +26,17 @@ impl Mcp {
         let app = Arc::new(parts.open(launching_nothing).await?);
         let (flags, owner, queue) = (global.clone(), app.clone(), Mutex::new(Queue::default()));
         let jobs =
-            Jobs::run_elsewhere(app.homing.clone(), app.parts.setup.server.clone(), move |root| {
-                let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
-                queue.add(&flags, &owner.parts, root.as_str()).map_err(|no| no.message)
+            Jobs::run_elsewhere(app.homing.clone(), app.parts.setup.server.clone(), move |tree| {
+                let (root, parts) = (tree.root().id.to_string(), &owner.parts);
+                // A list brings limits of its own.
+                let started = match each::is_list(tree) {
+                    true => background::start(&flags, parts, &[root]),
+                    false => queue
+                        .lock()
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .add(&flags, parts, &root),
+                };
+                started.map_err(|no| no.message)
             });
         let service = Service::new(jobs.clone(), agents::infos(&app.parts.setup));
         let revive = async {

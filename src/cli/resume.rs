@@ -4,7 +4,7 @@ use clap::Args;
 use homing::Session;
 
 use super::app::{App, Parts};
-use super::drive::{self};
+use super::drive;
 use super::running::Running;
 use super::{Exit, Failure, Global, each, note};
 

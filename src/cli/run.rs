@@ -4,7 +4,7 @@ use clap::Args;
 use homing::Task;
 
 use super::app::Parts;
-use super::drive::{self};
+use super::drive;
 use super::reuse::Work;
 use super::running::{Running, begin};
 use super::stdin::text_or_stdin;

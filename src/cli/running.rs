@@ -1,15 +1,20 @@
 //! What the commands that run trees share.
 
 use clap::Args;
-use homing::{Builder, Decision, ErrorKind, RequestKind, Session, Snapshot, Status};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use homing::{Builder, Decision, ErrorKind, RequestKind, RequestView, Session, Snapshot, Status};
 use homing_agent::GRANT;
-use homing_agent::definitions::{BUILT_IN_TOOLS, Definition, Leave, Permissions};
+use homing_agent::definitions::{BUILT_IN_TOOLS, Definition, Kind, Leave, Permissions};
 use homing_agent::tool::Access;
 use serde_json::json;
 
 use super::Failure;
 use super::app::{App, Parts};
 use super::drive::Followed;
+use crate::config::Setup;
+
+/// Approvals that are sent together share a commit.
+const APPROVALS_AT_ONCE: usize = 256;
 
 /// The flags of every command that runs trees.
 #[derive(Args, Default)]
@@ -50,7 +55,7 @@ impl Running {
             if widened != stored {
                 session.set_label(GRANT, json!(widened)).await?;
             }
-            approve_allowed(app, &snapshot, &widened).await?;
+            approve_allowed(app, &session.snapshot().await?, &widened).await?;
         }
         if snapshot.sessions().any(|s| s.status == Status::Paused && s.requests.is_empty()) {
             app.homing.session(snapshot.root().id)?.resume().await?;
@@ -61,26 +66,38 @@ impl Running {
 
 /// Approves the waiting calls that would not have asked under this grant.
 async fn approve_allowed(app: &App, tree: &Snapshot, grant: &Permissions) -> Result<(), Failure> {
+    let mut covered = Vec::new();
     for view in tree.sessions().filter(|view| !view.requests.is_empty()) {
         let agent: Definition = tree.assignment(&view.id)?.agent().definition()?;
         let session = app.homing.session(&view.id)?.in_incarnation(&tree.incarnation())?;
-        for request in view.requests.iter().filter(|it| it.kind == RequestKind::Approval) {
-            let built_in = BUILT_IN_TOOLS.iter().find(|(name, _)| *name == request.tool);
-            let access = built_in.map_or(Access::Execute, |(_, access)| *access);
-            // These ask for the sake of a command agent that they may start.
-            let starts = ["spawn_agent", "send_message"].contains(&request.tool.as_str());
-            if agent.decide(grant, &request.tool, access) == Leave::Allow
-                && (!starts || grant.decide("shell", Access::Execute) == Leave::Allow)
-            {
-                match session.decide(Some(request.id), Decision::Approve).await {
-                    // Someone else has decided it meanwhile.
-                    Err(error) if error.kind() == ErrorKind::Conflict => {}
-                    decided => decided?,
-                }
-            }
-        }
+        let requests =
+            view.requests.iter().filter(|it| is_covered(&app.parts.setup, &agent, grant, it));
+        covered.extend(requests.map(|request| (session.clone(), request.id)));
     }
-    Ok(())
+    let approve = |(session, request): (Session, u64)| async move {
+        match session.decide(Some(request), Decision::Approve).await {
+            // Someone else has decided it meanwhile.
+            Err(error) if error.kind() == ErrorKind::Conflict => Ok(()),
+            decided => decided,
+        }
+    };
+    Ok(stream::iter(covered).map(approve).buffer_unordered(APPROVALS_AT_ONCE).try_collect().await?)
+}
+
+fn is_covered(setup: &Setup, agent: &Definition, grant: &Permissions, call: &RequestView) -> bool {
+    let tool = call.tool.as_str();
+    let access = match BUILT_IN_TOOLS.iter().find(|(name, _)| *name == tool) {
+        Some((_, access)) => *access,
+        None if setup.tools.tools.get(tool).is_some_and(|tool| tool.read_only) => Access::Read,
+        None => Access::Execute,
+    };
+    // A task for a command agent takes the leave of a shell.
+    let has_commands =
+        setup.agents.iter().any(|it| matches!(it.definition.kind, Kind::Command { .. }));
+    let needs_shell = has_commands && ["spawn_agent", "send_message"].contains(&tool);
+    call.kind == RequestKind::Approval
+        && agent.decide(grant, tool, access) == Leave::Allow
+        && (!needs_shell || grant.decide("shell", Access::Execute) == Leave::Allow)
 }
 
 /// Readies a new tree: fixes the commit that its worktrees will branch from.

@@ -1,8 +1,9 @@
 //! A run as its runner sees it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use homing_domain::{Decision, OpenCall, RunId, SessionId};
+use homing_domain::{Decision, Json, OpenCall, RunId, SessionId};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot};
@@ -33,6 +34,7 @@ pub(crate) struct Update {
     pub(crate) replace: bool,
     pub(crate) entries: Vec<Loaded>,
     pub(crate) calls: Vec<OpenCall>,
+    pub(crate) labels: Arc<BTreeMap<String, Json>>,
     pub(crate) turns: u32,
     pub(crate) retries: u32,
     pub(crate) tree_turn: u64,
@@ -224,7 +226,7 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
             |open: OpenCall| Call { id: open.id, decision: open.request.and_then(|r| r.decision) };
         self.calls = update.calls.into_iter().map(call).collect();
         (self.turns, self.tree_turn) = (update.turns, update.tree_turn);
-        self.retries = update.retries;
+        (self.retries, self.assignment.labels) = (update.retries, update.labels);
         (self.over, self.whole) = (update.over, true);
         Ok(())
     }

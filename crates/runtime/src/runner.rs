@@ -62,7 +62,7 @@ pub struct Assignment {
     number: u32,
     incarnation: uuid::Uuid,
     agent: Agent,
-    labels: Arc<BTreeMap<String, Json>>,
+    pub(crate) labels: Arc<BTreeMap<String, Json>>,
 }
 
 impl Assignment {
@@ -96,7 +96,7 @@ impl Assignment {
         &self.agent
     }
 
-    /// A label of the tree, as it was when the run or cleanup began.
+    /// A label of the tree, as of the run's latest step or safe point, or the start of the cleanup.
     pub fn label<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         self.labels.get(name).map(Json::parse).transpose().map_err(|e| Error::json("the label", e))
     }

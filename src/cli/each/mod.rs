@@ -83,6 +83,12 @@ impl Size {
     }
 }
 
+/// Whether `each` started the tree.
+#[cfg(feature = "server")]
+pub(super) fn is_list(tree: &Snapshot) -> bool {
+    Size::of(tree).is_some()
+}
+
 /// Sets the limits for going on with these sessions' trees, if `each` started any of them.
 pub(super) async fn fit(parts: &mut Parts, observer: &Observer, sessions: &[impl AsRef<str>]) {
     let mut all = Size::default();
@@ -208,7 +214,6 @@ async fn refuse_if_interrupted(
         if tree.scope() == parts.scope()
             && !tree.root().status.is_finished()
             && tree.task(&root).await? == recipe.root().text()
-            && !tree.is_owned().await?
         {
             let cancel = global.command_line(&format!("cancel {root}"));
             return Err(Failure::usage(format!(

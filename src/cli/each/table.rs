@@ -7,7 +7,7 @@ use homing::{Observer, Outcome, SessionId, SessionView, Status, Timestamp};
 use serde_json::{Value, json};
 
 use super::list::Item;
-use crate::cli::{Failure, Global, format, note, print};
+use crate::cli::{Failure, Global, format, note, print, report};
 
 struct Row<'a> {
     item: &'a Item,
@@ -128,7 +128,7 @@ pub(super) async fn report(
             Ok(())
         }
         Status::Paused => {
-            crate::cli::report::report(&Global { json: false, ..global.clone() }, &tree, root, None)
+            report::report(&Global { json: false, ..global.clone() }, &tree, root, None)
         }
         _ => {
             let branches = match rows.iter().any(|row| row.branch().is_some()) {

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use homing_testkit::{MockModel, Reply};
+use homing_testkit::{Gate, MockModel, Reply};
 
 use super::{opening_with, shell, write};
-use crate::support::{Machine, eventually};
+use crate::support::{Machine, USER_CONFIG, eventually};
 
 /// The folders of a repository's worktrees.
 fn worktrees(machine: &Machine) -> Vec<String> {
@@ -83,4 +83,37 @@ fn an_agent_whose_worktree_was_removed_fails_rather_than_report_lost_edits() {
     fs::remove_dir_all(&worktrees(&machine)[0]).unwrap();
     machine.homing(&["approve", "job", "--wait"]).exits(1).says("removed while in use");
     machine.homing_reading("a", &each).exits(0);
+}
+
+#[test]
+fn a_worktree_removed_under_a_command_fails_it_and_a_kept_one_may_be_removed() {
+    let machine = Machine::new();
+    machine.commit();
+    let lost = ["each", "--worktree", "--", "sh", "-c", "echo {} > made; rm -rf \"$PWD\""];
+    machine.write(USER_CONFIG, "[sandbox]\nenabled = false");
+    machine.homing_reading("a", &lost).exits(1).says("removed while in use");
+
+    let script = "[ -e \"$0\" ] || { touch \"$0\"; git checkout -q --detach; false; }";
+    let tried = machine.path("tried");
+    let kept = ["each", "--worktree", "--", "sh", "-c", script, tried.to_str().unwrap()];
+    machine.homing_reading("a", &kept).exits(1);
+    machine.git(&["worktree", "remove", "--force", &worktrees(&machine)[0]]);
+    machine.homing_reading("a", &kept).exits(0);
+}
+
+#[test]
+fn a_grant_that_is_widened_during_a_model_call_covers_that_calls_tools() {
+    let gate = Gate::new();
+    let held = gate.clone();
+    let mock = opening_with(move |_| write("a", "made").held(&held));
+    let machine = Machine::with_model(&mock, "");
+    let run = machine.start(&["run", "go", "--id", "t"]);
+    mock.wait_for(|_| true);
+    let resume = machine.start(&["resume", "t", "--allow", "write"]);
+    let grants = || machine.homing(&["events", "t"]).stdout.matches("label_set").count();
+    eventually("it is widened", || (grants() == 2).then_some(()));
+    gate.open();
+    run.wait().exits(0);
+    resume.wait().exits(0);
+    assert_eq!(machine.text("work/a"), "made");
 }

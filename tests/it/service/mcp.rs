@@ -143,8 +143,9 @@ fn runs_share_one_set_of_slots_and_one_after_a_quiet_spell_is_run_too() {
     editor.tool("run_agent", json!({"task": "a", "id": "a", "background": true}));
     mock.wait_for(|request| request.task == "a");
     editor.tool("run_agent", json!({"task": "b", "id": "b", "background": true}));
-    let b = machine.homing(&["tree", "b", "--json"]).exits(0).json();
-    assert_eq!((&b["owned"], &b["sessions"][0]["status"]), (&json!(true), &json!("queued")));
+    let tree = || machine.homing(&["tree", "b", "--json"]).exits(0).json();
+    let b = eventually("it is owned", || Some(tree()).filter(|b| b["owned"] == true));
+    assert_eq!(b["sessions"][0]["status"], "queued");
     gate.open();
     machine.wait_until("b", "completed");
     for task in ["c", "d", "e", "f"] {
@@ -154,6 +155,36 @@ fn runs_share_one_set_of_slots_and_one_after_a_quiet_spell_is_run_too() {
         );
     }
     assert_eq!(mock.requests().len(), 6);
+}
+
+#[test]
+fn a_call_that_was_approved_meanwhile_is_not_cut_off_when_the_last_other_run_ends() {
+    let gate = Gate::new();
+    let held = gate.clone();
+    let script = "echo >> begun; until [ -e go ]; do sleep 0.05; done; echo survived";
+    let mock = MockModel::start(move |request| match (request.task.as_str(), request.turn()) {
+        ("other", _) => Reply::text("done").held(&held),
+        (_, 0) => Reply::call("shell", json!({"command": "true"})),
+        (_, 1) => Reply::call("shell", json!({"command": script})),
+        _ => Reply::text(request.news()),
+    });
+    let machine = Machine::with_model(&mock, "");
+    let mut editor = Editor::open(&machine);
+    editor.tool("run_agent", json!({"task": "other", "id": "other", "background": true}));
+    editor.tool("run_agent", json!({"task": "asks", "id": "asks"}));
+    // After its first call it has something open, so the shared process keeps the tree.
+    machine.homing(&["approve", "asks", "1"]).exits(0);
+    eventually("it asks again", || {
+        editor.tool("check_run", json!({"id": "asks"}));
+        (machine.session("asks")["requests"][0]["id"] == 2).then_some(())
+    });
+    machine.homing(&["approve", "asks", "2"]).exits(0);
+    eventually("the call begins", || machine.path("work/begun").exists().then_some(()));
+    gate.open();
+    machine.wait_until("other", "completed");
+    machine.write("work/go", "");
+    let run = editor.tool("check_run", json!({"id": "asks", "wait_seconds": 45}));
+    assert!(run["output"].as_str().unwrap().contains("survived"), "{run}");
 }
 
 #[test]

@@ -4,11 +4,11 @@ use futures_util::stream::{self, StreamExt};
 use homing_runtime::{Action, Activity, Decision, RequestKind, RunError, Step};
 use serde_json::Value;
 
-use super::TOOLS;
 use super::item::{Item, calls_of};
-use super::orchestration::{self};
+use super::orchestration;
 use super::plan::{Instant, NO_PROGRAMS, Plan};
 use super::turns::Loop;
+use super::{GRANT, TOOLS};
 use crate::definitions::Leave;
 use crate::model::ToolCall;
 use crate::tool::Invocation;
@@ -41,6 +41,8 @@ impl Loop<'_> {
         while !self.work.run.is_over() {
             let open = self.open_calls();
             let Some((call, decision)) = open.first() else { break };
+            // `--allow` may have widened it since the run began.
+            self.grant = self.work.run.assignment().label(GRANT)?.unwrap_or_default();
             let all = || open.iter().map(|(call, decision)| (call, decision.as_ref()));
             match self.plan(call, decision.as_ref(), false) {
                 Plan::Instant(_) => {

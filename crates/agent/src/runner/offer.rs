@@ -6,7 +6,7 @@ use homing_runtime::RunError;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::orchestration::{self};
+use super::orchestration;
 use super::{EXTERNAL_TOOLS, Work};
 use crate::definitions::{Leave, Permissions};
 use crate::tool::{Access, ToolSpec};

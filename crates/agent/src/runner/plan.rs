@@ -3,13 +3,12 @@
 use homing_runtime::{Action, Decision, RequestKind};
 use serde_json::Value;
 
+use super::offer::Offer;
 use super::orchestration::{self, Order, Query};
 use super::turns::Loop;
 use crate::definitions::{self, Kind, Leave, closest};
 use crate::model::ToolCall;
 use crate::tool::Access;
-
-use super::offer::Offer;
 
 pub(super) const NO_PROGRAMS: &str = "you are not allowed to run programs";
 

@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind, Result, Session, Snapshot};
 const STARTUP: Duration = Duration::from_secs(10);
 const STARTUP_POLL: Duration = Duration::from_millis(10);
 
-type Start = dyn Fn(&SessionId) -> Result<(), String> + Send + Sync;
+type Start = dyn Fn(&Snapshot) -> Result<(), String> + Send + Sync;
 
 pub(super) struct Elsewhere {
     start: Box<Start>,
@@ -34,7 +34,7 @@ impl Elsewhere {
         let mut starting = crate::lock(&self.starting);
         starting.retain(|_, (_, at)| at.elapsed() < STARTUP);
         if starting.get(&root).is_none_or(|(known, _)| *known != position) {
-            (self.start)(&root).map_err(|why| Error::new(ErrorKind::Unavailable, why))?;
+            (self.start)(snapshot).map_err(|why| Error::new(ErrorKind::Unavailable, why))?;
             starting.insert(root, (position, Instant::now()));
         }
         Ok(())

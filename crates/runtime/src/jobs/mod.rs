@@ -47,11 +47,11 @@ impl Jobs {
     }
 
     /// As [`Jobs::new`], for a runtime that launches nothing itself. `start` is called to start a
-    /// process that runs a root's tree until it settles.
+    /// process that runs a tree until it settles.
     pub fn run_elsewhere(
         homing: Homing,
         config: JobConfig,
-        start: impl Fn(&SessionId) -> Result<(), String> + Send + Sync + 'static,
+        start: impl Fn(&Snapshot) -> Result<(), String> + Send + Sync + 'static,
     ) -> Self {
         Self::open(homing, config, Some(Elsewhere::new(Box::new(start))))
     }

@@ -69,6 +69,7 @@ impl Owner {
                 replace,
                 entries: Vec::new(),
                 calls: session.calls.clone(),
+                labels: self.tree.labels.clone(),
                 turns: session.turns,
                 retries: session.retries,
                 tree_turn: session.tree_turn,

@@ -110,7 +110,7 @@ impl Session {
         self.command(Op::Complete { child, assignment, result }).await
     }
 
-    /// Sets a label of the session's tree, or removes it with `null`. Later runs see it.
+    /// Sets a label of the session's tree, or removes it with `null`. Runs see it from their next commit.
     pub async fn set_label(&self, name: impl Into<String>, value: impl Into<Value>) -> Result<()> {
         self.command(Op::Label(name.into(), Json::from(&value.into()))).await.map(drop)
     }

@@ -19,17 +19,16 @@ const REMOTE_POLL: Duration = Duration::from_secs(1);
 
 impl Session {
     pub(crate) async fn reach(&self, until: Reach) -> Result<Job> {
-        let (shared, tree) = (self.homing.shared(), TreeId::of(&self.id));
-        let wanted = shared.stays_for(&tree);
-        self.follow(until).await.inspect_err(|error| {
-            // A mistyped id must not leave this process running the tree.
-            if !wanted
-                && matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Stale)
-                && until.needs_runs()
-            {
-                shared.set_wanted(&tree, false);
-            }
-        })
+        // A mistyped child must not leave this process running the tree.
+        if until.needs_runs()
+            && self.id.depth() > 0
+            && !self.homing.shared().stays_for(&TreeId::of(&self.id))
+            && let Err(error) = self.follow(Reach::Now).await
+            && error.kind() != ErrorKind::Unavailable
+        {
+            return Err(error);
+        }
+        self.follow(until).await
     }
 
     /// Waits in the owner while that is this process, and otherwise reads the store.

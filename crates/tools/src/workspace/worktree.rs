@@ -22,6 +22,12 @@ const SETUP_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const PREFIX: &str = "homing-";
 const MARKER: &str = "ready";
 
+/// What a marker holds. A worktree that was kept for its user is theirs to remove.
+const IN_USE: &[u8] = b"";
+const KEPT: &[u8] = b"kept";
+
+const REMOVED: &str = "its worktree was removed while in use, and what was not committed is lost";
+
 /// For each worktree, a lock around whether this owner has already used it.
 #[derive(Default)]
 pub(crate) struct Worktrees(Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<bool>>>>);
@@ -69,7 +75,16 @@ impl<'a> Worktree<'a> {
 
     /// Its agent would go on as if its edits were still there.
     fn was_removed(&self) -> bool {
-        self.path.with_extension(MARKER).exists() && !self.path.exists()
+        !self.path.exists() && self.marker().is_some_and(|marker| marker != KEPT)
+    }
+
+    fn marker(&self) -> Option<Vec<u8>> {
+        fs::read(self.path.with_extension(MARKER)).ok()
+    }
+
+    async fn mark(&self, content: &'static [u8]) -> Result<(), String> {
+        let marker = self.path.with_extension(MARKER);
+        blocking(move || state::write(&marker, content).cannot("write", &marker)).await
     }
 
     /// Runs git here, without trusting the `.git` file, which the agent could change.
@@ -125,8 +140,7 @@ impl<'a> Worktree<'a> {
         // The slow part, which needs no lock.
         self.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"]).await?;
         self.set_up(caller).await?;
-        let marker = self.path.with_extension(MARKER);
-        blocking(move || state::write(&marker, &[]).cannot("write", &marker)).await
+        self.mark(IN_USE).await
     }
 
     async fn set_up(&self, caller: &Caller) -> Result<(), String> {
@@ -201,7 +215,11 @@ impl<'a> Worktree<'a> {
         closed: &mut Closed,
     ) -> Result<(), String> {
         self.clear_locks();
+        let was_removed = self.was_removed();
         let kept = if self.is_ready() { self.save(session, base).await } else { Ok(None) };
+        if kept != Ok(None) {
+            self.mark(KEPT).await?;
+        }
         if let Some(tip) = self.tip().await? {
             closed.details.insert("branch".to_owned(), self.branch.clone().into());
             closed.details.insert("base".to_owned(), base.into());
@@ -213,7 +231,7 @@ impl<'a> Worktree<'a> {
             Some(reason) => drop(closed.details.insert("worktree_kept".to_owned(), reason.into())),
             None => self.remove().await?,
         }
-        Ok(())
+        if was_removed { Err(REMOVED.to_owned()) } else { Ok(()) }
     }
 }
 
@@ -251,12 +269,13 @@ impl Tools {
                 worktree.clear_locks();
             }
             if worktree.was_removed() {
-                worktree.remove().await?;
-                return Err("its last one was removed while in use, and what was not committed there is lost".to_owned());
+                return Err(REMOVED.to_owned());
             }
             if !worktree.is_ready() {
                 self.warn_if_dirty(&worktree.git).await;
                 worktree.create(&base, &caller).await?;
+            } else if worktree.marker().is_some_and(|marker| marker == KEPT) {
+                worktree.mark(IN_USE).await?;
             }
             *used = true;
             worktree.place(caller.clone())
