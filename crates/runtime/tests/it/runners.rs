@@ -209,20 +209,31 @@ async fn what_a_runner_logs_is_inside_the_spans_of_its_tree_session_and_run() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn runs_read_labels_and_report_progress() {
+async fn a_run_sees_a_changed_label_from_its_next_commit() {
+    fn mode(run: &Run<String>) -> String {
+        run.assignment().label("mode").unwrap().unwrap()
+    }
     let w = World::with(&MemoryStore::new(), |b| b.label("mode", "careful")).await;
-    let (mut feed, mut p) = (w.progress(), w.root("p").await);
+    let mut p = w.root("p").await;
     w.at("p").set_label("mode", "fast").await.unwrap();
+    assert_eq!(p.with(|run| Box::pin(async { mode(run) })).await.unwrap(), "careful");
     let [mut c] = w.children(&mut p, ["c"]).await;
-    for (run, mode) in [(&mut p, "careful"), (&mut c, "fast")] {
-        run.with(|run| {
-            let mode = run.assignment().label("mode").unwrap().unwrap();
-            Box::pin(async { run.reporter().report(Activity::Text(mode)) })
-        })
-        .await;
+    for run in [&mut p, &mut c] {
+        assert_eq!(run.with(|run| Box::pin(async { mode(run) })).await.unwrap(), "fast");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn progress_names_the_session_that_reported_it() {
+    let w = World::new().await;
+    let mut feed = w.progress();
+    let (mut p, [mut c]) = w.family(["c"]).await;
+    for (run, text) in [(&mut p, "one"), (&mut c, "two")] {
+        run.with(|run| Box::pin(async { run.reporter().report(Activity::Text(text.into())) }))
+            .await;
         let report = feed.next().await.unwrap();
         assert_eq!(report.session.as_str(), run.id);
-        assert_eq!(report.activity, Activity::Text(mode.into()));
+        assert_eq!(report.activity, Activity::Text(text.into()));
     }
 }
 
