@@ -73,11 +73,6 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Params<T> {
     }
 }
 
-/// The parameters of a route that has none, where a caller might think that `wait_seconds` works.
-#[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Nothing {}
-
 /// The size of a page: `default` if none is asked for, and at most `max`.
 pub(super) fn limit(asked: Option<usize>, default: usize, max: usize) -> Result<usize> {
     let limit = Some(asked.unwrap_or(default)).filter(|limit| (1..=max).contains(limit));

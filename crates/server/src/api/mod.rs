@@ -6,9 +6,11 @@ mod extract;
 mod jobs;
 mod reads;
 mod schemas;
+mod stray;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
+use axum::middleware::from_fn_with_state;
 use utoipa::openapi::path::Operation;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
@@ -60,7 +62,8 @@ pub(crate) fn routes() -> (Router<Service>, openapi::OpenApi) {
     for path in document.paths.paths.values_mut() {
         path.get.iter_mut().chain(&mut path.post).for_each(add_problems);
     }
-    (router.layer(DefaultBodyLimit::max(MAX_BODY)), document)
+    let queries = from_fn_with_state(stray::plain_routes(&document), stray::refuse_query);
+    (router.route_layer(queries).layer(DefaultBodyLimit::max(MAX_BODY)), document)
 }
 
 fn add_problems(operation: &mut Operation) {

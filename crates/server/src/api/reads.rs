@@ -10,7 +10,7 @@ use homing_runtime::{
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::extract::{Id, Nothing, Params, limit};
+use super::extract::{Id, Params, limit};
 use super::{Result, schemas};
 use crate::{AgentInfo, Service};
 
@@ -43,10 +43,7 @@ pub(super) struct Approvals {
 #[utoipa::path(get, path = "/v1/approvals", responses(
     (status = 200, description = "The first 1,000", body = Approvals),
 ))]
-pub(super) async fn list_approvals(
-    State(service): State<Service>,
-    _: Params<Nothing>,
-) -> Result<Json<Approvals>> {
+pub(super) async fn list_approvals(State(service): State<Service>) -> Result<Json<Approvals>> {
     let requests = service.jobs.unfinished().await?.into_iter().flat_map(|job| job.requests);
     Ok(Json(Approvals { requests: requests.take(MAX_APPROVALS).collect() }))
 }
@@ -58,7 +55,6 @@ pub(super) async fn list_approvals(
 pub(super) async fn get_approvals(
     State(service): State<Service>,
     Id { id }: Id,
-    _: Params<Nothing>,
 ) -> Result<Json<Approvals>> {
     let mut requests = service.jobs.get(id.root()).await?.requests;
     requests.retain(|call| call.session.is_within(&id));

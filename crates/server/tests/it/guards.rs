@@ -146,3 +146,23 @@ async fn metrics_count_requests_by_route_and_show_unfinished_work() {
         assert!(text.lines().any(|got| got == line), "no {line} in {text}");
     }
 }
+
+#[tokio::test]
+async fn every_route_refuses_a_query_that_it_does_not_take() {
+    let worker = Worker::start().await;
+    let document = worker.http.get(worker.url("/v1/openapi.json")).send().await.unwrap();
+    let document: serde_json::Value = document.json().await.unwrap();
+    let mut tried = 0;
+    for (path, operations) in document["paths"].as_object().unwrap() {
+        for method in operations.as_object().unwrap().keys() {
+            let url = format!("{}?request=2", path.replace("{id}", "a"));
+            let request = worker.request(method.to_uppercase().parse().unwrap(), &url);
+            let (status, problem) = worker.send(request).await;
+            assert_eq!(status, 400, "{method} {path}: {problem}");
+            assert!(problem["detail"].as_str().unwrap().contains("query"), "{path}: {problem}");
+            tried += 1;
+        }
+    }
+    assert!(tried >= 20, "{tried}");
+    worker.get("/v1/agents?").await;
+}
