@@ -99,19 +99,23 @@ pub(super) fn end(families: &mut [Family], grace: Duration) -> Result<(), String
     let (began, mut asked, mut pause) = (Instant::now(), HashSet::new(), Duration::from_millis(2));
     while !families.is_empty() {
         let table = os::table().map_err(|error| format!("cannot list processes: {error}"))?;
-        let alive = families.iter_mut().flat_map(|it| it.members(&table));
-        let alive: Vec<_> = alive.map(|it| it.pid).collect();
+        let members: Vec<_> = families.iter_mut().flat_map(|it| it.members(&table)).collect();
+        let alive: Vec<_> = members.iter().map(|it| it.pid).collect();
         if alive.is_empty() {
             break;
         }
         if began.elapsed() > grace + KILL_PATIENCE {
             return Err(format!("processes {alive:?} outlived SIGKILL"));
         }
-        for pid in alive.into_iter().filter_map(Pid::from_raw) {
+        let is_first_round = asked.is_empty();
+        for member in members {
+            let Some(pid) = Pid::from_raw(member.pid) else { continue };
+            // What a member starts once it has been asked to stop is its way of cleaning up.
+            let is_spared = !is_first_round && alive.contains(&member.parent);
             // An error means that it has just gone, or else it is reported above.
             if began.elapsed() >= grace {
                 let _ = kill_process(pid, Signal::KILL);
-            } else if asked.insert(pid) {
+            } else if !is_spared && asked.insert(pid) {
                 let _ = kill_process(pid, Signal::TERM);
             }
         }

@@ -68,6 +68,20 @@ async fn closing_after_a_cancel_waits_for_a_grandchild_that_ignores_sigterm() {
 }
 
 #[tokio::test]
+async fn a_stopped_command_may_start_programs_to_clean_up() {
+    let world = World::new("");
+    let agent = world.agent().await;
+    let command = "trap 'sleep 0.2 && touch cleaned' TERM; sleep 600 & echo $$ > pid; wait";
+    tokio::select! {
+        result = agent.shell(command) => panic!("{result:?}"),
+        _ = world.pid("pid") => {}
+    };
+    assert_eq!(world.tools.close(&scope("root")).await, Closed::default());
+    assert_eq!(world.read("cleaned"), "");
+    world.assert_nothing_left();
+}
+
+#[tokio::test]
 async fn dropping_a_call_stops_it() {
     let world = World::new("");
     let agent = world.agent().await;
