@@ -153,6 +153,8 @@ fn every_outcome_arrives_once_through_a_kill_a_freeze_and_a_restart() {
     };
     assert_eq!(commits_with(STALE), "0");
     assert_ne!(commits_with("\"interrupted\""), "0");
+    // The restart can fall between a tree's last commit and its release, which is then made up for.
+    fleet.wait_until_all_released();
     for member in members {
         member.mock.assert_no_violations();
         member.worker.terminate();

@@ -44,6 +44,12 @@ impl<'c> Fleet<'c> {
         self.sql(&format!("SELECT count(*) FROM homing_trees WHERE {condition}")).parse().unwrap()
     }
 
+    #[track_caller]
+    pub fn wait_until_all_released(&self) {
+        let is_over = || (self.count("unfinished OR owner IS NOT NULL") == 0).then_some(());
+        eventually("every tree is released as finished", is_over);
+    }
+
     /// What `homing tree --json` prints.
     #[track_caller]
     pub fn tree(&self, id: &str) -> Value {

@@ -137,3 +137,21 @@ fn a_worker_does_not_keep_returning_to_trees_that_it_cannot_run() {
         worker.process.stderr()
     );
 }
+
+#[test]
+fn a_finished_tree_whose_release_failed_is_released_and_not_run_again() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let mock = MockModel::start(|_| Reply::text("done"));
+    let fleet = Fleet::new(cluster, &mock, "");
+    let worker = fleet.serve("", &[]);
+    for (id, left) in [("abandoned", "due = 0"), ("expired", "owner = 1, expires = now()")] {
+        worker.submit(id);
+        assert_eq!(worker.output(id), "done");
+        fleet.wait_until_all_released();
+        let commits = fleet.sql("SELECT count(*) FROM homing_commits");
+
+        fleet.sql(&format!("UPDATE homing_trees SET unfinished = true, {left} WHERE id = '{id}'"));
+        fleet.wait_until_all_released();
+        assert_eq!(fleet.sql("SELECT count(*) FROM homing_commits"), commits, "{id}");
+    }
+}
