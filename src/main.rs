@@ -1,7 +1,6 @@
 //! The `homing` command.
 
 mod cli;
-mod config;
 
 fn main() -> std::process::ExitCode {
     cli::main()

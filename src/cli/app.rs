@@ -11,29 +11,29 @@ use serde_json::json;
 
 use super::place::Place;
 use super::{Exit, Failure, Global, logs, os, warn};
-use crate::config::Setup;
+use homing_workspace::Setup;
 
 /// The agents and tools of one workspace, before a runtime is opened on them.
-pub(super) struct Parts {
-    pub(super) setup: Setup,
-    pub(super) tools: Tools,
-    pub(super) runner: AgentRunner,
+pub(crate) struct Parts {
+    pub(crate) setup: Setup,
+    pub(crate) tools: Tools,
+    pub(crate) runner: AgentRunner,
     /// What new trees may do without asking.
-    pub(super) grant: Permissions,
+    pub(crate) grant: Permissions,
     place: Place,
 }
 
 /// An open runtime for one workspace.
-pub(super) struct App {
-    pub(super) parts: Parts,
-    pub(super) homing: Homing,
+pub(crate) struct App {
+    pub(crate) parts: Parts,
+    pub(crate) homing: Homing,
     /// Reports since before the first run, kept for a tree that is drawn.
-    pub(super) early: Mutex<Option<ProgressFeed>>,
+    pub(crate) early: Mutex<Option<ProgressFeed>>,
 }
 
 impl Parts {
     /// Reads the config. `allow` is what `--allow` names.
-    pub(super) fn load(global: &Global, allow: &[String]) -> Result<Self, Failure> {
+    pub(crate) fn load(global: &Global, allow: &[String]) -> Result<Self, Failure> {
         logs::init("warn", false);
         let (mut setup, place) = (global.setup()?, global.place()?);
         let grant = setup
@@ -65,11 +65,11 @@ impl Parts {
     }
 
     /// Shows what the user should know before agents run.
-    pub(super) fn warn(&self) {
+    pub(crate) fn warn(&self) {
         warn(&self.warnings());
     }
 
-    pub(super) fn warnings(&self) -> Vec<String> {
+    pub(crate) fn warnings(&self) -> Vec<String> {
         use homing_agent::definitions::Leave;
         let mut warnings = self.setup.warnings.clone();
         if self.grant.decide("shell", homing_agent::tool::Access::Execute) == Leave::Allow {
@@ -80,7 +80,7 @@ impl Parts {
 
     /// Opens a runtime that runs only the trees that it is asked to start or wait for, unless
     /// `adjust` says otherwise.
-    pub(super) async fn open(
+    pub(crate) async fn open(
         self,
         adjust: impl FnOnce(Builder) -> Builder,
     ) -> Result<App, Failure> {
@@ -97,7 +97,7 @@ impl Parts {
     }
 
     /// What marks a tree as this workspace's.
-    pub(super) fn scope(&self) -> String {
+    pub(crate) fn scope(&self) -> String {
         self.setup.paths.workspace.to_string_lossy().into_owned()
     }
 }
@@ -105,7 +105,7 @@ impl Parts {
 impl App {
     /// Runs a command's body until it ends or a signal comes, then shuts down in order either way.
     /// `hint` tells the user how to go on after an interruption.
-    pub(super) async fn run(
+    pub(crate) async fn run(
         &self,
         body: impl Future<Output = Result<(), Failure>>,
         hint: impl FnOnce() -> String,
@@ -126,13 +126,13 @@ impl App {
     }
 
     /// Live reports. The first caller also gets those that came before it asked.
-    pub(super) fn progress(&self) -> ProgressFeed {
+    pub(crate) fn progress(&self) -> ProgressFeed {
         let early = self.early.lock().ok().and_then(|mut early| early.take());
         early.unwrap_or_else(|| self.homing.progress())
     }
 
     /// Stops every run and process, and gives up every tree.
-    pub(super) async fn close(&self) {
+    pub(crate) async fn close(&self) {
         self.homing.shutdown().await;
         self.parts.tools.shutdown().await;
     }

@@ -17,7 +17,7 @@ use super::drive::take_continued;
 use super::{Failure, Global, each, logs, os};
 
 /// Starts one for these trees.
-pub(super) fn start(global: &Global, parts: &Parts, roots: &[String]) -> Result<(), Failure> {
+pub(crate) fn start(global: &Global, parts: &Parts, roots: &[String]) -> Result<(), Failure> {
     spawn(global, parts, roots, Stdio::null())
 }
 
@@ -50,14 +50,14 @@ fn cannot_start(error: io::Error) -> Failure {
 /// its limits. The next tree after that starts another, which reads the config anew.
 #[cfg(feature = "server")]
 #[derive(Default)]
-pub(super) struct Queue(Option<UnixStream>);
+pub(crate) struct Queue(Option<UnixStream>);
 
 #[cfg(feature = "server")]
 impl Queue {
     /// A process that reads nothing for this long is given up.
     const PATIENCE: std::time::Duration = std::time::Duration::from_secs(1);
 
-    pub(super) fn add(
+    pub(crate) fn add(
         &mut self,
         global: &Global,
         parts: &Parts,
@@ -79,12 +79,12 @@ impl Queue {
 
 /// The background process. More roots may come as lines on stdin.
 #[derive(Args)]
-pub(super) struct Own {
+pub(crate) struct Own {
     roots: Vec<String>,
 }
 
 impl Own {
-    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
+    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
         os::leave_terminal();
         logs::init("warn", false);
         let mut parts = Parts::load(global, &[])?;

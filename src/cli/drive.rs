@@ -10,21 +10,21 @@ use super::{Exit, Failure, Global, live, note, print, screen};
 
 /// A session to see through, and the cursor after which its events are news.
 #[derive(Clone)]
-pub(super) struct Followed {
-    pub(super) session: Session,
-    pub(super) from: Option<String>,
+pub(crate) struct Followed {
+    pub(crate) session: Session,
+    pub(crate) from: Option<String>,
 }
 
 impl Followed {
     /// Call it before the command that is to be followed.
-    pub(super) async fn from_now(session: Session) -> Result<Self, Failure> {
+    pub(crate) async fn from_now(session: Session) -> Result<Self, Failure> {
         let from = if session.is_new() { None } else { Some(session.snapshot().await?.cursor()) };
         Ok(Self { session, from })
     }
 }
 
 /// How to go on with these sessions.
-pub(super) fn resume_hint(global: &Global, sessions: &[Followed]) -> String {
+pub(crate) fn resume_hint(global: &Global, sessions: &[Followed]) -> String {
     let command = match sessions {
         [one] => format!("resume {}", one.session.id()),
         _ => "resume".to_owned(),
@@ -34,7 +34,7 @@ pub(super) fn resume_hint(global: &Global, sessions: &[Followed]) -> String {
 
 /// Runs the sessions' trees until each has ended or needs a person, then closes the app. With
 /// `detach`, a background process runs them instead.
-pub(super) async fn finish(
+pub(crate) async fn finish(
     global: &Global,
     app: &App,
     sessions: Vec<Followed>,
@@ -78,7 +78,7 @@ pub(super) async fn finish(
 
 /// Takes out the sessions whose trees no longer need a person. One that was approved from outside
 /// runs in this process, which must not leave in the middle of the call.
-pub(super) async fn take_continued(paused: &mut Vec<Session>) -> Vec<Session> {
+pub(crate) async fn take_continued(paused: &mut Vec<Session>) -> Vec<Session> {
     let mut continued = Vec::new();
     for session in std::mem::take(paused) {
         match session.snapshot().await {

@@ -5,11 +5,11 @@ use std::fmt::Display;
 use homing::ErrorKind;
 
 use super::note;
-use crate::config::ConfigError;
+use homing_workspace::ConfigError;
 
 /// The exit codes besides 0, which scripts rely on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Exit {
+pub(crate) enum Exit {
     /// A tree failed or was cancelled, or a check failed.
     Failed = 1,
     /// A mistake in the command line or the config.
@@ -22,27 +22,27 @@ pub(super) enum Exit {
 
 /// Why a command did not succeed.
 #[derive(Debug)]
-pub(super) struct Failure {
-    pub(super) exit: Exit,
+pub(crate) struct Failure {
+    pub(crate) exit: Exit,
     /// For stderr.
-    pub(super) message: String,
+    pub(crate) message: String,
 }
 
 impl Failure {
-    pub(super) fn usage(message: impl Display) -> Self {
+    pub(crate) fn usage(message: impl Display) -> Self {
         Self { exit: Exit::Usage, message: message.to_string() }
     }
 
-    pub(super) fn failed(message: impl Display) -> Self {
+    pub(crate) fn failed(message: impl Display) -> Self {
         Self { exit: Exit::Failed, message: message.to_string() }
     }
 
     /// For a command that has said all there is to say.
-    pub(super) fn silent(exit: Exit) -> Self {
+    pub(crate) fn silent(exit: Exit) -> Self {
         Self { exit, message: String::new() }
     }
 
-    pub(super) fn show(&self) {
+    pub(crate) fn show(&self) {
         if !self.message.is_empty() {
             note(format_args!("error: {}", self.message));
         }

@@ -7,18 +7,18 @@ use homing::{Observer, SessionId, Snapshot};
 
 use super::Failure;
 use super::place::Place;
-use crate::config::{ConfigError, Setup};
+use homing_workspace::{ConfigError, Setup};
 
 /// The flags of every command.
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
-pub(super) struct Global {
+pub(crate) struct Global {
     /// The workspace
     #[arg(short = 'C', global = true, value_name = "DIR", default_value = ".")]
-    pub(super) workspace: PathBuf,
+    pub(crate) workspace: PathBuf,
     /// Read this file, and trust it, instead of the workspace's homing.toml
     #[arg(long, global = true, value_name = "FILE")]
-    pub(super) config: Option<PathBuf>,
+    pub(crate) config: Option<PathBuf>,
     /// Where sessions are kept: a folder or a postgres:// URL [default: this workspace's, under the XDG state folder]
     #[arg(
         long,
@@ -27,37 +27,37 @@ pub(super) struct Global {
         env = "HOMING_STORE",
         hide_env_values = true
     )]
-    pub(super) store: Option<String>,
+    pub(crate) store: Option<String>,
     /// Print JSON
     #[arg(long, global = true)]
-    pub(super) json: bool,
+    pub(crate) json: bool,
 }
 
 impl Global {
     /// The config, if all of it may take effect.
-    pub(super) fn setup(&self) -> Result<Setup, ConfigError> {
+    pub(crate) fn setup(&self) -> Result<Setup, ConfigError> {
         Setup::load(&self.workspace, self.config.as_deref())
     }
 
     /// The config, trusted or not, for a command that acts on none of it.
-    pub(super) fn inspect(&self) -> Result<Setup, ConfigError> {
+    pub(crate) fn inspect(&self) -> Result<Setup, ConfigError> {
         Setup::inspect(&self.workspace, self.config.as_deref())
     }
 
     /// Reads the store without the config, so that a broken one hides no session.
-    pub(super) async fn observer(&self) -> Result<Observer, Failure> {
+    pub(crate) async fn observer(&self) -> Result<Observer, Failure> {
         Ok(Observer::new(&self.place()?.open_to_read().await?))
     }
 
     /// Reads the tree that holds a session which the user named.
-    pub(super) async fn read(&self, session: &str) -> Result<(Snapshot, SessionId), Failure> {
+    pub(crate) async fn read(&self, session: &str) -> Result<(Snapshot, SessionId), Failure> {
         let tree = self.observer().await?.snapshot(session).await.map_err(|e| self.explain(e))?;
         let id = tree.session(session)?.id;
         Ok((tree, id))
     }
 
     /// The flags for acting on a session: in a shared store, its tree may be another workspace's.
-    pub(super) async fn for_session(&self, session: &str) -> Result<Global, Failure> {
+    pub(crate) async fn for_session(&self, session: &str) -> Result<Global, Failure> {
         let workspace = PathBuf::from(self.read(session).await?.0.scope());
         if !workspace.is_absolute() || !workspace.is_dir() {
             let message = format!(
@@ -69,7 +69,7 @@ impl Global {
     }
 
     /// Adds the next step to an error about a session that is not there.
-    pub(super) fn explain(&self, error: homing::Error) -> Failure {
+    pub(crate) fn explain(&self, error: homing::Error) -> Failure {
         match error.kind() {
             homing::ErrorKind::NotFound => {
                 Failure::usage(format!("{error}; `{}` lists the sessions", self.command_line("ls")))
@@ -79,7 +79,7 @@ impl Global {
     }
 
     /// A command for the user to type, with the flags that led to this store.
-    pub(super) fn command_line(&self, command: &str) -> String {
+    pub(crate) fn command_line(&self, command: &str) -> String {
         let mut line = "homing".to_owned();
         let workspace = Some(&self.workspace).filter(|workspace| {
             workspace.canonicalize().ok()

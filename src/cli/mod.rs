@@ -1,49 +1,31 @@
 //! The command line.
 
-mod agents;
 mod app;
-mod approvals;
-mod ask;
 mod background;
-mod chat;
-mod check;
+mod commands;
 mod drive;
-mod each;
-mod edits;
-mod events;
 mod failure;
-mod format;
 mod global;
-mod inspect;
-mod live;
-mod logs;
-mod ls;
-#[cfg(feature = "server")]
-mod mcp;
 mod os;
-mod output;
 mod place;
-mod report;
-mod resume;
 mod reuse;
-mod run;
 mod running;
-mod screen;
-mod send;
-#[cfg(feature = "server")]
-mod serve;
-mod show;
-mod stdin;
-mod store;
-mod trust;
+mod terminal;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::commands::{
+    agents, approvals, chat, check, each, edits, events, inspect, ls, resume, run, send, show,
+    store, trust,
+};
+#[cfg(feature = "server")]
+use self::commands::{mcp, serve};
 use self::failure::{Exit, Failure};
 use self::global::Global;
-use self::output::{note, print, print_while_read, warn};
+use self::terminal::output::{note, print, print_while_read, warn};
+use self::terminal::{ask, format, live, logs, report, screen, stdin};
 
 /// Runs trees of agents whose work survives a crash.
 #[derive(Parser)]

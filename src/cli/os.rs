@@ -10,7 +10,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 const WANTED_FILES: u64 = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
 
 /// Each streaming model call and each tree in hand holds a descriptor.
-pub(super) fn raise_open_file_limit() {
+pub(crate) fn raise_open_file_limit() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.map_or(WANTED_FILES, |maximum| maximum.min(WANTED_FILES));
     if current.is_some_and(|current| current < wanted) {
@@ -27,14 +27,14 @@ fn listen() -> Option<(Signal, Signal)> {
 
 /// Keeps a signal for the next [`interrupted`]. Call it before runs can start, or a Ctrl-C that
 /// comes in between is a crash.
-pub(super) fn hold_signals() {
+pub(crate) fn hold_signals() {
     if let Ok(mut held) = HELD.lock() {
         *held = listen();
     }
 }
 
 /// Resolves at the next Ctrl-C or SIGTERM. SIGHUP is left alone, so that `nohup` works.
-pub(super) async fn interrupted() {
+pub(crate) async fn interrupted() {
     let held = HELD.lock().ok().and_then(|mut held| held.take());
     match held.or_else(listen) {
         Some((mut interrupt, mut terminate)) => {
@@ -48,17 +48,17 @@ pub(super) async fn interrupted() {
 }
 
 /// Leaves the terminal's session, so that closing it does not end this process.
-pub(super) fn leave_terminal() {
+pub(crate) fn leave_terminal() {
     let _ = rustix::process::setsid();
 }
 
 /// Drops what has been typed at the terminal and not yet read.
-pub(super) fn discard_typed() {
+pub(crate) fn discard_typed() {
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
 }
 
 /// Turns the echo of the terminal on stderr on or off, and says whether that changed it.
-pub(super) fn set_echo(on: bool) -> bool {
+pub(crate) fn set_echo(on: bool) -> bool {
     let terminal = std::io::stderr();
     // A background job that changes the terminal is stopped for it.
     if rustix::termios::tcgetpgrp(&terminal) != Ok(rustix::process::getpgrp()) {
@@ -71,10 +71,10 @@ pub(super) fn set_echo(on: bool) -> bool {
 }
 
 /// While this lives, the terminal on stdin passes on each key at once, Ctrl-C too, and echoes none.
-pub(super) struct RawKeys(Termios);
+pub(crate) struct RawKeys(Termios);
 
 impl RawKeys {
-    pub(super) fn new() -> std::io::Result<Self> {
+    pub(crate) fn new() -> std::io::Result<Self> {
         let before = tcgetattr(std::io::stdin())?;
         let mut raw = before.clone();
         raw.local_modes -=

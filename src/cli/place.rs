@@ -7,18 +7,18 @@ use std::sync::Arc;
 use homing::{FileStore, SessionStore};
 
 use super::{Failure, Global};
-use crate::config::Paths;
+use homing_workspace::Paths;
 
 /// A store that has not been opened. It is not `Debug`, since a URL may hold a password.
 #[derive(Clone)]
-pub(super) enum Place {
+pub(crate) enum Place {
     Folder(PathBuf),
     Postgres(String),
 }
 
 impl Global {
     /// The store that the flags name. This reads no config.
-    pub(super) fn place(&self) -> Result<Place, Failure> {
+    pub(crate) fn place(&self) -> Result<Place, Failure> {
         match self.store.as_deref().filter(|store| !store.is_empty()) {
             None => Ok(Place::Folder(Paths::find(&self.workspace)?.default_store())),
             Some(url) if Place::is_url(url) => Ok(Place::Postgres(url.to_owned())),
@@ -39,26 +39,26 @@ fn unreachable(error: homing::StoreError) -> Failure {
 }
 
 impl Place {
-    pub(super) fn is_url(store: &str) -> bool {
+    pub(crate) fn is_url(store: &str) -> bool {
         let is_setting = |word: &str| word.starts_with("host=") || word.starts_with("dbname=");
         store.starts_with("postgres://")
             || store.starts_with("postgresql://")
             || store.split(' ').any(is_setting)
     }
 
-    pub(super) fn folder(&self) -> Option<&Path> {
+    pub(crate) fn folder(&self) -> Option<&Path> {
         if let Self::Folder(folder) = self { Some(folder) } else { None }
     }
 
     /// As `HOMING_STORE` would name it.
-    pub(super) fn to_os_string(&self) -> OsString {
+    pub(crate) fn to_os_string(&self) -> OsString {
         match self {
             Self::Folder(folder) => folder.into(),
             Self::Postgres(url) => url.into(),
         }
     }
 
-    pub(super) async fn open(&self) -> Result<Arc<dyn SessionStore>, Failure> {
+    pub(crate) async fn open(&self) -> Result<Arc<dyn SessionStore>, Failure> {
         match self {
             Self::Folder(folder) => {
                 Ok(Arc::new(FileStore::open(folder).await.map_err(Failure::usage)?))
@@ -75,7 +75,7 @@ impl Place {
     }
 
     /// Opens it without creating anything.
-    pub(super) async fn open_to_read(&self) -> Result<Arc<dyn SessionStore>, Failure> {
+    pub(crate) async fn open_to_read(&self) -> Result<Arc<dyn SessionStore>, Failure> {
         match self {
             Self::Folder(folder) => {
                 Ok(Arc::new(FileStore::open_existing(folder).await.map_err(Failure::usage)?))

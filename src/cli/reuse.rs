@@ -20,14 +20,14 @@ use super::{Failure, Global, format, note, report};
 const KEPT: usize = 8;
 
 /// A task, with all that its outcome is declared to depend on.
-pub(super) struct Work {
+pub(crate) struct Work {
     /// Its entry in the index: a line with the id and incarnation of each tree, the latest first.
     entry: PathBuf,
     files: BTreeMap<String, String>,
 }
 
 impl Work {
-    pub(super) async fn of(parts: &Parts, task: &Task) -> Result<Self, Failure> {
+    pub(crate) async fn of(parts: &Parts, task: &Task) -> Result<Self, Failure> {
         let (setup, tools) = (&parts.setup, &parts.tools);
         let root: Definition =
             parts.runner.define(task, None).map_err(Failure::usage)?.definition()?;
@@ -57,7 +57,7 @@ impl Work {
     }
 
     /// Reports the stored outcome of this work, if there is one, and says whether there was.
-    pub(super) async fn report_stored(&self, global: &Global) -> Result<bool, Failure> {
+    pub(crate) async fn report_stored(&self, global: &Global) -> Result<bool, Failure> {
         let observer = global.observer().await?;
         let index = fs::read_to_string(&self.entry).unwrap_or_default();
         for (id, incarnation) in index.lines().filter_map(|line| line.split_once(' ')) {
@@ -90,7 +90,7 @@ impl Work {
     }
 
     /// Notes a new tree at its start, so that it is found whichever process finishes it.
-    pub(super) fn remember(&self, session: &Session) -> io::Result<()> {
+    pub(crate) fn remember(&self, session: &Session) -> io::Result<()> {
         let folder = self.entry.with_file_name("");
         fs::create_dir_all(&folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;

@@ -11,24 +11,24 @@ use serde_json::json;
 use super::Failure;
 use super::app::{App, Parts};
 use super::drive::Followed;
-use crate::config::Setup;
+use homing_workspace::Setup;
 
 /// Approvals that are sent together share a commit.
 const APPROVALS_AT_ONCE: usize = 256;
 
 /// The flags of every command that runs trees.
 #[derive(Args, Default)]
-pub(super) struct Running {
+pub(crate) struct Running {
     /// What agents may do without asking: `write`, `shell` or tool names. Stored with the tree
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    pub(super) allow: Vec<String>,
+    pub(crate) allow: Vec<String>,
     /// Leave the work to a background process, and print the session's id
     #[arg(long)]
-    pub(super) detach: bool,
+    pub(crate) detach: bool,
 }
 
 impl Running {
-    pub(super) async fn open(&self, parts: Parts) -> Result<App, Failure> {
+    pub(crate) async fn open(&self, parts: Parts) -> Result<App, Failure> {
         parts.warn();
         if self.detach {
             return parts.open(launching_nothing).await;
@@ -41,7 +41,7 @@ impl Running {
 
     /// Readies an existing tree to go on: gives it what `--allow` names, also for the calls that wait,
     /// and lifts its pauses.
-    pub(super) async fn continue_with(
+    pub(crate) async fn continue_with(
         &self,
         app: &App,
         session: Session,
@@ -101,13 +101,13 @@ fn is_covered(setup: &Setup, agent: &Definition, grant: &Permissions, call: &Req
 }
 
 /// Readies a new tree: fixes the commit that its worktrees will branch from.
-pub(super) async fn begin(app: &App, session: Session) -> Result<Followed, Failure> {
+pub(crate) async fn begin(app: &App, session: Session) -> Result<Followed, Failure> {
     // If git fails here, it is for the first worktree to say so; most trees need none.
     let _ = app.parts.tools.record_base(&session.incarnation().unwrap_or_default()).await;
     Followed::from_now(session).await
 }
 
 /// For a caller that will not stay: a run that it launched would only be cut off.
-pub(super) fn launching_nothing(builder: Builder) -> Builder {
+pub(crate) fn launching_nothing(builder: Builder) -> Builder {
     builder.max_trees(0)
 }

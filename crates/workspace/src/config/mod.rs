@@ -1,0 +1,193 @@
+//! Everything that a command needs from the user's and the workspace's files.
+
+mod claims;
+mod error;
+mod layers;
+mod mcp;
+mod paths;
+mod trust;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use homing_agent::definitions::{
+    AgentConfig, BUILT_IN_TOOLS, Declared, Definitions, Permissions, Sources,
+};
+use homing_domain::Limits;
+use homing_providers::{ProviderConfig, Providers};
+use homing_runtime::JobConfig;
+use homing_tools::{McpConfig, SandboxConfig, ToolConfig, ToolSessionConfig, WorktreeConfig};
+use serde::Deserialize;
+
+pub use self::error::{ConfigError, Mistake, printable};
+use self::layers::{Layers, Merged};
+pub use self::paths::Paths;
+pub use self::trust::{Claim, TrustRecord};
+
+/// Holds the server's token, with which an agent could approve its own calls.
+pub const TOKEN_VARIABLE: &str = "HOMING_TOKEN";
+
+/// `homing.toml`. Each section belongs to the crate that uses it.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Sections {
+    model: Option<String>,
+    providers: BTreeMap<String, ProviderConfig>,
+    limits: Limits,
+    server: JobConfig,
+    permissions: Permissions,
+    agents: BTreeMap<String, AgentConfig>,
+    tools: BTreeMap<String, ToolConfig>,
+    tool_sessions: BTreeMap<String, ToolSessionConfig>,
+    sandbox: SandboxConfig,
+    worktree: WorktreeConfig,
+}
+
+/// The config, read and checked. Making it starts, contacts and writes nothing.
+pub struct Setup {
+    /// The workspace, and where its things are kept.
+    pub paths: Paths,
+    /// The config files that were read, the lowest first.
+    pub files: Vec<PathBuf>,
+    /// The default model as `provider/model`, or why there is none. Not every command needs one.
+    pub model: Result<String, ConfigError>,
+    /// The providers that the config or the environment names.
+    pub providers: Arc<Providers>,
+    /// `[limits]`
+    pub limits: Limits,
+    /// `[server]`
+    pub server: JobConfig,
+    /// Without what `--allow` adds.
+    pub permissions: Permissions,
+    /// Every agent: built in, declared or read from a file.
+    pub agents: Definitions,
+    /// The custom tools, the sandbox and the worktrees.
+    pub tools: homing_tools::Config,
+    /// The servers of `.mcp.json`.
+    pub mcp: McpConfig,
+    /// Whatever in the workspace's own files needs trust, whether or not it has it.
+    pub claims: Vec<Claim>,
+    /// The agents' warnings are among them.
+    pub warnings: Vec<String>,
+}
+
+impl Setup {
+    /// Reads `config`, or else the workspace's `homing.toml`, over the user's own config. Fails if
+    /// the workspace's files hold anything that needs trust and does not have it.
+    pub fn load(workspace: &Path, config: Option<&Path>) -> Result<Self, ConfigError> {
+        let setup = Self::inspect(workspace, config)?;
+        setup.require_trust()?;
+        Ok(setup)
+    }
+
+    /// As [`Self::load`], but whatever is trusted. Nothing in the result may be run.
+    pub fn inspect(workspace: &Path, config: Option<&Path>) -> Result<Self, ConfigError> {
+        let paths = Paths::find(workspace)?;
+        let layers = Layers::read(&paths, config)?;
+        let merged = layers.merge()?;
+        let sections: Sections = merged.deserialize()?;
+
+        let custom_tools: Vec<String> = sections.tools.keys().cloned().collect();
+        (sections.permissions.check(&custom_tools))
+            .map_err(|(key, message)| merged.mistake(&["permissions", key], &message))?;
+        let agents = load_agents(&paths, &merged, &sections, custom_tools)?;
+        let mut claims = claims::find(&paths.workspace, &merged, &sections, &agents);
+        let (mcp, servers) = mcp::load(&paths.workspace)?;
+        claims.extend(servers);
+        let mut warnings: Vec<String> = misplaced_config(&paths).into_iter().collect();
+        warnings.extend(agents.warnings().iter().map(ToString::to_string));
+
+        let providers =
+            Arc::new(Providers::new(sections.providers, |name| std::env::var(name).ok()));
+        let model = match &sections.model {
+            Some(name) => providers.resolve(name).map_err(|why| merged.mistake(&["model"], &why)),
+            None => providers.default_model().map_err(ConfigError::Other),
+        };
+        let Sections {
+            limits, server, permissions, tools, tool_sessions, sandbox, worktree, ..
+        } = sections;
+        let tools = homing_tools::Config { tools, tool_sessions, sandbox, worktree };
+        check_tools(&merged, &tools)?;
+        Ok(Self {
+            paths,
+            files: layers.files(),
+            model,
+            providers,
+            limits,
+            server,
+            permissions,
+            agents,
+            tools,
+            mcp,
+            claims,
+            warnings,
+        })
+    }
+
+    /// Fails with a list of what needs trust and does not have it.
+    pub fn require_trust(&self) -> Result<(), ConfigError> {
+        let claims = TrustRecord::of(&self.paths).missing(&self.claims);
+        if claims.is_empty() {
+            return Ok(());
+        }
+        Err(ConfigError::Untrusted { workspace: self.paths.workspace.clone(), claims })
+    }
+
+    /// What the tools are built from. `store` is kept out of their reach.
+    pub fn tool_options(&self, store: Option<PathBuf>) -> homing_tools::Options {
+        let mut options = homing_tools::Options::new(&self.paths.workspace, &self.paths.state);
+        options.store = store;
+        options.secrets = self.providers.key_variables();
+        options.secrets.push(TOKEN_VARIABLE.to_owned());
+        options.secrets.extend(["HOMING_STORE", "PGPASSWORD", "PGPASSFILE"].map(String::from));
+        options.config = self.tools.clone();
+        options.mcp = self.mcp.clone();
+        options
+    }
+}
+
+fn check_tools(merged: &Merged<'_>, tools: &homing_tools::Config) -> Result<(), ConfigError> {
+    if let Some((name, _)) = BUILT_IN_TOOLS.iter().find(|(name, _)| tools.tools.contains_key(*name))
+    {
+        return Err(merged.mistake(&["tools", name], "a built-in tool has this name"));
+    }
+    match tools.validate().into_iter().next() {
+        Some(problem) => Err(merged.mistake_in(Some(problem.span), &problem.message)),
+        None => Ok(()),
+    }
+}
+
+fn load_agents(
+    paths: &Paths,
+    merged: &Merged<'_>,
+    sections: &Sections,
+    custom_tools: Vec<String>,
+) -> Result<Definitions, ConfigError> {
+    let declared = sections.agents.iter().filter_map(|(name, config)| {
+        let (layer, _) = merged.source(&["agents", name])?;
+        let (report, _) = merged.source(&["agents", name, "report"]).unwrap_or((layer, 0));
+        Some(Declared {
+            name: name.clone(),
+            config: config.clone(),
+            file: layer.file.clone(),
+            origin: layer.origin,
+            report_from: Some((report.file.clone(), report.origin)),
+        })
+    });
+    let sources = Sources {
+        workspace: paths.workspace.clone(),
+        home: paths.home.clone(),
+        config_home: paths.config_home.clone(),
+        declared: declared.collect(),
+        custom_tools,
+    };
+    Definitions::load(&sources)
+        .map_err(|fault| merged.mistake(&["agents", &fault.agent, fault.key], &fault.message))
+}
+
+fn misplaced_config(paths: &Paths) -> Option<String> {
+    let wanted = paths.user_config()?;
+    let guess = wanted.with_file_name("homing.toml");
+    guess.exists().then(|| format!("{} is not read; name it {}", guess.display(), wanted.display()))
+}

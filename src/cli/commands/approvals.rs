@@ -1,0 +1,115 @@
+//! `homing approvals`, `approve` and `deny`.
+
+use clap::Args;
+use homing::{Decision, ErrorKind, RequestKind, RequestView, Session, SessionId, Snapshot};
+use serde_json::json;
+
+use crate::cli::send::Then;
+use crate::cli::{Exit, Failure, Global, ask, live, note, print};
+
+/// The calls of this session and its descendants that wait for approval.
+fn waiting(tree: &Snapshot, top: &SessionId) -> Vec<(SessionId, RequestView)> {
+    let sessions = live::within(tree, top).into_iter();
+    let requests = sessions.flat_map(|it| it.requests.into_iter().map(move |r| (it.id.clone(), r)));
+    requests.filter(|(_, request)| request.kind == RequestKind::Approval).collect()
+}
+
+#[derive(Args)]
+pub(crate) struct Approvals {
+    /// Only this session and its descendants [default: every tree]
+    session: Option<String>,
+}
+
+impl Approvals {
+    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
+        let observer = global.observer().await?;
+        let (mut requests, mut result) = (Vec::new(), Ok(()));
+        if let Some(session) = &self.session {
+            let (tree, top) = global.read(session).await?;
+            requests = waiting(&tree, &top);
+        } else {
+            for root in observer.unfinished().await? {
+                match observer.snapshot(&root).await {
+                    Ok(tree) => requests.extend(waiting(&tree, &root)),
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    Err(error) => {
+                        Failure::from(error).show();
+                        result = Err(Failure::silent(Exit::Failed));
+                    }
+                }
+            }
+        }
+        if global.json {
+            let entry = |(session, request): &(SessionId, RequestView)| json!({"session": session, "id": request.id, "tool": request.tool, "arguments": request.arguments});
+            print(json!({"approvals": requests.iter().map(entry).collect::<Vec<_>>()}))?;
+            return result;
+        }
+        if requests.is_empty() {
+            note("No call waits for approval.");
+        }
+        for (session, request) in &requests {
+            let command = |verb| global.command_line(&format!("{verb} {session} {}", request.id));
+            let (approve, deny) = (command("approve"), command("deny"));
+            let call = ask::describe(session, request);
+            print(format_args!("{call}\nAnswer with `{approve}` or `{deny}`.\n"))?;
+        }
+        result
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Approve {
+    /// The session that asked, or an ancestor of it
+    session: String,
+    /// The request's number, where several wait
+    id: Option<u64>,
+    #[command(flatten)]
+    then: Then,
+}
+
+impl Approve {
+    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
+        self.decide(global, Decision::Approve, "approved").await
+    }
+
+    async fn decide(self, global: &Global, decision: Decision, word: &str) -> Result<(), Failure> {
+        let (tree, top) = global.read(&self.session).await?;
+        let mut requests = waiting(&tree, &top);
+        requests.retain(|(_, request)| self.id.is_none_or(|id| id == request.id));
+        let [(asker, request)] = requests.as_slice() else {
+            let problem = match (requests.len(), self.id) {
+                (0, Some(id)) => format!("no request {id} waits for approval under `{top}`"),
+                (0, None) => format!("no call waits for approval under `{top}`"),
+                (count, _) => {
+                    format!("{count} calls wait under `{top}`, so give the number of one")
+                }
+            };
+            let list = global.command_line(&format!("approvals {}", top.root()));
+            return Err(Failure::usage(format!("{problem}; `{list}` lists them")));
+        };
+        let decide = async |session: &Session| {
+            // By number, so that a call which took this one's place meanwhile is not answered.
+            session.in_incarnation(&tree.incarnation())?.decide(Some(request.id), decision).await?;
+            let RequestView { id, tool, .. } = request;
+            let sentence = format!("Request {id} of {asker}, to use {tool}, is {word}.");
+            Ok((sentence, json!({"id": id, "tool": tool, "decision": word})))
+        };
+        self.then.command(global, asker.as_str(), decide).await
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Deny {
+    #[command(flatten)]
+    request: Approve,
+    /// What the agent is told, such as what to do instead
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+impl Deny {
+    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
+        let decision = Decision::Deny(self.reason.unwrap_or_default());
+        self.request.decide(global, decision, "denied").await
+    }
+}

@@ -1,0 +1,159 @@
+//! `homing check`
+
+use std::path::Path;
+
+use clap::Args;
+use homing_agent::definitions::instructions;
+use homing_tools::Tools;
+use serde_json::{Value, json};
+
+use crate::cli::{Exit, Failure, Global, note, print, warn};
+use homing_workspace::{ConfigError, Setup, printable};
+
+#[derive(Args)]
+pub(crate) struct Check {
+    /// Also start or contact each MCP server
+    #[arg(long, conflicts_with = "execute")]
+    mcp: bool,
+    /// Run this one tool, with no model, and print its result
+    #[arg(long, value_name = "TOOL")]
+    execute: Option<String>,
+    /// The tool's arguments, as a JSON object
+    #[arg(long, value_name = "JSON", requires = "execute", value_parser = object)]
+    arguments: Option<Value>,
+}
+
+fn object(text: &str) -> Result<Value, serde_json::Error> {
+    serde_json::from_str(text).map(Value::Object)
+}
+
+/// A problem fails the check; a warning does not.
+struct Findings {
+    problems: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Check {
+    pub(crate) fn run(self, global: &Global) -> Result<(), Failure> {
+        let setup = match global.setup() {
+            Ok(setup) => setup,
+            Err(error) if global.json => {
+                print(json!({"ok": false, "problems": [error.to_string()], "warnings": []}))?;
+                return Err(error.into());
+            }
+            Err(error) => return Err(error.into()),
+        };
+        let store = global.place()?;
+        let tools = Tools::new(setup.tool_options(store.folder().map(Path::to_owned)))
+            .map_err(Failure::usage)?;
+        if let Some(tool) = &self.execute {
+            return execute(&tools, tool, self.arguments.unwrap_or(json!({})), global.json);
+        }
+
+        let mut findings = Findings { problems: Vec::new(), warnings: tools.warnings() };
+        findings.models(&setup);
+        findings.agents(&setup, &tools);
+        let of_tools = setup.tools.check(&setup.paths.workspace);
+        findings.problems.extend(of_tools.iter().map(ToString::to_string));
+        if self.mcp {
+            findings.problems.extend(with_processes(&tools, tools.check_mcp())?);
+        }
+        if !global.json {
+            print(summary(&setup, store.folder()))?;
+        }
+        findings.report(global.json)
+    }
+}
+
+fn execute(tools: &Tools, tool: &str, arguments: Value, json: bool) -> Result<(), Failure> {
+    let result = with_processes(tools, tools.execute(tool, arguments))?;
+    if json {
+        let error = result.as_ref().err().map(ToString::to_string);
+        print(json!({"ok": result.is_ok(), "output": result.as_ref().ok(), "error": error}))?;
+    }
+    match result {
+        Ok(_) if json => Ok(()),
+        Ok(output) => print(output.strip_suffix('\n').unwrap_or(&output)),
+        Err(error) => Err(Failure::failed(error)),
+    }
+}
+
+/// Does work that starts processes, and leaves none behind, also after Ctrl-C.
+fn with_processes<T>(tools: &Tools, work: impl Future<Output = T>) -> Result<T, Failure> {
+    crate::cli::block_on(async {
+        tools.recover().await;
+        let result = tokio::select! {
+            biased;
+            () = crate::cli::os::interrupted() => Err(Failure { exit: Exit::Interrupted, message: "interrupted".into() }),
+            done = work => Ok(done),
+        };
+        tools.shutdown().await;
+        result
+    })
+}
+
+impl Findings {
+    fn report(self, json: bool) -> Result<(), Failure> {
+        let Self { problems, warnings } = self;
+        if json {
+            print(json!({"ok": problems.is_empty(), "problems": problems, "warnings": warnings}))?;
+        } else {
+            warn(&warnings);
+            for problem in &problems {
+                let lines: Vec<String> = problem.lines().map(printable).collect();
+                note(format_args!("error: {}", lines.join("\n")));
+            }
+        }
+        if problems.is_empty() { Ok(()) } else { Err(Failure::silent(Exit::Failed)) }
+    }
+
+    fn models(&mut self, setup: &Setup) {
+        self.problems.extend(setup.providers.problems());
+        match &setup.model {
+            Ok(_) => {}
+            Err(mistake @ ConfigError::Mistake(_)) => self.problems.push(mistake.to_string()),
+            // Command and program agents need no model.
+            Err(missing) => self.warnings.push(missing.to_string()),
+        }
+        let mut models: Vec<_> =
+            setup.agents.iter().filter_map(|a| a.definition.model.as_ref()).collect();
+        models.sort();
+        models.dedup();
+        let unavailable = models.into_iter().filter_map(|name| setup.providers.resolve(name).err());
+        self.warnings
+            .extend(unavailable.map(|why| format!("an agent's model is not available: {why}")));
+    }
+
+    fn agents(&mut self, setup: &Setup, tools: &Tools) {
+        let skipped = setup.agents.warnings().iter().filter(|warning| warning.skipped);
+        let skipped: Vec<String> = skipped.map(ToString::to_string).collect();
+        self.warnings.extend(setup.warnings.iter().filter(|w| !skipped.contains(w)).cloned());
+        self.problems.extend(skipped);
+        self.warnings.extend(instructions(&setup.paths.workspace).err().map(|w| w.to_string()));
+        for agent in setup.agents.iter().map(|agent| &agent.definition) {
+            let program = agent.kind.argv().and_then(<[_]>::first);
+            if let Some(Err(why)) = program.map(|program| tools.check_program(program, &agent.env))
+            {
+                self.problems.push(format!("agent `{}`: {why}", agent.name));
+            }
+        }
+    }
+}
+
+fn summary(setup: &Setup, store: Option<&Path>) -> String {
+    let files: Vec<_> = setup.files.iter().map(|file| file.to_string_lossy()).collect();
+    // A database's URL may hold its password.
+    let store = store.map_or("postgres".into(), Path::to_string_lossy);
+    let lines = [
+        format!("workspace  {}", setup.paths.workspace.display()),
+        format!("config     {}", if files.is_empty() { "none".into() } else { files.join(", ") }),
+        format!("store      {store}"),
+        format!("model      {}", setup.model.as_deref().unwrap_or("none")),
+        format!("agents     {}", setup.agents.iter().count()),
+        format!(
+            "limits     {} runs and {} jobs at once, {} tokens a tree",
+            setup.limits.max_running, setup.server.max_concurrent_jobs, setup.limits.max_tokens
+        ),
+    ];
+    lines.map(|line| printable(&line)).join("\n")
+}

@@ -1,0 +1,99 @@
+//! `homing show`: one session's state and whole transcript.
+
+use console::style;
+use homing::{Entry, Envelope};
+use homing_agent::Item;
+use homing_agent::model::{Block, Message};
+use serde_json::json;
+
+use crate::cli::inspect::{Target, note_if_unowned};
+use crate::cli::{Failure, Global, format, print, print_while_read};
+
+/// Entries read at once, so that a long transcript is never in memory whole.
+const PAGE: usize = 256;
+
+pub(crate) async fn show(target: Target, global: &Global) -> Result<(), Failure> {
+    let (mut snapshot, id) = target.read(global).await?;
+    let (session, outcome) = (snapshot.session(&id)?, snapshot.outcome(&id).await?);
+    if global.json {
+        let transcript = snapshot.transcript(&id, 0..session.entries).await?;
+        let incarnation = snapshot.incarnation();
+        return print(
+            json!({"session": session, "incarnation": incarnation, "outcome": outcome, "transcript": transcript}),
+        );
+    }
+    let why = session.reason.clone().or(outcome.as_ref().and_then(|outcome| outcome.error()));
+    let why = why.map_or_else(String::new, |why| format!(" ({})", format::one_line(&why, 1000)));
+    print(format_args!(
+        "{id} ({}): {}{why}",
+        format::one_line(&session.agent, 64),
+        format::status(session.status, false)
+    ))?;
+    let (runs, turns, pending) = (session.runs, session.turns, session.pending);
+    let usage = format::usage(session.usage);
+    print(
+        format!("runs: {runs}, turns: {turns}, pending: {pending}, {usage}")
+            .trim_end_matches([',', ' ']),
+    )?;
+    for (name, value) in outcome.iter().flat_map(|outcome| &outcome.details) {
+        print(format::one_line(&format!("{name}: {value}"), 1000))?;
+    }
+    for start in (0..session.entries).step_by(PAGE) {
+        for entry in snapshot.transcript(&id, start..start + PAGE).await? {
+            for (heading, text) in parts(entry) {
+                // The text is indented, so that none can pass for a heading.
+                let text: String =
+                    format::block(&text).lines().map(|line| format!("\n  {line}")).collect();
+                if !print_while_read(format_args!(
+                    "\n{}{text}",
+                    style(format::one_line(&heading, 200)).bold()
+                ))? {
+                    return Ok(());
+                }
+            }
+        }
+    }
+    note_if_unowned(global, &mut snapshot).await
+}
+
+/// An entry as headings with their texts.
+fn parts(entry: Entry) -> Vec<(String, String)> {
+    let item = match entry {
+        Entry::Envelope(envelope) => return vec![envelope_part(&envelope)],
+        Entry::Item(item) => item,
+        other => json!(other),
+    };
+    let block = |block: &Block| match block {
+        Block::Text(text) => Some(("assistant".to_owned(), text.clone())),
+        Block::Call(call) => {
+            Some((format!("call {} ({})", call.name, call.id), call.arguments.clone()))
+        }
+        Block::Opaque { .. } => None,
+    };
+    match serde_json::from_value::<Item>(item.clone()).as_ref().map(Item::message) {
+        Ok(Message::Assistant(blocks)) => blocks.iter().filter_map(block).collect(),
+        Ok(Message::Result(result)) => {
+            vec![(
+                format!("{} ({})", if result.is_error { "error" } else { "result" }, result.call),
+                result.text.clone(),
+            )]
+        }
+        Ok(Message::User(text)) => vec![("notice".to_owned(), text.clone())],
+        // An embedder's own message type.
+        Err(_) => vec![("item".to_owned(), item.to_string())],
+    }
+}
+
+fn envelope_part(envelope: &Envelope) -> (String, String) {
+    let kind = json!(envelope.kind()).as_str().unwrap_or_default().to_owned();
+    let from = envelope.sender().map_or_else(String::new, |from| format!(" from {from}"));
+    match (envelope.outcome(), envelope.call()) {
+        (Some(outcome), _) => {
+            let lines: Vec<String> =
+                outcome.error().into_iter().chain(outcome.output.clone()).collect();
+            (format!("outcome{from}: {}", outcome.status), lines.join("\n"))
+        }
+        (None, Some(call)) => (format!("error ({call})"), envelope.text().to_owned()),
+        (None, None) => (format!("{kind}{from}"), envelope.text().to_owned()),
+    }
+}

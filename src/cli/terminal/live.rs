@@ -1,0 +1,205 @@
+//! Showing a tree while it runs: redrawn on a terminal, and as plain lines elsewhere.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::pin::pin;
+use std::time::Duration;
+
+use homing::{
+    Activity, EventView, Homing, Outcome, Session, SessionId, SessionView, Snapshot, Status,
+};
+use tokio::time::{Instant, sleep_until};
+
+use crate::cli::app::App;
+use crate::cli::ask::Prompter;
+use crate::cli::screen::{self, Board};
+use crate::cli::{format, note};
+
+const FRAME: Duration = Duration::from_millis(100);
+
+/// A wait that is not worth a line of its own.
+const BRIEF: Duration = Duration::from_secs(10);
+
+/// Says why sessions sleep, where no tree is drawn: once for a reason, until they have all woken.
+#[derive(Default)]
+pub(crate) struct Waits(HashSet<String>);
+
+impl Waits {
+    pub(crate) fn note<'a>(&mut self, sessions: impl Iterator<Item = &'a SessionView>) {
+        let asleep =
+            sessions.filter_map(|it| it.reason.as_ref()?.strip_prefix("until ")?.split_once(": "));
+        let mut reasons = HashSet::new();
+        for (until, why) in asleep {
+            if reasons.insert(why.to_owned()) && !self.0.contains(why) {
+                note(format_args!("waiting until {until}: {}", format::one_line(why, 300)));
+            }
+        }
+        self.0 = reasons;
+    }
+}
+
+/// Waits until the session has an outcome or the tree needs a person, showing what happens.
+/// Plain lines begin after the cursor `from`.
+pub(crate) async fn follow(
+    app: &App,
+    session: &Session,
+    from: Option<&str>,
+    rows: usize,
+) -> homing::Result<Option<Outcome>> {
+    if screen::is_live() {
+        draw(app, session, rows).await
+    } else {
+        narrate(&app.homing, session, from).await
+    }
+}
+
+async fn narrate(
+    homing: &Homing,
+    session: &Session,
+    from: Option<&str>,
+) -> homing::Result<Option<Outcome>> {
+    let mut events = homing.observer().events(session.id(), from).await?;
+    if from.is_some() {
+        Waits::default().note(within(&session.snapshot().await?, session.id()).iter());
+    }
+    let (mut settled, mut result) = (pin!(session.settled()), None);
+    loop {
+        // Trouble with the store is the waiter's to report or to outlast.
+        while let Ok(Some(event)) = events.next().await {
+            describe(&event)
+                .into_iter()
+                .for_each(|line| note(format_args!("{}: {line}", event.session)));
+        }
+        if let Some(result) = result {
+            return result;
+        }
+        tokio::select! {
+            ended = &mut settled => result = Some(ended),
+            () = events.may_have_more() => {}
+        }
+    }
+}
+
+/// The events that are worth a line.
+pub(crate) fn describe(event: &EventView) -> Option<String> {
+    let field = |name: &str| event.data.get(name).unwrap_or_default();
+    let text =
+        |value: &serde_json::Value| format::one_line(value.as_str().unwrap_or_default(), 300);
+    Some(match event.kind.as_str() {
+        "spawned" => format!("started ({})", text(field("agent"))),
+        "assigned" => "continued".to_owned(),
+        "requested" => format!("paused for the {} of {}", text(field("kind")), text(field("tool"))),
+        "paused" => {
+            format!("paused: {}", format::one_line(field("pause")["trouble"].as_str()?, 300))
+        }
+        "slept" => {
+            let delay = homing::Timestamp::from_millis(field("until").as_u64()?).since(event.at);
+            // One rate limit has every other session wait out the same cooldown.
+            if field("retry") == false && delay < BRIEF {
+                return None;
+            }
+            format!("waiting {}: {}", format::duration(delay), text(field("reason")))
+        }
+        "run_ended" if field("end") == "interrupted" => "recovering from a crash".to_owned(),
+        "published" if field("causes").is_null() => text(field("status")),
+        "published" => {
+            format!("{}: {}", text(field("status")), text(&field("causes")[0]["message"]))
+        }
+        _ => return None,
+    })
+}
+
+async fn draw(app: &App, session: &Session, rows: usize) -> homing::Result<Option<Outcome>> {
+    let (mut snapshot, mut progress) = (session.snapshot().await?, app.progress());
+    let (board, mut doing, mut prompter) = (Board::new(), HashMap::new(), Prompter::new());
+    let (mut settled, mut next_frame) = (Box::pin(session.settled()), Instant::now());
+    let mut waiting = true;
+    let result = loop {
+        tokio::select! {
+            ended = &mut settled, if waiting => match ended {
+                Ok(None) => (waiting, next_frame) = (false, Instant::now()),
+                ended => break ended,
+            },
+            Some(report) = progress.next() => match report.activity {
+                Activity::Tool(tool) => drop(doing.insert(report.session, tool)),
+                Activity::Thinking => drop(doing.insert(report.session, "thinking".to_owned())),
+                _ => {}
+            },
+            () = sleep_until(next_frame) => {
+                let began = Instant::now();
+                let _ = snapshot.refresh().await;
+                let sessions = within(&snapshot, session.id());
+                let is_asking = prompter.step(&app.homing, &sessions).await;
+                if !is_asking {
+                    // The window may have shrunk since the start.
+                    let rows = rows.min(screen::size().0.saturating_sub(2));
+                    board.show(&lines(&snapshot, sessions, &doing, rows));
+                }
+                match (waiting, snapshot.needs_person()) {
+                    (false, true) if !is_asking => break Ok(None),
+                    (false, false) => (settled, waiting) = (Box::pin(session.settled()), true),
+                    _ => {}
+                }
+                // A very wide tree is drawn less often, so that drawing never slows the work.
+                next_frame = Instant::now() + FRAME.max(began.elapsed() * 10);
+            }
+        }
+    };
+    drop(board);
+    let _ = snapshot.refresh().await;
+    lines(&snapshot, within(&snapshot, session.id()), &doing, rows).iter().for_each(note);
+    result
+}
+
+pub(crate) fn within(snapshot: &Snapshot, top: &SessionId) -> Vec<SessionView> {
+    snapshot.sessions().filter(|session| session.id.is_within(top)).collect()
+}
+
+/// The tree in at most `rows` lines, and a line of totals.
+fn lines(
+    snapshot: &Snapshot,
+    mut sessions: Vec<SessionView>,
+    doing: &HashMap<SessionId, String>,
+    rows: usize,
+) -> Vec<String> {
+    let mut totals = totals(snapshot, &sessions);
+    let shown = most_telling(&sessions, rows.saturating_sub(1).max(2));
+    let hidden = sessions.len() - shown.len();
+    sessions.retain(|session| shown.contains(&session.id));
+    totals.extend((hidden > 0).then(|| format!("{hidden} not shown")));
+    let mut lines = format::tree(&sessions, doing, true);
+    lines.push(console::style(totals.join(" · ")).for_stderr().dim().to_string());
+    lines
+}
+
+/// How many sessions have each status, and what the tree has spent.
+pub(crate) fn totals(snapshot: &Snapshot, sessions: &[SessionView]) -> Vec<String> {
+    let mut counts: BTreeMap<Status, usize> = BTreeMap::new();
+    sessions.iter().for_each(|session| *counts.entry(session.status).or_default() += 1);
+    let counts = counts.iter().map(|(status, count)| format!("{count} {status}"));
+    counts.chain(Some(format::usage(snapshot.usage())).filter(|usage| !usage.is_empty())).collect()
+}
+
+/// The sessions that most need to be seen, each with its ancestors.
+fn most_telling(sessions: &[SessionView], room: usize) -> HashSet<SessionId> {
+    let rank = |session: &&SessionView| match session.status {
+        Status::Paused => 0,
+        Status::Running | Status::Finalizing => 1,
+        Status::Failed | Status::TimedOut => 2,
+        Status::Waiting => 3,
+        Status::Queued => 4,
+        _ => 5,
+    };
+    let mut ranked: Vec<&SessionView> = sessions.iter().collect();
+    ranked.sort_by_key(rank);
+    let (mut shown, top) = (HashSet::new(), sessions.first().map_or(0, |top| top.id.depth()));
+    for session in ranked {
+        let lineage = std::iter::successors(Some(session.id.clone()), SessionId::parent);
+        let new: Vec<_> =
+            lineage.take_while(|id| id.depth() >= top && !shown.contains(id)).collect();
+        if shown.len() + new.len() > room && !shown.is_empty() {
+            break;
+        }
+        shown.extend(new);
+    }
+    shown
+}

@@ -1,0 +1,10 @@
+//! What a person sees and types: the screen, the live tree, prompts and formatting.
+
+pub(crate) mod ask;
+pub(crate) mod format;
+pub(crate) mod live;
+pub(crate) mod logs;
+pub(crate) mod output;
+pub(crate) mod report;
+pub(crate) mod screen;
+pub(crate) mod stdin;

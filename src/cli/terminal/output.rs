@@ -1,0 +1,31 @@
+//! Lines for stdout and stderr.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use crate::cli::{Failure, screen};
+use homing_workspace::printable;
+
+/// Prints a line to stdout. A reader that has left, as `head` does, is no failure.
+pub(crate) fn print(line: impl Display) -> Result<(), Failure> {
+    print_while_read(line).map(drop)
+}
+
+/// Prints as [`print`] does, and says whether anyone is still reading.
+pub(crate) fn print_while_read(line: impl Display) -> Result<bool, Failure> {
+    match screen::above(|| writeln!(io::stdout(), "{line}")) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Failure::failed(format_args!("cannot write to stdout: {error}"))),
+    }
+}
+
+/// Prints a line to stderr. If that fails, there is nowhere left to say so.
+pub(crate) fn note(line: impl Display) {
+    // One write, so that a line is never split by another process's or by a kill.
+    let _ = screen::above(|| io::stderr().write_all(format!("{line}\n").as_bytes()));
+}
+
+pub(crate) fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| note(format_args!("warning: {}", printable(warning))));
+}

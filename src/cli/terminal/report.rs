@@ -1,0 +1,103 @@
+//! Telling the user how a tree ended, or why it is paused.
+
+use std::io::{self, IsTerminal};
+
+use homing::{Outcome, RequestKind, SessionId, Snapshot, Status};
+use serde_json::json;
+
+use crate::cli::{Exit, Failure, Global, format, live, note, print};
+
+/// The line that `--json` prints for a tree.
+pub(crate) fn json_line(
+    snapshot: &Snapshot,
+    id: &SessionId,
+    status: Status,
+    outcome: Option<&Outcome>,
+) -> serde_json::Value {
+    let paused =
+        live::within(snapshot, id).into_iter().filter(|session| session.status == Status::Paused);
+    let reasons: Vec<_> =
+        paused.map(|s| format!("{} is paused {}", s.id, pause_reason(&s))).collect();
+    let error = outcome.map_or_else(
+        || Some(reasons.join("; ")).filter(|_| status == Status::Paused),
+        Outcome::error,
+    );
+    json!({
+        "session": id,
+        "status": status,
+        "output": outcome.and_then(|outcome| outcome.output.as_deref()),
+        "error": error,
+        "usage": snapshot.usage(),
+        "review": outcome.and_then(|outcome| outcome.review),
+        "details": outcome.map(|outcome| &outcome.details),
+    })
+}
+
+fn pause_reason(session: &homing::SessionView) -> String {
+    let reason = session.reason.as_deref().unwrap_or_default();
+    if session.requests.is_empty() { format!("because {reason}") } else { reason.to_owned() }
+}
+
+pub(crate) fn report(
+    global: &Global,
+    snapshot: &Snapshot,
+    id: &SessionId,
+    outcome: Option<Outcome>,
+) -> Result<(), Failure> {
+    let status = outcome.as_ref().map_or(Status::Paused, |outcome| outcome.status);
+    if global.json {
+        print(json_line(snapshot, id, status, outcome.as_ref()))?;
+    }
+    let Some(outcome) = outcome else { return Err(explain_pause(global, snapshot)) };
+    if let Some(output) = outcome.output.as_deref().filter(|_| !global.json) {
+        if io::stdout().is_terminal() { print(format::block(output)) } else { print(output) }?;
+        outcome
+            .details
+            .iter()
+            .for_each(|(name, value)| note(format::one_line(&format!("{name}: {value}"), 1000)));
+        if outcome.review == Some(homing::Review::Unverified) {
+            note("warning: the guardian did not approve this answer; it is unverified");
+        }
+    }
+    let Some(error) = outcome.error() else { return Ok(()) };
+    let mut message = format!("{id} ended as {status}: {}", format::block(&error));
+    if status == Status::Failed {
+        message += &format!(
+            "\nTry again with `{}`.",
+            global.command_line(&format!("resume {id} --retry-failed"))
+        );
+    }
+    Err(Failure::failed(message))
+}
+
+fn explain_pause(global: &Global, snapshot: &Snapshot) -> Failure {
+    const SHOWN: usize = 10;
+    let paused: Vec<_> =
+        snapshot.sessions().filter(|session| session.status == Status::Paused).collect();
+    for session in paused.iter().take(SHOWN) {
+        note(format_args!(
+            "{} is paused {}",
+            session.id,
+            format::one_line(&pause_reason(session), 1000)
+        ));
+        for request in
+            session.requests.iter().filter(|request| request.kind == RequestKind::Approval)
+        {
+            note(format_args!("  {}", format::one_line(&request.arguments.to_string(), 300)));
+            let command =
+                |verb: &str| global.command_line(&format!("{verb} {} {}", session.id, request.id));
+            note(format_args!("  Answer with `{}` or `{}`.", command("approve"), command("deny")));
+        }
+    }
+    if paused.len() > SHOWN {
+        note(format_args!("and {} more", paused.len() - SHOWN));
+    }
+    let resume = global.command_line(&format!("resume {}", snapshot.root().id));
+    let mut requests = paused.iter().flat_map(|session| &session.requests);
+    let all = match requests.any(|request| request.kind == RequestKind::Approval) {
+        true => " With `--allow TOOL`, that approves every call of the tool, now and later.",
+        false => "",
+    };
+    note(format_args!("Then go on with `{resume}`.{all}"));
+    Failure::silent(Exit::Paused)
+}
