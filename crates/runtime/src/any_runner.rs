@@ -22,6 +22,8 @@ pub(crate) trait AnyRunner: Send + Sync {
     async fn clean(&self, assignment: &Assignment, resources: &[String]) -> Cleanup;
 
     async fn sweep_tree(&self, sweep: &Sweep);
+
+    async fn forget_tree(&self, incarnation: &str);
 }
 
 #[async_trait]
@@ -52,5 +54,9 @@ impl<R: Runner> AnyRunner for R {
 
     async fn sweep_tree(&self, sweep: &Sweep) {
         self.sweep(sweep).await;
+    }
+
+    async fn forget_tree(&self, incarnation: &str) {
+        self.forget(incarnation).await;
     }
 }

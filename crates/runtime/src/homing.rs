@@ -111,6 +111,8 @@ impl Homing {
 
     /// Deletes a tree if its outcome is at least `age` old, and says whether it did. A tree that is
     /// unfinished, has mail or is in another process's hands is kept.
+    ///
+    /// What the runner keeps for the tree goes with it: see [`Runner::forget`].
     pub async fn delete(&self, id: impl AsRef<str>, age: Duration) -> Result<bool> {
         let id: TreeId = id.as_ref().parse()?;
         let cutoff = self.now().before(age);

@@ -4,7 +4,8 @@ use homing_domain::{Command, NewSession, Origin, Receipt, SessionId, Timestamp, 
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use uuid::Uuid;
 
-use crate::{Error, Job, Result};
+use crate::session::Report;
+use crate::{Error, Result};
 
 /// Where an answer goes. `Ok(None)` says that this process does not own the tree.
 pub(crate) type Reply<T> = oneshot::Sender<Result<Option<T>>>;
@@ -15,7 +16,7 @@ pub(crate) enum Request {
     Create(Box<(Origin, NewSession)>, Reply<(Uuid, bool)>),
     Command(Command, Reply<Receipt>),
     /// Answers when the goal is reached, with where the session stands then.
-    Await(Goal, Reply<Job>),
+    Await(Goal, Reply<Report>),
     /// Deletes the tree if it finished no later than this, and says whether it did.
     Delete(Timestamp, Reply<bool>),
     /// Takes the tree and looks at its mail and its agenda.

@@ -53,6 +53,15 @@ pub trait Runner: Send + Sync + 'static {
     async fn sweep(&self, sweep: &Sweep) {
         let _ = sweep;
     }
+
+    /// Deletes what the runner keeps outside the store for the tree of this
+    /// [incarnation](Assignment::incarnation), such as files.
+    ///
+    /// [`Homing::delete`](crate::Homing::delete) calls it once the store has deleted the tree, and
+    /// returns after it. It is dropped after a minute, and is not called again after a crash.
+    async fn forget(&self, incarnation: &str) {
+        let _ = incarnation;
+    }
 }
 
 /// One session's work from a task, or a follow-up, to its outcome.

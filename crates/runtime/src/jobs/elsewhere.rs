@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use homing_domain::{Key, Position, SessionId};
+use homing_domain::{Position, SessionId};
 use tokio::time::Instant;
 
 use super::{Job, Jobs};
@@ -98,7 +98,7 @@ impl Jobs {
     /// Waits until the job has finished or is blocked.
     pub(super) async fn settled(&self, session: &Session) -> Result<Job> {
         if self.0.elsewhere.is_none() {
-            return session.reach(Reach::Settled).await;
+            return self.reach(session, Reach::Settled).await;
         }
         let mut snapshot = session.snapshot().await?;
         while !is_settled(&snapshot) {
@@ -107,6 +107,6 @@ impl Jobs {
                 self.tend(&mut snapshot).await?;
             }
         }
-        Job::load(snapshot.loader(), Key::ROOT, self.homing().now()).await
+        Job::load(snapshot.loader(), self.homing().now()).await
     }
 }

@@ -141,7 +141,7 @@ impl Jobs {
         let mut loader =
             Loader { tree: &tree, reader: &mut *reader, recent: &recent, max_outcome_bytes: 0 };
         let task = loader.task(Key::ROOT).await?.chars().take(TASK_CHARS).collect();
-        let job = Job::load(loader, Key::ROOT, shared.clock.now()).await?;
+        let job = Job::load(loader, shared.clock.now()).await?;
         let job = Job { output: None, outcome: None, ..job };
         Ok(Some(Row { summary: JobSummary { job, task }, endings }))
     }

@@ -4,7 +4,8 @@ use homing_domain::{Key, SessionId, Status, Timestamp, Usage};
 use serde::Serialize;
 
 use crate::journal::Loader;
-use crate::{Outcome, RequestView, Result, SessionView};
+use crate::session::Report;
+use crate::{Outcome, RequestView, Result};
 
 /// The label of a tree that was submitted as a job. Its value is the task's options.
 pub(super) const LABEL: &str = "job";
@@ -51,7 +52,7 @@ pub struct Job {
     /// Whether the outcome reached its caller, if the caller has said.
     pub delivered: Option<bool>,
     #[serde(skip)]
-    pub(crate) outcome: Option<Outcome>,
+    pub(super) outcome: Option<Outcome>,
     #[serde(skip)]
     pub(super) scope: String,
     /// Whether it came in as a job, and not from the command line or the library.
@@ -73,43 +74,39 @@ pub struct ParkedCall {
 }
 
 impl Job {
-    /// Describes a session. An owner does this from memory, so a live tree is never replayed for it.
-    pub(crate) async fn load(mut loader: Loader<'_>, key: Key, now: Timestamp) -> Result<Self> {
-        let (tree, mut outcome, mut requests) = (loader.tree, None, Vec::new());
-        if let Some(ending) = tree[key].ending() {
-            outcome = Some(loader.outcome(ending).await?);
-        } else {
-            for parked in tree.subtree(key).filter(|session| session.requests().next().is_some()) {
-                let SessionView { id, requests: calls, .. } = SessionView::of(tree, parked.key);
-                let call = |request| ParkedCall { session: id.clone(), request };
-                requests.extend(calls.into_iter().map(call));
-            }
-        }
-        let view = SessionView::of(tree, key);
-        let finished = outcome.is_some().then_some(view.changed);
-        Ok(Self {
-            id: view.id,
+    /// Describes a root as of `now`.
+    pub(super) fn new(report: Report, now: Timestamp) -> Self {
+        let Report { session, outcome, requests, tree } = report;
+        let finished = outcome.is_some().then_some(session.changed);
+        let parked = |(session, request)| ParkedCall { session, request };
+        Self {
+            id: session.id,
             incarnation: tree.incarnation.to_string(),
-            agent: view.agent,
-            status: view.status,
-            reason: view.reason,
+            agent: session.agent,
+            status: session.status,
+            reason: session.reason,
             output: outcome.as_ref().and_then(|outcome| outcome.output.clone()),
             error: outcome.as_ref().and_then(Outcome::error),
-            assignment: view.assignment,
+            assignment: session.assignment,
             turns: tree.turns,
-            sessions: tree.sessions.len(),
+            sessions: tree.sessions,
             usage: tree.usage,
             created: tree.created,
             finished,
-            elapsed_ms: finished.unwrap_or(now).since(view.assigned).as_millis() as u64,
-            blocked: tree.agenda.needs_person(),
-            requests,
+            elapsed_ms: finished.unwrap_or(now).since(session.assigned).as_millis() as u64,
+            blocked: tree.needs_person,
+            requests: requests.into_iter().map(parked).collect(),
             delivered: tree.delivered,
             outcome,
-            scope: tree.scope.clone(),
+            scope: tree.scope,
             submitted: tree.labels.contains_key(LABEL),
             replaced_by: tree.labels.get(REPLACED_BY).and_then(|next| next.parse().ok()),
-        })
+        }
+    }
+
+    /// Describes the root of a tree that has been read already.
+    pub(super) async fn load(loader: Loader<'_>, now: Timestamp) -> Result<Self> {
+        Ok(Self::new(Report::load(loader, Key::ROOT).await?, now))
     }
 
     /// Whether waiting longer is of no use: it has finished or is blocked.

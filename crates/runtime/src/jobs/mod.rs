@@ -86,7 +86,7 @@ impl Jobs {
             let message = format!("`{id}` is a child; its job is `{}`", id.root());
             return Err(Error::new(ErrorKind::NotFound, message));
         }
-        let job = self.homing().session(&id)?.reach(Reach::Now).await?;
+        let job = self.reach(&self.homing().session(&id)?, Reach::Now).await?;
         if job.scope != self.scope() || self.has_expired(&job) {
             return Err(Error::no_session(id));
         }
@@ -147,7 +147,13 @@ impl Jobs {
             () = tokio::time::sleep_until(deadline) => {}
             () = self.draining() => {}
         }
-        session.reach(Reach::Now).await
+        self.reach(session, Reach::Now).await
+    }
+
+    /// Waits for a root to get this far, and describes it.
+    async fn reach(&self, root: &Session, until: Reach) -> Result<Job> {
+        let report = root.reach(until).await?;
+        Ok(Job::new(report, self.homing().now()))
     }
 }
 

@@ -22,7 +22,7 @@ impl Jobs {
         tokio::spawn(async move {
             match jobs.create(task).await {
                 Ok(session) => {
-                    let _ = reply.send(session.reach(Reach::Now).await);
+                    let _ = reply.send(jobs.reach(&session, Reach::Now).await);
                     jobs.hold_place(&session, None).await;
                 }
                 Err(error) => drop(reply.send(Err(error))),
@@ -137,7 +137,7 @@ impl Jobs {
         let task = task.with_label(LABEL, options);
         let Some(id) = task.name.clone() else { return self.homing().submit(task).await };
         if let Some(age) = self.config().retain_completed
-            && let Ok(old) = self.homing().session(&id)?.reach(Reach::Now).await
+            && let Ok(old) = self.reach(&self.homing().session(&id)?, Reach::Now).await
             && old.scope == self.scope()
             && self.has_expired(&old)
         {

@@ -7,7 +7,8 @@ use super::{FromRun, Owner};
 use crate::journal::Loader;
 use crate::request::Reply;
 use crate::run::Update;
-use crate::{Job, Result, SessionView};
+use crate::session::Report;
+use crate::{Result, SessionView};
 
 impl Owner {
     pub(super) async fn act(&mut self, mut round: Round) -> Result<()> {
@@ -115,10 +116,7 @@ impl Owner {
                     index += 1;
                     continue;
                 }
-                Ok(Some(key)) => {
-                    let now = self.shared.clock.now();
-                    Ok(Some(Job::load(self.loader(), key, now).await?))
-                }
+                Ok(Some(key)) => Ok(Some(Report::load(self.loader(), key).await?)),
                 Ok(None) => Ok(None),
                 Err(error) => Err(error),
             };

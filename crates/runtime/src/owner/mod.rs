@@ -21,14 +21,15 @@ use tasks::Tasks;
 use crate::journal::{self, Recent};
 use crate::registry::Shared;
 use crate::request::{Goal, Reply, Request};
-use crate::{Error, ErrorKind, Job, Result, Sweep};
+use crate::session::Report;
+use crate::{Error, ErrorKind, Result, Sweep};
 
 /// A tree with more events than this is costly to replay, so it is kept a while after its last run.
 const LONG_TREE: u64 = 2000;
 const LINGER: Duration = Duration::from_secs(2);
 
-/// How long a runner's sweep may take.
-const SWEEP_LIMIT: Duration = Duration::from_secs(60);
+/// How long a runner's `sweep` or `forget` may take.
+const HOOK_LIMIT: Duration = Duration::from_secs(60);
 
 /// The most messages decided in one commit.
 const BATCH: usize = 4096;
@@ -40,7 +41,7 @@ pub(crate) struct Owner {
     recent: Recent,
     tasks: Tasks,
     from_runs: mpsc::UnboundedReceiver<FromRun>,
-    waiters: Vec<(Goal, Reply<Job>)>,
+    waiters: Vec<(Goal, Reply<Report>)>,
     /// Held while this owner launches runs. Without it, it only commits commands.
     permit: Option<OwnedSemaphorePermit>,
     /// A deletion that the last commit allowed.
@@ -250,16 +251,9 @@ impl Owner {
     }
 
     async fn sweep(&mut self, lost: bool) {
-        let (runner, incarnation) = (self.shared.runner.clone(), self.tree.incarnation);
-        // On a task of its own, so that a panic in it cannot take the owner down.
-        let sweep = async move {
-            timeout(SWEEP_LIMIT, runner.sweep_tree(&Sweep { incarnation, lost })).await
-        };
-        match tokio::spawn(sweep.in_current_span()).await {
-            Ok(Ok(())) => {}
-            Ok(Err(_)) => tracing::error!("the sweep was given up after {SWEEP_LIMIT:?}"),
-            Err(error) => tracing::error!("the sweep did not finish: {error}"),
-        }
+        let runner = self.shared.runner.clone();
+        let sweep = Sweep { incarnation: self.tree.incarnation, lost };
+        call_hook("the sweep", async move { runner.sweep_tree(&sweep).await }).await;
     }
 
     async fn release(self) -> Result<()> {
@@ -267,6 +261,13 @@ impl Owner {
         let Self { shared, tree, journal, deletion, .. } = self;
         if let Some(reply) = deletion {
             let deleted = journal.delete().await.map_err(Error::from);
+            if deleted == Ok(true) {
+                // Here and not in `Homing::delete`, whose caller may have stopped waiting.
+                let runner = shared.runner.clone();
+                let incarnation = tree.incarnation.to_string();
+                let forget = async move { runner.forget_tree(&incarnation).await };
+                call_hook("forgetting the deleted tree", forget).await;
+            }
             let _ = reply.send(deleted.clone().map(Some));
             return deleted.map(drop);
         }
@@ -283,5 +284,14 @@ impl Owner {
             Rest::Runnable | Rest::Idle(_) => {}
         }
         Ok(())
+    }
+}
+
+/// Runs a runner's code on a task of its own, so that a panic in it cannot take the owner down.
+async fn call_hook(what: &str, hook: impl Future<Output = ()> + Send + 'static) {
+    match tokio::spawn(timeout(HOOK_LIMIT, hook).in_current_span()).await {
+        Ok(Ok(())) => {}
+        Ok(Err(_)) => tracing::error!("{what} was given up after {HOOK_LIMIT:?}"),
+        Err(error) => tracing::error!("{what} did not finish: {error}"),
     }
 }

@@ -2,6 +2,7 @@
 
 mod post;
 mod reach;
+mod report;
 
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use homing_domain::{Command, Decision, Json, Op, Receipt, SessionId, TreeId};
 use serde_json::Value;
 use uuid::Uuid;
 
+pub(crate) use self::report::Report;
 use crate::request::{Reach, Request};
 use crate::{Error, ErrorKind, Homing, Outcome, Result, Snapshot};
 

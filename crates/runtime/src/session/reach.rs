@@ -6,10 +6,10 @@ use homing_domain::TreeId;
 use homing_storage::Standing;
 use tokio::sync::oneshot;
 
-use super::{BUSY_POLL, Session};
+use super::{BUSY_POLL, Report, Session};
 use crate::clock::Backoff;
 use crate::request::{Goal, Reach, Request};
-use crate::{Error, ErrorKind, Job, Result, Snapshot};
+use crate::{Error, ErrorKind, Result, Snapshot};
 
 /// How often to read a tree that nobody is working on.
 const IDLE_POLL: Duration = Duration::from_secs(5);
@@ -18,7 +18,7 @@ const IDLE_POLL: Duration = Duration::from_secs(5);
 const REMOTE_POLL: Duration = Duration::from_secs(1);
 
 impl Session {
-    pub(crate) async fn reach(&self, until: Reach) -> Result<Job> {
+    pub(crate) async fn reach(&self, until: Reach) -> Result<Report> {
         // A mistyped child must not leave this process running the tree.
         if until.needs_runs()
             && self.id.depth() > 0
@@ -32,7 +32,7 @@ impl Session {
     }
 
     /// Waits in the owner while that is this process, and otherwise reads the store.
-    async fn follow(&self, until: Reach) -> Result<Job> {
+    async fn follow(&self, until: Reach) -> Result<Report> {
         let (shared, tree) = (self.homing.shared(), TreeId::of(&self.id));
         let goal = Goal { session: self.id.clone(), incarnation: self.incarnation, until };
         let mut changes = shared.signals.subscribe(&tree);
@@ -43,15 +43,15 @@ impl Session {
             }
             let (reply, answer) = oneshot::channel();
             if shared.send_if_kept(&tree, Request::Await(goal.clone(), reply))
-                && let Some(job) = answer.await.unwrap_or(Ok(None))?
+                && let Some(report) = answer.await.unwrap_or(Ok(None))?
             {
-                return Ok(job);
+                return Ok(report);
             }
             if shared.is_stopping() {
                 return Err(Error::shutting_down());
             }
             let patience = match self.look(&goal, &mut followed).await {
-                Ok(Looked::Reached(job)) => return Ok(*job),
+                Ok(Looked::Reached(report)) => return Ok(*report),
                 Ok(Looked::Again(patience)) => backoff.next(patience),
                 Ok(Looked::InLine) => IDLE_POLL,
                 Ok(Looked::Pinned(host)) => {
@@ -101,8 +101,8 @@ impl Session {
             if snapshot.tree.is_finished() {
                 shared.set_wanted(&tree, false);
             }
-            let job = Job::load(snapshot.loader(), key, shared.clock.now()).await?;
-            return Ok(Looked::Reached(Box::new(job)));
+            let report = Report::load(snapshot.loader(), key).await?;
+            return Ok(Looked::Reached(Box::new(report)));
         }
         if in_line {
             return Ok(Looked::Again(IDLE_POLL));
@@ -130,7 +130,7 @@ impl Session {
 }
 
 enum Looked {
-    Reached(Box<Job>),
+    Reached(Box<Report>),
     Again(Duration),
     InLine,
     /// It has work that only a worker on this other host may do.

@@ -67,12 +67,12 @@ impl Script {
         self.0.launched.lock().unwrap().iter().map(|run| run.id.clone()).collect()
     }
 
-    /// Each call of `close` and `sweep` so far.
+    /// Each call of `close`, `sweep` and `forget` so far.
     pub fn hooks(&self) -> Vec<String> {
         self.0.hooks.lock().unwrap().clone()
     }
 
-    /// Whether `close` and `sweep` wait before they return.
+    /// Whether `close`, `sweep` and `forget` wait before they return.
     pub fn hold_hooks(&self, hold: bool) {
         self.0.holding.send_replace(hold);
     }
@@ -136,6 +136,10 @@ impl Runner for Script {
 
     async fn sweep(&self, _: &homing_runtime::Sweep) {
         self.hook("sweep".into()).await;
+    }
+
+    async fn forget(&self, incarnation: &str) {
+        self.hook(format!("forget {incarnation}")).await;
     }
 }
 

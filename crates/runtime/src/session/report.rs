@@ -1,0 +1,72 @@
+//! What a waiter is told of a session and its tree.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use homing_domain::{Json, Key, SessionId, Timestamp, Tree, Usage};
+use uuid::Uuid;
+
+use crate::journal::Loader;
+use crate::{Outcome, RequestView, Result, SessionView};
+
+/// Where a session stands, as of one commit.
+pub(crate) struct Report {
+    pub(crate) session: SessionView,
+    /// The outcome of its current assignment.
+    pub(crate) outcome: Option<Outcome>,
+    /// The calls that wait for a decision, in the session and its descendants.
+    pub(crate) requests: Vec<(SessionId, RequestView)>,
+    pub(crate) tree: TreeSummary,
+}
+
+/// What holds for a whole tree.
+pub(crate) struct TreeSummary {
+    pub(crate) incarnation: Uuid,
+    pub(crate) scope: String,
+    pub(crate) labels: Arc<BTreeMap<String, Json>>,
+    pub(crate) created: Timestamp,
+    pub(crate) turns: u64,
+    pub(crate) sessions: usize,
+    pub(crate) usage: Usage,
+    pub(crate) needs_person: bool,
+    pub(crate) delivered: Option<bool>,
+}
+
+impl Report {
+    /// An owner does this from memory, so a live tree is never replayed for it.
+    pub(crate) async fn load(mut loader: Loader<'_>, key: Key) -> Result<Self> {
+        let tree = loader.tree;
+        let (outcome, requests) = match tree[key].ending() {
+            Some(ending) => (Some(loader.outcome(ending).await?), Vec::new()),
+            None => (None, requests_under(tree, key)),
+        };
+        let session = SessionView::of(tree, key);
+        Ok(Self { session, outcome, requests, tree: TreeSummary::of(tree) })
+    }
+}
+
+impl TreeSummary {
+    fn of(tree: &Tree) -> Self {
+        Self {
+            incarnation: tree.incarnation,
+            scope: tree.scope.clone(),
+            labels: tree.labels.clone(),
+            created: tree.created,
+            turns: tree.turns,
+            sessions: tree.sessions.len(),
+            usage: tree.usage,
+            needs_person: tree.agenda.needs_person(),
+            delivered: tree.delivered,
+        }
+    }
+}
+
+fn requests_under(tree: &Tree, key: Key) -> Vec<(SessionId, RequestView)> {
+    let mut requests = Vec::new();
+    for parked in tree.subtree(key).filter(|session| session.requests().next().is_some()) {
+        for request in SessionView::of(tree, parked.key).requests {
+            requests.push((parked.id.clone(), request));
+        }
+    }
+    requests
+}
