@@ -79,6 +79,9 @@ pub trait Toolbox: Send + Sync {
     /// The tools on offer, in a stable order.
     async fn tools(&self) -> Vec<Tool>;
 
+    /// What a tool that is not built in can do, found without starting any server.
+    fn access(&self, tool: &str) -> Access;
+
     /// Whether using this tool can leave something that `close` must remove.
     fn needs_close(&self, tool: &str) -> bool;
 

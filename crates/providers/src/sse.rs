@@ -2,6 +2,8 @@
 
 use std::mem::take;
 
+use homing_agent::text::decode_lossy;
+
 use crate::fault::Fault;
 
 /// Twice the largest reply, since the last event of a Responses stream repeats all of it, escaped.
@@ -15,7 +17,7 @@ pub(crate) struct Event {
 #[derive(Default)]
 pub(crate) struct Events {
     line: Vec<u8>,
-    data: Vec<u8>,
+    data: String,
     is_error: bool,
     after_return: bool,
 }
@@ -54,22 +56,22 @@ impl Events {
 
     fn end_line(&mut self) {
         let line = take(&mut self.line);
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-        if let Some(name) = line.strip_prefix(b"event:") {
-            self.is_error = name.trim_ascii() == b"error";
-        } else if let Some(data) = line.strip_prefix(b"data:") {
-            self.data.extend_from_slice(data);
-            self.data.push(b'\n');
-        } else if let Some(data) = line.strip_prefix(b"error:") {
+        let line = decode_lossy(&line);
+        if let Some(name) = line.strip_prefix("event:") {
+            self.is_error = name.trim_ascii() == "error";
+        } else if let Some(data) = line.strip_prefix("data:") {
+            self.data.push_str(data);
+            self.data.push('\n');
+        } else if let Some(data) = line.strip_prefix("error:") {
             // Not in the standard, but older llama.cpp servers send it.
-            self.data.extend_from_slice(data);
+            self.data.push_str(data);
             self.is_error = true;
         }
     }
 
     fn end_event(&mut self) -> Option<Event> {
-        let (data, is_error) = (take(&mut self.data), take(&mut self.is_error));
-        let data = String::from_utf8_lossy(data.trim_ascii()).into_owned();
+        let data = take(&mut self.data).trim_ascii().to_owned();
+        let is_error = take(&mut self.is_error);
         (!data.is_empty()).then_some(Event { data, is_error })
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
 use async_trait::async_trait;
-use homing_agent::tool::{Caller, Closed, Tool, Toolbox, Workbench};
+use homing_agent::tool::{Access, Caller, Closed, Tool, Toolbox, Workbench};
 
 use crate::command::scripts;
 use crate::command::session::{self, ToolSessions};
@@ -184,6 +184,10 @@ impl Toolbox for Tools {
         #[cfg(feature = "mcp")]
         tools.extend(self.0.mcp.tools(self).await);
         tools
+    }
+
+    fn access(&self, tool: &str) -> Access {
+        self.0.config.tools.get(tool).map_or(Access::Execute, |config| config.tool(tool).access)
     }
 
     fn needs_close(&self, tool: &str) -> bool {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Leave, Permissions, Report, ToolFilter};
+use super::{Permission, Permissions, Report, ToolFilter};
 use crate::tool::Access;
 
 /// Everything that is fixed about an agent when it is spawned.
@@ -130,13 +130,13 @@ impl Definition {
     }
 
     /// What becomes of this agent's call under its tree's grant. A definition only ever narrows it.
-    pub fn decide(&self, grant: &Permissions, tool: &str, access: Access) -> Leave {
+    pub fn decide(&self, grant: &Permissions, tool: &str, access: Access) -> Permission {
         let own = if !self.offers(tool, access) {
-            Leave::Deny
+            Permission::Deny
         } else if self.tools.asks(tool) {
-            Leave::Ask
+            Permission::Ask
         } else {
-            Leave::Allow
+            Permission::Allow
         };
         own.max(grant.decide(tool, access))
     }

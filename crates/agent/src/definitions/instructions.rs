@@ -4,7 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Warning;
-use super::text::{decode, read_start};
+use super::text::{read_start, with_plain_line_ends};
+use crate::text::decode_lossy;
 
 const MAX_BYTES: usize = 32 * 1024;
 
@@ -35,7 +36,7 @@ fn read(workspace: &Path, name: &str) -> io::Result<String> {
     let file = inside(workspace, &workspace.join(name))?;
     // Enough to fill the bound from UTF-16 with CRLF, so that a longer file is always seen to be.
     let bytes = read_start(&file, 5 * MAX_BYTES)?;
-    let text = decode(&bytes).unwrap_or_else(|lossy| lossy);
+    let text = with_plain_line_ends(&decode_lossy(&bytes));
     if text.len() <= MAX_BYTES {
         return Ok(text.trim().to_owned());
     }

@@ -20,7 +20,10 @@ pub use definition::{Definition, Guardian, Isolation, Kind};
 pub use discover::{Declared, Origin, Sources, Warning};
 pub use filter::ToolFilter;
 pub use instructions::{Instructions, instructions};
-pub use permissions::{Leave, Permissions};
+pub use permissions::{Permission, Permissions};
 pub use report::Report;
 pub use text::{closest, read_text, toml_syntax};
 pub use tool_names::{BUILT_IN_TOOLS, ORCHESTRATION_TOOLS};
+
+/// The earlier name of [`Permission`].
+pub type Leave = Permission;

@@ -10,7 +10,7 @@ use crate::tool::Access;
 
 /// What becomes of a call, from the most lenient to the strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Leave {
+pub enum Permission {
     /// It runs.
     Allow,
     /// It waits for approval.
@@ -71,7 +71,7 @@ impl Permissions {
     }
 
     /// What becomes of a call of this tool.
-    pub fn decide(&self, tool: &str, access: Access) -> Leave {
+    pub fn decide(&self, tool: &str, access: Access) -> Permission {
         let has = |list: &[String], group: &str| list.iter().any(|rule| rule == group);
         let names = |list: &[String]| {
             any_matches(list, tool)
@@ -80,16 +80,16 @@ impl Permissions {
                 || list.iter().any(|r| r.starts_with("mcp__") && matches(&format!("{r}__*"), tool))
         };
         if names(&self.deny) {
-            Leave::Deny
+            Permission::Deny
         } else if names(&self.ask) {
-            Leave::Ask
+            Permission::Ask
         } else if access == Access::Read
             || names(&self.allow)
             || (access == Access::Execute && has(&self.allow, "shell"))
         {
-            Leave::Allow
+            Permission::Allow
         } else {
-            Leave::Ask
+            Permission::Ask
         }
     }
 }

@@ -4,17 +4,16 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
-/// Reads a file of at most `max_bytes`, in UTF-8 or UTF-16, with any byte order mark dropped and
-/// every line ended by `\n`.
+use crate::text::decode;
+
+/// Reads a file of at most `max_bytes` as [`decode`] does, with every line ended by `\n`.
 pub fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
     let bytes = read_start(path, max_bytes + 1)?;
     if bytes.len() > max_bytes {
         return Err(io::Error::other(format!("it is larger than {} KiB", max_bytes / 1024)));
     }
-    decode(&bytes).map_err(|lossy| {
-        let line = lossy.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;
-        io::Error::other(format!("line {line} is not UTF-8; save the file as UTF-8"))
-    })
+    let text = decode(&bytes).map_err(io::Error::other)?;
+    Ok(with_plain_line_ends(&text))
 }
 
 pub(super) fn read_start(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
@@ -24,29 +23,19 @@ pub(super) fn read_start(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
     }
     let mut bytes = Vec::new();
     File::open(path)?.take(max_bytes as u64).read_to_end(&mut bytes)?;
+    // Such a file is often valid UTF-8, and would be read as nonsense.
+    if let [0, 1..=0xff, ..] | [1..=0xff, 0, ..] = bytes[..] {
+        return Err(io::Error::other(
+            "it has NUL bytes, as UTF-16 with no byte order mark does; save the file as UTF-8",
+        ));
+    }
     Ok(bytes)
 }
 
-/// The error is the text with U+FFFD for whatever could not be read.
-pub(super) fn decode(bytes: &[u8]) -> Result<String, String> {
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..=0xff, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0xff, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => str::from_utf8(bytes)
-            .map(str::to_owned)
-            .map_err(|_| String::from_utf8_lossy(bytes).into_owned()),
-    };
-    let tidy = |text: String| {
-        // Converting a file twice leaves two carriage returns, and DOS editors end it with Ctrl-Z.
-        let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
-        text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n")
-    };
-    text.map(tidy).map_err(tidy)
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
-    let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-    String::from_utf16(&units).map_err(|_| String::from_utf16_lossy(&units))
+pub(super) fn with_plain_line_ends(text: &str) -> String {
+    // Converting a file twice leaves two carriage returns, and DOS editors end it with Ctrl-Z.
+    let text = text.trim_end_matches('\u{1a}');
+    text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// Says why `text` is not TOML, with the cause where that is hard to see.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::filter::{any_matches, is_pattern, matches};
 use super::text::{fold, shorten};
 use super::tool_names::{BUILT_IN_TOOLS, built_in, is_foreign, is_harmless, misspelt};
-use super::{Leave, ToolFilter};
+use super::{Permission, ToolFilter};
 
 const FILE_WRITERS: [&str; 2] = ["write_file", "edit_file"];
 
@@ -89,7 +89,7 @@ impl<'a> ToolRules<'a> {
 
     /// An effect may be a map by command or path. Homing decides by tool, so the strictest holds.
     fn permission(&mut self, name: &str, value: &Value) {
-        let (effects, whole): (Option<Vec<Leave>>, bool) = match value {
+        let (effects, whole): (Option<Vec<Permission>>, bool) = match value {
             Value::Object(map) => (map.values().map(effect).collect(), map.contains_key("*")),
             value => (effect(value).map(|effect| vec![effect]), true),
         };
@@ -107,20 +107,20 @@ impl<'a> ToolRules<'a> {
             ));
         }
         // opencode's `edit` covers every way of changing a file.
-        let also = (name == "edit" && strictest != Leave::Allow).then_some("write");
+        let also = (name == "edit" && strictest != Permission::Allow).then_some("write");
         for name in [name].into_iter().chain(also) {
             self.apply(name, strictest, whole);
         }
     }
 
-    fn apply(&mut self, name: &str, effect: Leave, whole: bool) {
+    fn apply(&mut self, name: &str, effect: Permission, whole: bool) {
         match (name, effect) {
-            ("*", Leave::Allow) => {}
-            ("*", Leave::Ask) => self.ask_about_side_effects(),
-            ("*", Leave::Deny) => (self.closed, self.named) = (true, Vec::new()),
-            (_, Leave::Deny) => self.forbid(name),
+            ("*", Permission::Allow) => {}
+            ("*", Permission::Ask) => self.ask_about_side_effects(),
+            ("*", Permission::Deny) => (self.closed, self.named) = (true, Vec::new()),
+            (_, Permission::Deny) => self.forbid(name),
             _ => {
-                if effect == Leave::Ask {
+                if effect == Permission::Ask {
                     self.ask.extend(self.widest(name));
                 }
                 if whole {
@@ -240,12 +240,12 @@ impl<'a> ToolRules<'a> {
     }
 }
 
-fn effect(value: &Value) -> Option<Leave> {
+fn effect(value: &Value) -> Option<Permission> {
     let word = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase());
     match word.as_str() {
-        "allow" | "true" => Some(Leave::Allow),
-        "ask" => Some(Leave::Ask),
-        "deny" | "false" => Some(Leave::Deny),
+        "allow" | "true" => Some(Permission::Allow),
+        "ask" => Some(Permission::Ask),
+        "deny" | "false" => Some(Permission::Deny),
         _ => None,
     }
 }

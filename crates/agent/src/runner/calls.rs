@@ -7,11 +7,12 @@ use serde_json::Value;
 use super::item::{Item, calls_of};
 use super::orchestration;
 use super::plan::{Instant, NO_PROGRAMS, Plan};
+use super::rules::{Attempt, recipient};
 use super::turns::Loop;
 use super::{GRANT, TOOLS};
-use crate::definitions::Leave;
+use crate::definitions::Permission;
 use crate::model::ToolCall;
-use crate::tool::Invocation;
+use crate::tool::{Access, Invocation};
 
 /// Reads that run at once in one session.
 const PARALLEL_READS: usize = 8;
@@ -77,8 +78,8 @@ impl Loop<'_> {
                     conclusion.record(&mut step, Some(&call.id));
                     step.commit().await?;
                 }
-                Plan::Message { to, text, arguments } => {
-                    self.message_child(call, to, text, &arguments).await?
+                Plan::Message { to, text, arguments, approved } => {
+                    self.message_child(call, to, text, &arguments, approved).await?
                 }
                 Plan::Park(kind, arguments) => {
                     self.work
@@ -111,26 +112,25 @@ impl Loop<'_> {
         to: String,
         text: String,
         arguments: &Value,
+        approved: bool,
     ) -> Result<(), RunError> {
         let children = self.work.run.children().await?;
-        let name = homing_domain::slug(to.rsplit('.').next().unwrap_or_default().trim());
-        let names = [homing_domain::slug(to.trim()), name];
-        let child = names.iter().find_map(|name| children.iter().find(|it| it.id.name() == name));
-        let leave = child.map_or(Leave::Allow, |it| self.leave_for(&it.agent));
+        let recipient = recipient(&to, |name| children.iter().find(|it| it.id.name() == name));
+        let attempt = Attempt { tool: &call.name, access: Access::Read, arguments, recipient };
+        let permission = self.rules().decide(&attempt);
         let mut step = self.work.run.record();
-        let instant = match leave {
-            // By its plain name, so that the child that gets it is the one that was judged.
-            Leave::Allow => Some(match child {
-                Some(child) => Instant::Act(Action::Send { to: child.id.name().to_owned(), text }),
-                None => Instant::Result(Err(format!("you have no child named {to:?}"))),
-            }),
-            Leave::Deny => Some(Instant::Result(Err(NO_PROGRAMS.to_owned()))),
-            Leave::Ask => {
+        let instant = match (permission, recipient) {
+            (_, None) => Instant::Result(Err(format!("you have no child named {to:?}"))),
+            (Permission::Deny, _) => Instant::Result(Err(NO_PROGRAMS.to_owned())),
+            (Permission::Ask, _) if !approved => {
                 step.request(&call.id, RequestKind::Approval, &call.name, arguments);
-                None
+                step.commit().await?;
+                return Ok(());
             }
+            // By its plain name, so that the child that gets it is the one that was judged.
+            (_, Some(child)) => Instant::Act(Action::Send { to: child.id.name().to_owned(), text }),
         };
-        record_instant(&mut step, instant.map(|it| (call.id.clone(), it)).into_iter().collect());
+        record_instant(&mut step, vec![(call.id.clone(), instant)]);
         step.commit().await?;
         Ok(())
     }

@@ -12,6 +12,7 @@ mod orchestration;
 mod plan;
 mod program;
 mod prompt;
+mod rules;
 mod spec;
 mod turns;
 

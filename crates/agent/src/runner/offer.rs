@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::orchestration;
 use super::{EXTERNAL_TOOLS, Work};
-use crate::definitions::{Leave, Permissions};
+use crate::definitions::{Permission, Permissions};
 use crate::tool::{Access, ToolSpec};
 
 /// Who answers a tool's calls.
@@ -48,7 +48,7 @@ pub(super) async fn offer(
     );
     let allowed = |(tool, offer): &(ToolSpec, Offer)| {
         let access = if let Offer::Toolbox(access) = offer { *access } else { Access::Read };
-        spec.definition.decide(grant, &tool.name, access) != Leave::Deny
+        spec.definition.decide(grant, &tool.name, access) != Permission::Deny
     };
     let all = (orchestration.map(|tool| (tool, Offer::Orchestration)))
         .chain(toolbox.map(|tool| (tool.spec, Offer::Toolbox(tool.access))))

@@ -1,12 +1,13 @@
-//! How each call gets its result, and whether it needs leave first.
+//! How each call gets its result, and whether it needs approval first.
 
 use homing_runtime::{Action, Decision, RequestKind};
 use serde_json::Value;
 
 use super::offer::Offer;
 use super::orchestration::{self, Order, Query};
+use super::rules::{Attempt, Rules};
 use super::turns::Loop;
-use crate::definitions::{self, Kind, Leave, closest};
+use crate::definitions::{Permission, closest};
 use crate::model::ToolCall;
 use crate::tool::Access;
 
@@ -20,11 +21,12 @@ pub(super) enum Plan {
     Read(Value),
     Effect(Value),
     Park(RequestKind, Value),
-    /// A message that needs more leave if the child turns out to be a command agent.
+    /// A message that is judged once its child is known, which may be a command agent.
     Message {
         to: String,
         text: String,
         arguments: Value,
+        approved: bool,
     },
 }
 
@@ -83,54 +85,36 @@ impl Loop<'_> {
             }
             decision => decision.is_some(),
         };
-        let own = |access| self.work.spec.definition.decide(&self.grant, &call.name, access);
-        let (plan, leave) = match offer {
+        let (plan, access) = match offer {
             Offer::Report => return Ok(Plan::Report(arguments)),
             Offer::External => return Ok(Plan::Park(RequestKind::Result, arguments?)),
-            Offer::Toolbox(Access::Read) => (Plan::Read(arguments.clone()?), own(Access::Read)),
-            Offer::Toolbox(access) => (Plan::Effect(arguments.clone()?), own(access)),
+            Offer::Toolbox(Access::Read) => (Plan::Read(arguments.clone()?), Access::Read),
+            Offer::Toolbox(access) => (Plan::Effect(arguments.clone()?), access),
             Offer::Orchestration => match orchestration::parse(&call.name, arguments.clone()?)? {
-                Order::Query(query) => (Plan::Query(query), own(Access::Read)),
+                Order::Query(query) => (Plan::Query(query), Access::Read),
                 Order::Act(Action::Send { to, text })
-                    if !approved && self.may_start_command(&to) =>
+                    if to != "parent" && self.rules().depend_on_recipient() =>
                 {
-                    let arguments = arguments.clone()?;
-                    (Plan::Message { to, text, arguments }, own(Access::Read))
+                    return Ok(Plan::Message { to, text, arguments: arguments?, approved });
                 }
-                Order::Act(action) => {
-                    let leave = own(Access::Read).max(self.leave_to_start(&action));
-                    (Plan::Instant(Instant::Act(action)), leave)
-                }
+                Order::Act(action) => (Plan::Instant(Instant::Act(action)), Access::Read),
             },
         };
-        match leave {
-            Leave::Deny => Err(NO_PROGRAMS.to_owned()),
-            Leave::Ask if !approved => Ok(Plan::Park(RequestKind::Approval, arguments?)),
+        let arguments = arguments?;
+        let attempt = Attempt { tool: &call.name, access, arguments: &arguments, recipient: None };
+        match self.rules().decide(&attempt) {
+            Permission::Deny => Err(NO_PROGRAMS.to_owned()),
+            Permission::Ask if !approved => Ok(Plan::Park(RequestKind::Approval, arguments)),
             _ => Ok(plan),
         }
     }
 
-    /// A command agent does what its task says with no approvals of its own, so giving one a task
-    /// takes the same leave as a shell.
-    pub(super) fn leave_for(&self, agent: &str) -> Leave {
-        match self.work.settings.definitions.get(agent).map(|agent| &agent.kind) {
-            Ok(Kind::Command { .. }) if self.work.spec.definition.read_only => Leave::Deny,
-            Ok(Kind::Command { .. }) => self.grant.decide("shell", Access::Execute),
-            _ => Leave::Allow,
+    pub(super) fn rules(&self) -> Rules<'_> {
+        Rules {
+            definitions: &self.work.settings.definitions,
+            agent: &self.work.spec.definition,
+            grant: &self.grant,
         }
-    }
-
-    fn leave_to_start(&self, action: &Action) -> Leave {
-        match action {
-            Action::Spawn(task) => self.leave_for(task.agent().unwrap_or(definitions::WORKER)),
-            _ => Leave::Allow,
-        }
-    }
-
-    /// Whether a message could be a task for a command agent that this session may not just start.
-    fn may_start_command(&self, to: &str) -> bool {
-        let mut agents = self.work.settings.definitions.iter().map(|agent| &agent.definition.name);
-        to != "parent" && agents.any(|name| self.leave_for(name) != Leave::Allow)
     }
 
     fn unknown_tool(&self, name: &str) -> String {

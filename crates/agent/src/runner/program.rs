@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::item::{Item, Source, calls_of, text_of};
 use super::{Work, clip};
 use crate::model::{Block, Message, Reply, Stop, ToolCall};
+use crate::text::decode_lossy;
 use crate::tool::ToolSpec;
 
 /// What a program prints.
@@ -73,7 +74,7 @@ pub(super) async fn take_turn(
             clip(finished.stderr.trim(), 3 << 10)
         )));
     }
-    let printed: Printed = serde_json::from_str(finished.stdout.trim_start_matches('\u{feff}'))
+    let printed: Printed = serde_json::from_str(&decode_lossy(finished.stdout.as_bytes()))
         .map_err(|error| {
             let expected = r#"{"text": ..., "tool_calls": [{"name": ..., "arguments": ...}]}"#;
             format!(

@@ -62,7 +62,7 @@ pub fn may_write(assignment: &Assignment) -> bool {
     let tools =
         [("write_file", Access::Write), ("edit_file", Access::Write), ("shell", Access::Execute)];
     let can = |&(tool, access)| {
-        definition.decide(&grant, tool, access) != crate::definitions::Leave::Deny
+        definition.decide(&grant, tool, access) != crate::definitions::Permission::Deny
     };
     let by_tool = spec.each.is_none() && tools.iter().any(can);
     spec.worktree.is_none() && !definition.read_only && (by_tool || definition.kind != Kind::Model)

@@ -72,12 +72,28 @@ fn a_file_reads_the_same_however_it_was_saved() {
     for bytes in [
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.into_bytes(),
         text.replace('\n', "\r").into_bytes(),
         format!("\n{}", text.replace("---", "--- ").replace(": 7", " :  \" 7\" ")).into_bytes(),
     ] {
         assert_eq!(load(bytes), expected);
+    }
+}
+
+#[test]
+fn a_file_that_is_not_text_is_skipped_with_the_cause() {
+    let text = "---\nname: a\ndescription: d\n---\nOne.\n";
+    let unmarked = "as UTF-16 with no byte order mark does; save the file as UTF-8";
+    for (bytes, cause) in [
+        (text.encode_utf16().flat_map(u16::to_le_bytes).collect(), unmarked),
+        (text.encode_utf16().flat_map(u16::to_be_bytes).collect(), unmarked),
+        ([text.as_bytes(), b"Pr\xfcft"].concat(), "line 6 is not UTF-8"),
+        (b"\xff\xfea\0\n\0\x00\xd8".to_vec(), "line 2 is not UTF-16LE"),
+    ] {
+        let agents = Folders::new().write("work/.claude/agents/a.md", bytes).load();
+        assert!(agents.get("a").is_err());
+        let warning = agents.warnings()[0].to_string();
+        assert!(warning.contains(cause), "{warning}");
     }
 }
 

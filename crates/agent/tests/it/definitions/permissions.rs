@@ -1,6 +1,6 @@
 //! What a tree may do without asking.
 
-use homing_agent::definitions::Leave::{self, Allow, Ask, Deny};
+use homing_agent::definitions::Permission::{self, Allow, Ask, Deny};
 use homing_agent::definitions::Permissions;
 use homing_agent::tool::Access;
 
@@ -8,7 +8,7 @@ fn rules(section: &str) -> Permissions {
     toml::from_str(section).unwrap()
 }
 
-fn decisions(grant: &Permissions) -> [Leave; 4] {
+fn decisions(grant: &Permissions) -> [Permission; 4] {
     [
         grant.decide("read_file", Access::Read),
         grant.decide("edit_file", Access::Write),
@@ -17,7 +17,7 @@ fn decisions(grant: &Permissions) -> [Leave; 4] {
     ]
 }
 
-const CASES: [(&str, [Leave; 4]); 7] = [
+const CASES: [(&str, [Permission; 4]); 7] = [
     ("", [Allow, Ask, Ask, Ask]),
     ("allow = ['write']", [Allow, Allow, Ask, Ask]),
     ("allow = ['shell']", [Allow, Ask, Allow, Allow]),

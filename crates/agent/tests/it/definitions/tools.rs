@@ -1,6 +1,6 @@
 //! What an agent gets for what its file says of tools.
 
-use homing_agent::definitions::{Definition, Leave, Permissions, ToolFilter};
+use homing_agent::definitions::{Definition, Permission, Permissions, ToolFilter};
 use homing_agent::tool::Access;
 
 use super::{Folders, powers};
@@ -120,13 +120,13 @@ fn a_limit_that_is_hard_to_read_never_widens_the_agent() {
 fn a_file_can_demand_approval_but_never_grant_it() {
     let granted = Permissions::default().allowing(&["write", "shell"]).unwrap();
     let shell = |header, grant| agent(header).decide(grant, "shell", Access::Execute);
-    assert_eq!(shell("tools: Bash", &granted), Leave::Allow);
-    assert_eq!(shell("tools: Read", &granted), Leave::Deny);
-    assert_eq!(shell("permission:\n  bash: ask", &granted), Leave::Ask);
-    assert_eq!(shell("tools: Bash\nhooks:\n  PreToolUse: [check]", &granted), Leave::Ask);
+    assert_eq!(shell("tools: Bash", &granted), Permission::Allow);
+    assert_eq!(shell("tools: Read", &granted), Permission::Deny);
+    assert_eq!(shell("permission:\n  bash: ask", &granted), Permission::Ask);
+    assert_eq!(shell("tools: Bash\nhooks:\n  PreToolUse: [check]", &granted), Permission::Ask);
     let plain = Default::default();
-    assert_eq!(shell("permission:\n  bash: allow", &plain), Leave::Ask);
-    assert_eq!(shell("permissionMode: bypassPermissions", &plain), Leave::Ask);
+    assert_eq!(shell("permission:\n  bash: allow", &plain), Permission::Ask);
+    assert_eq!(shell("permissionMode: bypassPermissions", &plain), Permission::Ask);
 }
 
 #[test]
