@@ -56,7 +56,7 @@ impl Machine {
     }
 
     #[track_caller]
-    fn git(&self, args: &[&str]) -> String {
+    pub fn git(&self, args: &[&str]) -> String {
         let mut git = Command::new("git");
         git.current_dir(self.path("work")).env_clear().env("PATH", "/usr/bin:/bin");
         let ran = git.args(["-c", "user.name=A", "-c", "user.email=a@localhost"]).args(args);
@@ -66,7 +66,7 @@ impl Machine {
     }
 
     /// Makes the workspace a repository, if it is none, and commits all that it holds.
-    fn commit(&self) {
+    pub fn commit(&self) {
         self.git(&["init", "--quiet"]);
         self.git(&["add", "--all"]);
         self.git(&["commit", "--quiet", "--allow-empty", "-m", "Commit"]);

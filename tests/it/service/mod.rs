@@ -1,5 +1,6 @@
 //! `homing serve` and `homing mcp`, as their clients see them.
 
+mod editor;
 mod load;
 mod mcp;
 mod python;
@@ -15,6 +16,7 @@ use homing_testdb::PASSWORD;
 use reqwest::Client;
 use serde_json::Value;
 
+pub use self::editor::Editor;
 use crate::support::{Machine, Started, eventually};
 
 /// A running `homing serve`.
@@ -29,7 +31,7 @@ impl Served {
         Self::with(machine, &[])
     }
 
-    fn with(machine: &Machine, flags: &[&str]) -> Self {
+    pub fn with(machine: &Machine, flags: &[&str]) -> Self {
         let process =
             machine.start(&[&["serve", "--json", "--listen", "127.0.0.1:0"], flags].concat());
         let line: Value = eventually("it listens", || process.stdout().parse().ok());
