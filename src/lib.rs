@@ -12,7 +12,8 @@ pub use homing_runtime::{
     Envelope, EnvelopeKind, Error, ErrorKind, EventView, Events, Homing, Inbox, InboxItem,
     InvalidId, Limits, ListedTree, Observer, Outcome, Page, Progress, ProgressFeed, Receipt,
     Reporter, RequestKind, RequestView, Result, Review, Run, RunError, Runner, Session, SessionId,
-    SessionView, Snapshot, Status, Step, Sweep, Task, Timestamp, Until, Usage, Verdict, Wait,
+    SessionView, SleepView, Snapshot, Status, Step, Sweep, Task, Timestamp, Until, Usage, Verdict,
+    Wait,
 };
 pub use homing_storage::{FileStore, MemoryStore, SessionStore, StoreError};
 #[cfg(feature = "postgres")]

@@ -210,7 +210,10 @@ impl Session {
         match event {
             Event::Assigned { .. } => {
                 (self.assignment, self.assigned) = (self.assignment + 1, now);
-                (self.turns, self.reviews, self.retries, self.interruptions) = (0, 0, 0, 0);
+                self.turns = 0;
+                self.reviews = 0;
+                self.retries = 0;
+                self.clear_crashes();
                 self.answer = None;
             }
             Event::DeadlineSet { at, .. } => self.deadline = Some(*at),
@@ -274,12 +277,15 @@ impl Session {
             }
             (&Event::RunStarted { run, closed, .. }, Queued(_)) if run == self.runs + 1 => {
                 self.runs = run;
-                Running(Run { number: run, closed, left_behind: false })
+                Running(Run { number: run, closed, left_behind: false, lost_call: false })
             }
             (Event::RunEnded { run, end, .. }, Running(live)) if *run == live.number => {
                 match end {
-                    RunEnd::Interrupted => self.interruptions += 1,
-                    RunEnd::Done => self.interruptions = 0,
+                    RunEnd::Interrupted => {
+                        self.interruptions += 1;
+                        self.crashes_in_calls += u32::from(live.lost_call);
+                    }
+                    RunEnd::Done => self.clear_crashes(),
                     RunEnd::Stopped | RunEnd::Suspended => {}
                 }
                 self.last_turn &= !self.calls.is_empty();
@@ -324,12 +330,17 @@ impl Session {
                 Entry::Event(at)
             }
             Event::Returned { call, .. } => {
-                self.close_call(call)?;
+                if self.close_call(call)?.started {
+                    self.crashes_in_calls = 0;
+                }
                 self.interruptions = 0;
                 Entry::Event(at)
             }
             Event::CallLost { call, .. } => {
-                self.close_call(call)?;
+                let started = self.close_call(call)?.started;
+                if let State::Running(run) = &mut self.state {
+                    run.lost_call |= started;
+                }
                 Entry::Event(at)
             }
             Event::Appended { .. } => Entry::Event(at),
@@ -372,6 +383,11 @@ impl Session {
         (self.wait, self.review, self.deadline, self.last_turn) = (None, None, None, false);
     }
 
+    fn clear_crashes(&mut self) {
+        self.interruptions = 0;
+        self.crashes_in_calls = 0;
+    }
+
     fn run_mut(&mut self) -> Fit<&mut Run> {
         match &mut self.state {
             State::Running(run) => Ok(run),
@@ -383,9 +399,8 @@ impl Session {
         self.calls.iter_mut().find(|call| call.id == id).ok_or("the call is not open")
     }
 
-    fn close_call(&mut self, id: &str) -> Fit {
+    fn close_call(&mut self, id: &str) -> Fit<OpenCall> {
         let index = self.calls.iter().position(|call| call.id == id);
-        self.calls.remove(index.ok_or("the call is not open")?);
-        Ok(())
+        Ok(self.calls.remove(index.ok_or("the call is not open")?))
     }
 }

@@ -74,6 +74,9 @@ pub struct Session {
     pub retries: u32,
     /// Crashes since the last reply or tool result.
     pub interruptions: u32,
+    /// Crashes during a call with side effects, since such a call last returned. Replies and reads
+    /// do not clear it: a model that is told of a lost call looks around, and makes the call again.
+    pub crashes_in_calls: u32,
     /// What it has spent itself, over all assignments.
     pub usage: Usage,
 }
@@ -111,6 +114,8 @@ pub struct Run {
     pub closed: bool,
     /// Whether its last safe point left envelopes behind for size.
     pub left_behind: bool,
+    /// Whether it is ending in the middle of a call with side effects.
+    pub lost_call: bool,
 }
 
 /// Why a session waits for a person.
@@ -170,7 +175,7 @@ pub struct Request {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RequestKind {
-    /// Leave to run.
+    /// Permission to run.
     Approval,
     /// Its result, which is produced elsewhere.
     Result,
@@ -224,6 +229,7 @@ impl Session {
             runs: 0,
             retries: 0,
             interruptions: 0,
+            crashes_in_calls: 0,
             usage: Usage::default(),
         }
     }
@@ -260,6 +266,11 @@ impl Session {
     /// Whether a failure, timeout or cancel is recorded and not yet published.
     pub fn is_stopping(&self) -> bool {
         !self.causes.is_empty()
+    }
+
+    /// The crashes that count toward `max_recoveries`.
+    pub fn crashes_in_a_row(&self) -> u32 {
+        self.interruptions.max(self.crashes_in_calls)
     }
 
     /// The requests that still need a decision.

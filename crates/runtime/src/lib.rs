@@ -47,7 +47,7 @@ pub use homing_domain::{
 pub use jobs::{Collected, Job, JobConfig, JobPage, JobSummary, Jobs, ParkedCall, REPLACED_BY};
 pub use observe::{
     Entry, EventView, Events, Inbox, InboxItem, ListedTree, Observer, Page, RequestView,
-    SessionView, Snapshot,
+    SessionView, SleepView, Snapshot,
 };
 pub use outcome::Outcome;
 pub use progress::{Activity, Progress, ProgressFeed, Reporter};

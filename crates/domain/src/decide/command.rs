@@ -4,11 +4,10 @@ use crate::hash::digest;
 use crate::refusal::refuse;
 use crate::{
     Cause, Command, Content, Decider, Decision, Event, Key, MAX_TEXT, Op, Pause, Receipt, Refusal,
-    RequestKind, SessionId, State, Status, Tree,
+    RequestKind, SessionId, State, Tree,
 };
 
 const MAX_ID: usize = 256;
-const RETRY: &str = "Your last assignment failed, and you are asked to try again. Go on from where you stopped. Children that were cancelled go on if you send them a message.";
 
 impl Tree {
     /// What a command whose id is used up gets in place of being run.
@@ -65,24 +64,12 @@ impl Decider<'_> {
                 return self.complete(key, &child, assignment, result);
             }
             Op::Cancel(reason) => self.stop(key, Cause::new("cancelled", reason)),
-            Op::Resume { retry_failed } => self.resume(key, retry_failed),
+            Op::Resume { retry_failed } => self.resume(key, retry_failed)?,
             Op::Decide { request, decision } => self.resolve(key, request, decision)?,
             Op::Label(name, value) => self.emit(Event::LabelSet { name, value }),
             Op::Acknowledge(delivered) => self.acknowledge(delivered)?,
         }
         Ok(Receipt::default())
-    }
-
-    fn resume(&mut self, top: Key, retry_failed: bool) {
-        for key in self.tree.subtree(top).map(|session| session.key).collect::<Vec<_>>() {
-            let session = &self.tree[key];
-            if matches!(session.state, State::Paused(Pause::Trouble(_))) {
-                self.reserve(key);
-            } else if retry_failed && session.status() == Status::Failed {
-                // Under a cancelled ancestor it is refused, and rightly stays as it is.
-                let _ = self.post(key, Content::Notice(RETRY.to_owned()));
-            }
-        }
     }
 
     fn resolve(

@@ -4,6 +4,7 @@ mod activation;
 mod command;
 mod finish;
 mod message;
+mod resume;
 mod review;
 mod run;
 mod spawn;

@@ -28,7 +28,7 @@ impl Session {
     /// Whether it must be the process's only run, so that if it is what brings the process down it
     /// spends nobody else's tries.
     pub fn must_run_alone(&self, limits: &Limits) -> bool {
-        self.interruptions >= limits.max_recoveries.clamp(1, 2)
+        self.crashes_in_a_row() >= limits.max_recoveries.clamp(1, 2)
     }
 }
 
@@ -160,9 +160,8 @@ impl Decider<'_> {
         if !self.leave_run(key, end) || self.tree[key].is_stopping() {
             return;
         }
-        let session = &self.tree[key];
-        if session.interruptions > self.limits.max_recoveries {
-            let times = session.interruptions;
+        let times = self.tree[key].crashes_in_a_row();
+        if times > self.limits.max_recoveries {
             let message =
                 format!("the process died {times} times in a row while it ran (max_recoveries)");
             self.fail(key, Cause::new("max_recoveries", message));

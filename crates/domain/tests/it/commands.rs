@@ -108,6 +108,68 @@ fn only_failed_sessions_are_retried_and_only_when_asked() {
     assert!(w.last_mail(a).contains("try again") && w.status(b) == Status::Completed);
 }
 
+fn retry(w: &mut World, key: Key) -> Result<Receipt, Refusal> {
+    w.command(None, key, Op::Resume { retry_failed: true })
+}
+
+#[test]
+fn a_retry_under_an_ended_ancestor_is_refused_with_the_step_that_works() {
+    let timed_out = |w: &mut World| w.pass(secs(60));
+    let endings: [(fn(&mut World), &str); 3] = [
+        (|w| w.fail(ROOT), "`t` has ended as failed; retry `t` instead"),
+        (|w| w.cancel(ROOT), "`t` has ended as cancelled; continue `t` with a message"),
+        (timed_out, "`t` has ended as timed_out; continue `t` with a message"),
+    ];
+    for (end, reason) in endings {
+        let mut w = World::with(|l| l.timeout = Some(secs(60)));
+        let child = w.spawn(ROOT, task("child"));
+        let grandchild = w.spawn(child, task("grandchild"));
+        w.fail(grandchild);
+        w.fail(child);
+        end(&mut w);
+        w.exit(ROOT, Exit::Returned);
+        for target in [child, grandchild] {
+            refused(retry(&mut w, target), Conflict, reason);
+            assert_eq!(w.did(), "");
+        }
+        if w.status(ROOT) != Status::Failed {
+            w.send(ROOT).unwrap();
+        }
+        retry(&mut w, ROOT).unwrap();
+        assert_eq!([w.status(child), w.status(grandchild)], [Status::Queued; 2]);
+    }
+}
+
+#[test]
+fn a_retry_succeeds_if_anything_goes_on_or_nothing_had_failed() {
+    let (mut w, [cancelled, failed]) = World::family();
+    retry(&mut w, ROOT).unwrap();
+    assert_eq!(w.did(), "");
+
+    let stranded = w.spawn(cancelled, task("stranded"));
+    w.fail(stranded);
+    w.cancel(cancelled);
+    w.exit(cancelled, Exit::Returned);
+    w.fail(failed);
+    retry(&mut w, ROOT).unwrap();
+    assert_eq!([w.status(stranded), w.status(failed)], [Status::Failed, Status::Queued]);
+    refused(retry(&mut w, ROOT), Conflict, "`t.c0.stranded` cannot be retried");
+    w.exit(ROOT, Exit::Pause("no key".into()));
+    retry(&mut w, ROOT).unwrap();
+    assert_eq!(w.did(), "reserved");
+}
+
+#[test]
+fn a_retry_of_a_stopped_session_says_how_to_continue_it() {
+    let mut w = World::new();
+    w.cancel(ROOT);
+    refused(retry(&mut w, ROOT), Busy, "being stopped");
+    w.exit(ROOT, Exit::Returned);
+    refused(retry(&mut w, ROOT), Conflict, "continue it with a message");
+    assert_eq!(w.did(), "");
+    w.command(None, ROOT, Op::Resume { retry_failed: false }).unwrap();
+}
+
 #[test]
 fn an_external_child_reports_each_assignment_once_to_its_own_parent() {
     let (mut w, [a]) = World::family();

@@ -98,6 +98,71 @@ fn only_crashes_in_a_row_count_toward_running_alone_and_failing() {
     }
 }
 
+/// A turn whose one call has side effects, and is still running.
+fn begin_shell(w: &mut World, key: Key) {
+    w.call(key, &["shell"]);
+    w.step(key, |d, run| d.start_call(run, "shell".into())).unwrap();
+}
+
+#[test]
+fn a_call_that_kills_the_process_each_time_fails_its_session_whatever_is_read_in_between() {
+    let mut w = World::with(|l| l.max_recoveries = 3);
+    for alone in [false, true, true] {
+        begin_shell(&mut w, ROOT);
+        w.commit(|d| d.recover(true));
+        w.start(ROOT);
+        w.call(ROOT, &["read"]);
+        w.result(ROOT, "read");
+        assert_eq!(w[ROOT].must_run_alone(&w.limits), alone);
+    }
+    begin_shell(&mut w, ROOT);
+    w.commit(|d| d.recover(true));
+    assert!(w.causes(ROOT).starts_with("max_recoveries: the process died 4 times"));
+
+    w.command(None, ROOT, Op::Resume { retry_failed: true }).unwrap();
+    assert_eq!(w[ROOT].crashes_in_a_row(), 0);
+}
+
+#[test]
+fn a_session_that_gets_on_between_kills_never_fails() {
+    let mut w = World::with(|l| l.max_recoveries = 1);
+    let restart = |w: &mut World, crashed| {
+        w.commit(|d| d.recover(crashed));
+        w.start(ROOT);
+    };
+    for _ in 0..3 {
+        begin_shell(&mut w, ROOT);
+        restart(&mut w, true);
+        // Neither a kill outside a call, nor an orderly stop inside one, adds to that crash.
+        w.call(ROOT, &[]);
+        restart(&mut w, true);
+        begin_shell(&mut w, ROOT);
+        restart(&mut w, false);
+        begin_shell(&mut w, ROOT);
+        w.result(ROOT, "shell");
+        assert!(!w[ROOT].must_run_alone(&w.limits));
+    }
+}
+
+#[test]
+fn a_bystander_of_a_deadly_call_runs_alone_until_its_own_call_returns() {
+    let mut w = World::with(|l| l.max_recoveries = 2);
+    let deadly = w.spawn(ROOT, task("deadly"));
+    for _ in 0..2 {
+        begin_shell(&mut w, ROOT);
+        begin_shell(&mut w, deadly);
+        w.commit(|d| d.recover(true));
+        w.start(ROOT);
+        w.start(deadly);
+    }
+    begin_shell(&mut w, ROOT);
+    begin_shell(&mut w, deadly);
+    assert!(w[ROOT].must_run_alone(&w.limits) && w[deadly].must_run_alone(&w.limits));
+    w.result(ROOT, "shell");
+    w.commit(|d| d.recover(true));
+    assert_eq!([w.status(ROOT), w.status(deadly)], [Queued, Failed]);
+}
+
 #[test]
 fn retries_sleep_through_mail_and_pause_once_they_run_out() {
     let mut w = World::with(|l| l.max_retries = 2);

@@ -37,7 +37,8 @@ fn add(session: &Session, hasher: &mut DefaultHasher) {
     let answer = session.answer.map(|answer| (answer.verdict, answer.review));
     let cause = session.causes.first().map(|cause| &cause.category);
     (call, review, answer, cause, &session.wait, session.last_turn).hash(hasher);
-    (&session.resources, session.reviews, session.interruptions).hash(hasher);
+    (&session.resources, session.reviews, session.interruptions, session.crashes_in_calls)
+        .hash(hasher);
 }
 
 /// Names an event that shows the search to have reached a corner of the rules.

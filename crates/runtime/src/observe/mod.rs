@@ -11,7 +11,7 @@ use homing_storage::{Backend, Listed, Reader, SessionStore};
 
 pub use events::{EventView, Events};
 pub use snapshot::Snapshot;
-pub use view::{Entry, Inbox, InboxItem, RequestView, SessionView};
+pub use view::{Entry, Inbox, InboxItem, RequestView, SessionView, SleepView};
 
 use crate::registry::Shared;
 use crate::signals::Signals;

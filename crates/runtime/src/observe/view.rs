@@ -24,6 +24,9 @@ pub struct SessionView {
     pub status: Status,
     /// Why it is queued, waiting, paused or finalizing, for people.
     pub reason: Option<String>,
+    /// The timer that it waits on before its run goes on, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sleep: Option<SleepView>,
     /// Its current assignment, counted from 1.
     pub assignment: u32,
     /// Runs started.
@@ -42,6 +45,16 @@ pub struct SessionView {
     pub changed: Timestamp,
     /// Its calls that wait for a decision.
     pub requests: Vec<RequestView>,
+}
+
+/// A run that was put off, as after a rate limit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SleepView {
+    /// When it goes on.
+    pub until: Timestamp,
+    /// Why it was put off.
+    pub reason: String,
 }
 
 /// A parked call.
@@ -112,6 +125,7 @@ impl SessionView {
             label: session.label.as_deref().map(str::to_owned),
             status: session.status(),
             reason: reason(session),
+            sleep: sleep(session),
             assignment: session.assignment,
             runs: session.runs,
             turns: session.turns,
@@ -123,6 +137,11 @@ impl SessionView {
             requests: requests.map(request).collect(),
         }
     }
+}
+
+fn sleep(session: &Session) -> Option<SleepView> {
+    let State::Sleeping { until, reason } = &session.state else { return None };
+    Some(SleepView { until: *until, reason: reason.clone() })
 }
 
 fn children(count: usize) -> String {

@@ -85,6 +85,9 @@ impl Session {
     }
 
     /// Resumes, and also gives each failed session a new assignment in which to try again.
+    ///
+    /// It is refused if nothing can go on: what failed is under an ancestor that did not complete,
+    /// or this session was cancelled or timed out.
     pub async fn retry_failed(&self) -> Result<()> {
         self.command(Op::Resume { retry_failed: true }).await.map(drop)
     }

@@ -23,6 +23,8 @@ async fn a_retry_holds_no_slot_ignores_mail_and_goes_on_at_its_time() {
     w.root("other").await.answer("done").await;
     w.at("p").send("hurry").await.unwrap();
     let view = w.view("p").await;
+    let sleep = view.sleep.as_ref().unwrap();
+    assert_eq!((sleep.until, sleep.reason.as_str()), (view.changed.after(secs(45)), "rate limit"));
     assert!(view.status == Status::Waiting && view.reason.unwrap().ends_with("rate limit"));
     assert_eq!(w.run("p").await.history, ["task of p", "hurry"]);
     assert_eq!(w.now(), START.after(secs(45)));

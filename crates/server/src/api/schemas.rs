@@ -121,6 +121,7 @@ pub(super) struct Session {
     status: Status,
     /// Why it is queued, waiting, paused or finalizing, for people.
     reason: Option<String>,
+    sleep: Option<Value>,
     assignment: u32,
     /// Runs started.
     runs: u32,
