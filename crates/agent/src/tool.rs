@@ -1,11 +1,73 @@
 //! What the loop needs from the tools that touch the world.
 
+mod arguments;
+
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use homing_domain::SessionId;
+use homing_runtime::RunError;
 use serde_json::Value;
+
+pub use self::arguments::parse_arguments;
+
+/// Why a tool or a program gave no result, by who can put that right.
+///
+/// It is not a [`std::error::Error`] on purpose: `?` turns any of those into a failed session,
+/// whereas this one waits, pauses or fails, as its variant says.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ToolError {
+    /// A model can. It gets this as the call's result; where there is no call, the session fails
+    /// and its parent gets it.
+    Model(String),
+    /// The operator can, and this names the cause and the next step. The session pauses.
+    NeedsOperator(String),
+    /// It should pass. The session waits on a durable timer, and pauses after `max_retries`.
+    Transient(String),
+}
+
+impl fmt::Display for ToolError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Model(text) | Self::NeedsOperator(text) | Self::Transient(text)) = self;
+        f.write_str(text)
+    }
+}
+
+impl From<ToolError> for RunError {
+    fn from(error: ToolError) -> Self {
+        match error {
+            ToolError::Model(cause) => Self::fail(cause),
+            ToolError::NeedsOperator(reason) => Self::pause(reason),
+            ToolError::Transient(reason) => Self::retry(reason, None),
+        }
+    }
+}
+
+/// Work that has what it needs from the machine, and has had no effect yet.
+///
+/// A call whose start is committed is never repeated. So whatever can run short is taken before
+/// that commit, while the call can still wait. Dropping this gives it all back.
+#[must_use = "nothing happens until it is started"]
+pub struct Prepared<T>(BoxFuture<'static, T>);
+
+impl<T> Prepared<T> {
+    /// `work` is first polled by [`Prepared::start`].
+    pub fn new(work: impl Future<Output = T> + Send + 'static) -> Self {
+        Self(Box::pin(work))
+    }
+
+    /// Does the work. Dropping the future begins to stop whatever it started.
+    pub async fn start(self) -> T {
+        self.0.await
+    }
+}
+
+/// A tool's text for the model, or why there is none.
+pub type CallResult = Result<String, ToolError>;
 
 /// A tool as a model sees it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,6 +113,8 @@ pub struct Caller {
     pub write_paths: Option<Vec<PathBuf>>,
     /// The session whose git worktree is the workspace: this one or an ancestor.
     pub worktree: Option<SessionId>,
+    /// The commit that this worktree starts from. Older trees have one for the whole tree instead.
+    pub base: Option<String>,
 }
 
 /// One use of a tool. Permission was checked by the caller.
@@ -87,7 +151,13 @@ pub trait Toolbox: Send + Sync {
 
     /// Prepares for one run, making the caller's worktree if it is missing. What the run claims is
     /// released when the result is dropped.
-    async fn open(&self, caller: Caller) -> Result<Box<dyn Workbench>, String>;
+    async fn open(&self, caller: Caller) -> Result<Box<dyn Workbench>, ToolError>;
+
+    /// The latest commit where the caller works, if that is a repository with one.
+    async fn head(&self, caller: &Caller) -> Result<Option<String>, ToolError>;
+
+    /// The same for the workspace. It blocks, since a root is defined without `await`.
+    fn workspace_head(&self) -> Result<Option<String>, ToolError>;
 
     /// Stops and removes what the assignment opened, also in an earlier process. May be repeated.
     async fn close(&self, caller: &Caller) -> Closed;
@@ -95,14 +165,21 @@ pub trait Toolbox: Send + Sync {
     /// Ends the processes of the tree with this incarnation and removes its temporary folders: all of
     /// them, or `only_own` if the tree may have a new owner already. Worktrees stay.
     async fn sweep(&self, incarnation: &str, only_own: bool);
+
+    /// Removes all that is kept for a deleted tree, and logs what has to stay. May be repeated.
+    async fn forget(&self, incarnation: &str);
 }
 
 /// The tools as one run holds them.
 #[async_trait]
 pub trait Workbench: Send + Sync {
-    /// Runs a tool. An error is text for the model. Calls may overlap, and dropping the future
-    /// begins to stop whatever the call started.
-    async fn call(&self, invocation: Invocation<'_>) -> Result<String, String>;
+    /// Gets a call ready. After an error it has had no effect. Calls may overlap.
+    async fn prepare(&self, invocation: Invocation<'_>) -> Result<Prepared<CallResult>, ToolError>;
+
+    /// Prepares a call and starts it at once.
+    async fn call(&self, invocation: Invocation<'_>) -> CallResult {
+        self.prepare(invocation).await?.start().await
+    }
 }
 
 /// A program that the user configured: a command agent, a program agent or a check.
@@ -118,6 +195,8 @@ pub struct Launch {
     pub configured: BTreeMap<String, String>,
     /// Whether it runs in the shell's sandbox.
     pub sandboxed: bool,
+    /// When to stop it, which counts as its failure.
+    pub timeout: Option<Duration>,
 }
 
 /// What a program gave.
@@ -134,7 +213,11 @@ pub struct Finished {
 /// Runs programs where a session works.
 #[async_trait]
 pub trait Programs: Send + Sync {
-    /// Runs one to its end. An error means that it never ran. The caller then needs
-    /// [`Toolbox::close`].
-    async fn launch(&self, caller: &Caller, launch: Launch) -> Result<Finished, String>;
+    /// Gets one ready to run to its end. After an error it has not run. Either way the caller then
+    /// needs [`Toolbox::close`].
+    async fn prepare(
+        &self,
+        caller: &Caller,
+        launch: Launch,
+    ) -> Result<Prepared<Finished>, ToolError>;
 }

@@ -1,7 +1,7 @@
 //! The programs that stand in for agents, and the checks of their work.
 
 use async_trait::async_trait;
-use homing_agent::tool::{Caller, Finished, Launch, Programs};
+use homing_agent::tool::{Caller, Finished, Launch, Prepared, Programs, ToolError};
 
 use crate::env::expand_all;
 use crate::{Program, Tools};
@@ -11,13 +11,21 @@ const MAX_OUTPUT: usize = 2 << 20;
 
 #[async_trait]
 impl Programs for Tools {
-    async fn launch(&self, caller: &Caller, launch: Launch) -> Result<Finished, String> {
-        let Launch { argv, stdin, mut env, configured, sandboxed } = launch;
-        env.extend(expand_all(&configured)?);
+    async fn prepare(
+        &self,
+        caller: &Caller,
+        launch: Launch,
+    ) -> Result<Prepared<Finished>, ToolError> {
+        let Launch { argv, stdin, mut env, configured, sandboxed, timeout } = launch;
+        env.extend(expand_all(&configured).map_err(ToolError::Model)?);
         let (stdin, max_output) = (stdin.map(Vec::from), MAX_OUTPUT);
-        let program = Program { stdin, env, sandboxed, max_output, ..Program::new(argv) };
-        let output = self.run(caller, program).await.map_err(|error| error.to_string())?;
-        let failure = (!output.success()).then(|| output.exit.to_string());
-        Ok(Finished { failure, stdout: output.stdout, stderr: output.stderr })
+        let program = Program { stdin, env, sandboxed, timeout, max_output, ..Program::new(argv) };
+        let program = self.prepare_program(caller, program).await;
+        let program = program.map_err(|error| ToolError::Model(error.to_string()))?;
+        Ok(Prepared::new(async move {
+            let output = program.start().await;
+            let failure = (!output.success()).then(|| output.exit.to_string());
+            Finished { failure, stdout: output.stdout, stderr: output.stderr }
+        }))
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use homing_agent::tool::Caller;
+use homing_agent::tool::{Caller, Prepared};
 
 use crate::files::Root;
 use crate::process::{Holder, Launch, Output};
@@ -98,26 +98,38 @@ impl Tools {
     /// Dropping the future begins to stop it. Afterwards the caller needs `close`, which waits for
     /// that and removes the temporary folder.
     pub async fn run(&self, caller: &Caller, program: Program) -> Result<Output, Error> {
+        Ok(self.prepare_program(caller, program).await?.start().await)
+    }
+
+    pub(crate) async fn prepare_program(
+        &self,
+        caller: &Caller,
+        program: Program,
+    ) -> Result<Prepared<Output>, Error> {
         let place = self.place(caller.clone()).await?;
         let reads_only = caller.write_paths.as_ref().is_some_and(Vec::is_empty);
-        let _writer = match caller.worktree.is_some() || reads_only {
+        let writer = match caller.worktree.is_some() || reads_only {
             true => None,
             false => Some(self.register_writer().await?),
         };
-        Ok(self.run_in(&place, program).await?)
+        let program = self.prepare_in(&place, program, None)?;
+        Ok(Prepared::new(async move {
+            let _writer = writer;
+            program.start().await
+        }))
     }
 
     pub(crate) async fn run_in(&self, place: &Place, program: Program) -> Result<Output, String> {
-        self.run_with(place, program, None).await
+        Ok(self.prepare_in(place, program, None)?.start().await)
     }
 
     /// `shared` is one more folder that the program may write.
-    pub(crate) async fn run_with(
+    pub(crate) fn prepare_in(
         &self,
         place: &Place,
         program: Program,
         shared: Option<PathBuf>,
-    ) -> Result<Output, String> {
+    ) -> Result<Prepared<Output>, String> {
         let mut launch = Launch::new(place.holder(), program.argv, place.root.path());
         let mut placeholders = Placeholders::default();
         let temp = self.0.processes.folder(&launch.holder, "")?;
@@ -131,8 +143,12 @@ impl Tools {
             paths.extend(shared.into_iter().chain([temp]));
             launch.sandbox = self.0.sandbox.policy(&place.top, paths);
         }
-        let process = self.0.processes.spawn(&launch)?;
-        let (input, timeout) = (program.stdin.unwrap_or_default(), program.timeout);
-        Ok(process.finish(&input, timeout.unwrap_or(Duration::MAX), program.max_output).await)
+        let process = self.0.processes.prepare(&launch)?;
+        let input = program.stdin.unwrap_or_default();
+        let timeout = program.timeout.unwrap_or(Duration::MAX);
+        Ok(Prepared::new(async move {
+            let _placeholders = placeholders;
+            process.open_gate().finish(&input, timeout, program.max_output).await
+        }))
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
 use async_trait::async_trait;
-use homing_agent::tool::{Access, Caller, Closed, Tool, Toolbox, Workbench};
+use homing_agent::tool::{Access, Caller, Closed, Tool, ToolError, Toolbox, Workbench};
 
 use crate::command::scripts;
 use crate::command::session::{self, ToolSessions};
@@ -194,8 +194,23 @@ impl Toolbox for Tools {
         tool == shell::NAME || self.0.config.tools.contains_key(tool)
     }
 
-    async fn open(&self, caller: Caller) -> Result<Box<dyn Workbench>, String> {
-        Ok(Box::new(Bench::new(self.clone(), self.place(caller).await?)))
+    async fn open(&self, caller: Caller) -> Result<Box<dyn Workbench>, ToolError> {
+        let place = self.place(caller).await.map_err(ToolError::Model)?;
+        Ok(Box::new(Bench::new(self.clone(), place)))
+    }
+
+    async fn head(&self, caller: &Caller) -> Result<Option<String>, ToolError> {
+        self.head_for(caller).await.map_err(ToolError::Model)
+    }
+
+    fn workspace_head(&self) -> Result<Option<String>, ToolError> {
+        self.head_blocking().map_err(ToolError::Model)
+    }
+
+    async fn forget(&self, incarnation: &str) {
+        if let Err(error) = Tools::forget(self, incarnation).await {
+            tracing::warn!("not all the checkpoints of a deleted tree were removed: {error}");
+        }
     }
 
     async fn close(&self, caller: &Caller) -> Closed {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use homing_agent::tool::{Invocation, Workbench};
+use homing_agent::tool::{CallResult, Invocation, Prepared, ToolError, Workbench};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -122,7 +122,18 @@ impl Run {
 
 #[async_trait]
 impl Workbench for Bench {
-    async fn call(&self, invocation: Invocation<'_>) -> Result<String, String> {
+    async fn prepare(&self, invocation: Invocation<'_>) -> Result<Prepared<CallResult>, ToolError> {
+        let Invocation { tool, arguments, turn } = invocation;
+        let bench = Self(self.0.clone());
+        let tool = tool.to_owned();
+        Ok(Prepared::new(async move {
+            bench.run(Invocation { tool: &tool, arguments, turn }).await.map_err(ToolError::Model)
+        }))
+    }
+}
+
+impl Bench {
+    async fn run(&self, invocation: Invocation<'_>) -> Result<String, String> {
         let Invocation { tool, arguments, turn } = invocation;
         let Run { tools, place, .. } = &*self.0;
         match tool {

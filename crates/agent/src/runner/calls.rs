@@ -12,7 +12,7 @@ use super::turns::Loop;
 use super::{GRANT, TOOLS};
 use crate::definitions::Permission;
 use crate::model::ToolCall;
-use crate::tool::{Access, Invocation};
+use crate::tool::{Access, CallResult, Invocation, ToolError};
 
 /// Reads that run at once in one session.
 const PARALLEL_READS: usize = 8;
@@ -47,7 +47,8 @@ impl Loop<'_> {
             let all = || open.iter().map(|(call, decision)| (call, decision.as_ref()));
             match self.plan(call, decision.as_ref(), false) {
                 Plan::Instant(_) => {
-                    let instant = self.plan_instant(all(), false);
+                    let mut instant = self.plan_instant(all(), false);
+                    self.work.add_bases(&mut instant).await?;
                     let mut step = self.work.run.record();
                     record_instant(&mut step, instant);
                     step.commit().await?;
@@ -57,12 +58,9 @@ impl Loop<'_> {
                         Plan::Read(arguments) => Some((call.clone(), arguments)),
                         _ => None,
                     };
-                    self.use_tools(all().map_while(read).take(PARALLEL_READS * 4).collect(), false)
-                        .await?;
+                    self.read(all().map_while(read).take(PARALLEL_READS * 4).collect()).await?;
                 }
-                Plan::Effect(arguments) => {
-                    self.use_tools(vec![(call.clone(), arguments)], true).await?
-                }
+                Plan::Effect(arguments) => self.act(call, arguments).await?,
                 Plan::Query(query) => {
                     let result = query.answer(self.work.run, &self.work.settings.definitions).await;
                     self.work
@@ -135,35 +133,64 @@ impl Loop<'_> {
         Ok(())
     }
 
-    /// Runs toolbox calls and commits their results. With side effects, the start is committed first.
-    async fn use_tools(
-        &mut self,
-        calls: Vec<(ToolCall, Value)>,
-        side_effects: bool,
-    ) -> Result<(), RunError> {
-        let (run, toolbox) = (&mut *self.work.run, &self.work.settings.toolbox);
-        run.pin_to_host().await?;
-        let opens = calls.iter().any(|(call, _)| toolbox.needs_close(&call.name));
-        if opens || side_effects {
-            let mut step = run.record();
-            if opens {
-                step.open_resource(TOOLS);
-            }
-            for (call, _) in calls.iter().filter(|_| side_effects) {
-                step.start_call(&call.id);
-            }
-            step.commit().await?;
+    /// Records what has to be on record before these tools are used.
+    async fn will_use(&mut self, tools: &[&str]) -> Result<(), RunError> {
+        self.work.run.pin_to_host().await?;
+        let toolbox = &self.work.settings.toolbox;
+        if !self.is_toolbox_open && tools.iter().any(|tool| toolbox.needs_close(tool)) {
+            self.work.run.record().open_resource(TOOLS).commit().await?;
+            self.is_toolbox_open = true;
         }
-        let (bench, turn, reporter) = (&*self.bench, run.tree_turn(), &run.reporter());
-        let use_one = |(call, arguments): (ToolCall, Value)| async move {
+        Ok(())
+    }
+
+    /// Runs toolbox calls that change nothing, and commits their results.
+    async fn read(&mut self, calls: Vec<(ToolCall, Value)>) -> Result<(), RunError> {
+        let tools: Vec<&str> = calls.iter().map(|(call, _)| call.name.as_str()).collect();
+        self.will_use(&tools).await?;
+        let bench = &*self.bench;
+        let turn = self.work.run.tree_turn();
+        let reporter = &self.work.run.reporter();
+        let read_one = |(call, arguments): (ToolCall, Value)| async move {
             reporter.report(Activity::Tool(headline(&call.name, &arguments)));
             let result = bench.call(Invocation { tool: &call.name, arguments, turn }).await;
             (call.id, result)
         };
-        let results: Vec<_> =
-            stream::iter(calls).map(use_one).buffered(PARALLEL_READS).collect().await;
-        let mut step = run.record();
-        for (id, mut result) in results {
+        let mut results: Vec<_> =
+            stream::iter(calls).map(read_one).buffered(PARALLEL_READS).collect().await;
+        // Results keep their order, so a read that has to wait takes the later ones with it.
+        let stop = results.iter().enumerate().find_map(|(at, (_, result))| match result {
+            Ok(_) | Err(ToolError::Model(_)) => None,
+            Err(error) => Some((at, error.clone())),
+        });
+        let Some((at, error)) = stop else { return self.commit_results(results).await };
+        results.truncate(at);
+        self.commit_results(results).await?;
+        Err(error.into())
+    }
+
+    /// Runs a toolbox call with side effects. Its start is committed first.
+    async fn act(&mut self, call: &ToolCall, arguments: Value) -> Result<(), RunError> {
+        self.will_use(&[&call.name]).await?;
+        self.work.run.reporter().report(Activity::Tool(headline(&call.name, &arguments)));
+        let turn = self.work.run.tree_turn();
+        let invocation = Invocation { tool: &call.name, arguments, turn };
+        let result = match self.bench.prepare(invocation).await {
+            Ok(prepared) => {
+                self.work.run.record().start_call(&call.id).commit().await?;
+                // From here on it cannot be made again, so the model hears of any trouble.
+                prepared.start().await
+            }
+            Err(error @ ToolError::Model(_)) => Err(error),
+            Err(error) => return Err(error.into()),
+        };
+        self.commit_results(vec![(call.id.clone(), result)]).await
+    }
+
+    async fn commit_results(&mut self, results: Vec<(String, CallResult)>) -> Result<(), RunError> {
+        let mut step = self.work.run.record();
+        for (id, result) in results {
+            let mut result = result.map_err(|error| error.to_string());
             let (Ok(text) | Err(text)) = &mut result;
             self.work.settings.models.hide_keys(text);
             step.result(&id, Item::result(&id, result));

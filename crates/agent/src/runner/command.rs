@@ -6,6 +6,7 @@ use serde_json::json;
 use super::item::{Item, Source};
 use super::{TOOLS, Work, clip, fill};
 use crate::model::{Block, Message, ToolCall};
+use crate::tool::ToolError;
 
 /// Where the task goes in the arguments. With none, it goes to standard input.
 pub(super) const PLACEHOLDER: &str = "{task}";
@@ -88,33 +89,34 @@ async fn execute(
     };
     let headline = argv.join(" ").replace(PLACEHOLDER, &task);
     let argv = fill::argv(argv, PLACEHOLDER, &task);
-    // The worktree comes first, so that a crash while it is made leaves the command unstarted.
-    work.settings.toolbox.open(work.caller.clone()).await?;
+    let name = argv.first().cloned().unwrap_or_default();
+    // Before the start is committed, so that a shortage or a crash leaves the command unstarted.
+    let program = match work.prepare(argv, stdin, false).await {
+        Ok(program) => program,
+        Err(ToolError::Model(cause)) => return fail(work, call, cause, None).await,
+        Err(error) => return Err(error.into()),
+    };
     if !repeatable {
         work.run.record().start_call(call).commit().await?;
     }
     work.run.reporter().report(Activity::Tool(headline));
-    let program = argv.first().cloned().unwrap_or_default();
-    let finished = work.launch(argv, stdin, false).await;
-    let mut step = work.run.record();
-    match finished {
-        Err(error) => step
-            .result(call, Item::result(call, Err(error.to_string())))
-            .fail(error.to_string(), None),
-        Ok(finished) => {
-            let output = finished.stdout.trim_end().to_owned();
-            match finished.failure {
-                None => step.result(call, Item::result(call, Ok(output))),
-                Some(failure) => {
-                    let cause =
-                        format!("`{program}` {failure}\n{}", clip(finished.stderr.trim(), 3 << 10));
-                    let cause = cause.trim_end();
-                    step.result(call, Item::result(call, Err(cause.to_owned())))
-                        .fail(cause, Some(output))
-                }
-            }
-        }
-    };
-    step.commit().await?;
+    let finished = program.start().await;
+    let output = finished.stdout.trim_end().to_owned();
+    if let Some(failure) = finished.failure {
+        let cause = format!("`{name}` {failure}\n{}", clip(finished.stderr.trim(), 3 << 10));
+        return fail(work, call, cause.trim_end().to_owned(), Some(output)).await;
+    }
+    work.run.record().result(call, Item::result(call, Ok(output))).commit().await?;
+    Ok(())
+}
+
+async fn fail(
+    work: &mut Work<'_>,
+    call: &str,
+    cause: String,
+    output: Option<String>,
+) -> Result<(), RunError> {
+    let result = Item::result(call, Err(cause.clone()));
+    work.run.record().result(call, result).fail(cause, output).commit().await?;
     Ok(())
 }

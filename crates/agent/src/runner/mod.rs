@@ -1,5 +1,6 @@
 //! The built-in agents as a [`Runner`], with no access that a user's own loop lacks.
 
+mod base;
 mod calls;
 mod command;
 mod compact;
@@ -29,7 +30,7 @@ pub use spec::{Verify, may_write};
 
 use crate::definitions::{Definitions, Kind};
 use crate::model::Models;
-use crate::tool::{Caller, Finished, Launch, Programs, Toolbox};
+use crate::tool::{Caller, Finished, Launch, Prepared, Programs, ToolError, Toolbox};
 
 /// The label that holds a tree's [`Permissions`](crate::definitions::Permissions).
 pub const GRANT: &str = "grant";
@@ -88,16 +89,30 @@ impl Work<'_> {
         is_check: bool,
     ) -> Result<Finished, RunError> {
         self.run.record().open_resource(TOOLS).commit().await?;
+        Ok(self.prepare(argv, stdin, is_check).await?.start().await)
+    }
+
+    /// Gets a configured program ready. The resource must be on record as open.
+    async fn prepare(
+        &self,
+        argv: Vec<String>,
+        stdin: Option<String>,
+        is_check: bool,
+    ) -> Result<Prepared<Finished>, ToolError> {
         let env = vec![("HOMING_SESSION".to_owned(), self.run.session().to_string())];
         // A check runs code that the agent wrote, so it gets none of the agent's keys.
         let configured =
             if is_check { Default::default() } else { self.spec.definition.env.clone() };
         let sandboxed = is_check || self.caller.write_paths.is_some();
-        let launch = Launch { argv, stdin, env, configured, sandboxed };
-        let mut finished = self.settings.programs.launch(&self.caller, launch).await?;
-        self.settings.models.hide_keys(&mut finished.stdout);
-        self.settings.models.hide_keys(&mut finished.stderr);
-        Ok(finished)
+        let launch = Launch { argv, stdin, env, configured, sandboxed, timeout: None };
+        let program = self.settings.programs.prepare(&self.caller, launch).await?;
+        let models = self.settings.models.clone();
+        Ok(Prepared::new(async move {
+            let mut finished = program.start().await;
+            models.hide_keys(&mut finished.stdout);
+            models.hide_keys(&mut finished.stderr);
+            finished
+        }))
     }
 }
 

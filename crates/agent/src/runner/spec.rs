@@ -20,6 +20,9 @@ pub(super) struct Spec {
     /// How many levels up the session is whose worktree it works in.
     #[serde(skip_serializing_if = "Option::is_none")]
     worktree: Option<usize>,
+    /// The commit that this worktree starts from or, for a list, those of all its items.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    base: Option<String>,
     /// Whether it is a guardian.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) reviews: bool,
@@ -52,6 +55,8 @@ struct Options {
     each: Option<Recipe>,
     /// A command agent that is in no catalog.
     kind: Option<Kind>,
+    /// What the parent had committed at the spawn. A root's is ignored.
+    base: Option<String>,
 }
 
 /// Whether the session, under its tree's grant, could change the workspace itself.
@@ -92,6 +97,7 @@ impl Spec {
         spec.bound(settings, &options, parent.as_ref())?;
         (spec.verify, spec.each) = (options.verify, options.each);
         spec.choose_model(settings, options.model, parent.as_ref())?;
+        spec.base = spec.choose_base(settings, options.base, parent.as_ref())?;
         spec.into_agent(declared_paths && parent.is_some())
     }
 
@@ -143,6 +149,24 @@ impl Spec {
         Ok(())
     }
 
+    fn choose_base(
+        &self,
+        settings: &Settings,
+        given: Option<String>,
+        parent: Option<&Spec>,
+    ) -> Result<Option<String>, String> {
+        let is_isolated = self.worktree == Some(0);
+        let isolates_items = || self.each.as_ref().is_some_and(|it| settings.isolates_items(it));
+        Ok(match parent {
+            None if is_isolated || isolates_items() => {
+                settings.toolbox.workspace_head().map_err(|error| error.to_string())?
+            }
+            None => None,
+            Some(parent) if is_isolated && parent.each.is_none() => given,
+            Some(parent) => self.worktree.and(parent.base.clone()),
+        })
+    }
+
     fn choose_model(
         &mut self,
         settings: &Settings,
@@ -189,6 +213,7 @@ impl Spec {
         let own = &self.definition;
         Caller {
             worktree: self.worktree.and_then(|up| lineage.nth(up)),
+            base: self.base.clone(),
             session,
             incarnation: assignment.incarnation(),
             assignment: assignment.number(),

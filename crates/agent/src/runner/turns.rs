@@ -21,6 +21,8 @@ pub(super) struct Loop<'a> {
     pub(super) offers: BTreeMap<String, Offer>,
     pub(super) grant: Permissions,
     pub(super) bench: Box<dyn Workbench>,
+    /// Whether this run has recorded that the toolbox will have something to close.
+    pub(super) is_toolbox_open: bool,
 }
 
 impl<'a> Loop<'a> {
@@ -29,7 +31,7 @@ impl<'a> Loop<'a> {
         let (specs, offers) = offer(&work, &grant).await?;
         let bench = work.settings.toolbox.open(work.caller.clone()).await?;
         let system = prompt::system(&work, &specs);
-        Ok(Self { work, system, specs, offers, grant, bench })
+        Ok(Self { work, system, specs, offers, grant, bench, is_toolbox_open: false })
     }
 
     pub(super) async fn run(mut self) -> Result<(), RunError> {
@@ -105,7 +107,11 @@ impl<'a> Loop<'a> {
         let cut = reply.stop == Stop::Length;
         let conclusion =
             if calls.is_empty() { Some(self.judge_prose(&reply).await?) } else { None };
-        let instant = self.plan_instant(calls.iter().map(|call| (call, None)), cut);
+        let mut instant = self.plan_instant(calls.iter().map(|call| (call, None)), cut);
+        // Asking git for a base can fail, so such a spawn waits until the reply is stored.
+        if let Some(at) = instant.iter().position(|(_, call)| self.work.needs_base(call)) {
+            instant.truncate(at);
+        }
         let prompt_tokens = Some(reply.usage.input_tokens).filter(|tokens| *tokens > 0);
         let mut step = self.work.run.step(Item { prompt_tokens, ..Item::assistant(reply.blocks) });
         if reply.usage.total_tokens() > 0 {

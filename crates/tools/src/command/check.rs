@@ -155,9 +155,12 @@ impl Tools {
             assignment: 1,
             write_paths: None,
             worktree: None,
+            base: None,
         };
-        let result =
-            self.open(caller.clone()).await?.call(Invocation { tool, arguments, turn: 1 }).await;
+        let bench = self.open(caller.clone()).await.map_err(|error| error.to_string())?;
+        let result = bench.call(Invocation { tool, arguments, turn: 1 }).await;
+        let result = result.map_err(|error| error.to_string());
+        drop(bench);
         let closed = self.close(&caller).await;
         self.forget(&caller.incarnation).await?;
         Ok(result.and_then(|output| closed.failure.map_or(Ok(output), Err))?)

@@ -84,7 +84,7 @@ pub(crate) async fn call(
         program.env.splice(..0, ready.env);
         folder = Some(ready.folder);
     }
-    let output = tools.run_with(place, program, folder).await?;
+    let output = tools.prepare_in(place, program, folder)?.start().await;
     match config.protocol {
         Protocol::Json => read_json(name, &output),
         Protocol::Plain if !output.success() => Err(output.describe(name)),

@@ -84,6 +84,17 @@ pub(crate) struct Process {
     pub(crate) handle: Handle,
 }
 
+/// A process that is on record and waits at its gate. If this is dropped, the program never runs.
+pub(crate) struct Gated(Process);
+
+impl Gated {
+    pub(crate) fn open_gate(self) -> Process {
+        // The pipe is empty, so this fails only if the gate was killed, which its exit will show.
+        let _ = rustix::io::write(&self.0.stdin, b"\n");
+        self.0
+    }
+}
+
 /// Dropping it begins to stop the process.
 pub(crate) struct Handle(Remote);
 
@@ -140,8 +151,12 @@ impl Processes {
         Self { state, secrets, live: Mutex::default() }
     }
 
-    /// Starts a process. Nothing here awaits, so no cancellation can come between its steps.
     pub(crate) fn spawn(&self, launch: &Launch) -> Result<Process, String> {
+        Ok(self.prepare(launch)?.open_gate())
+    }
+
+    /// Makes and records a process. Nothing here awaits, so no cancellation can come between.
+    pub(crate) fn prepare(&self, launch: &Launch) -> Result<Gated, String> {
         let mark = format!("HOMING_MARK_{}", state::unique());
         let name = launch.argv.first().map_or("", String::as_str);
         let mut child =
@@ -163,8 +178,7 @@ impl Processes {
         let mut live = lock(&self.live);
         live.retain(|it| it.remote.exit.borrow().is_none());
         live.push(Live { holder: launch.holder.clone(), lasting: launch.lasting, remote });
-        rustix::io::write(&stdin, b"\n").map_err(Into::into).cannot("start", name)?;
-        Ok(Process { stdin, stdout, stderr, handle })
+        Ok(Gated(Process { stdin, stdout, stderr, handle }))
     }
 
     fn record(&self, holder: &Holder, thing: Thing) -> Result<PathBuf, String> {

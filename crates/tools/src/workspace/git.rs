@@ -124,7 +124,7 @@ impl<'a> Git<'a> {
         self.tools.0.state.tree(self.incarnation).join("base")
     }
 
-    async fn head(&self) -> Result<Option<String>, String> {
+    pub(super) async fn head(&self) -> Result<Option<String>, String> {
         match self.tools.0.root.path().ancestors().any(|folder| folder.join(".git").exists()) {
             true => self.commit("HEAD").await,
             false => Ok(None),
@@ -147,6 +147,14 @@ impl<'a> Git<'a> {
 }
 
 impl Tools {
+    /// The workspace's latest commit, for a caller that cannot await.
+    pub(crate) fn head_blocking(&self) -> Result<Option<String>, String> {
+        let mut git = std::process::Command::new("git");
+        git.args(["rev-parse", "--quiet", "--verify", "HEAD^{commit}"]);
+        let output = git.current_dir(self.0.root.path()).output().cannot("start", "git")?;
+        Ok(output.status.success().then(|| crate::text::lossy(&output.stdout).trim().to_owned()))
+    }
+
     /// The commit that a tree started now would branch from, as [`Tools::record_base`] gives it.
     pub async fn head(&self) -> Result<Option<String>, Error> {
         Ok(Git::outside(self, "none").head().await?)

@@ -283,6 +283,14 @@ impl Tools {
         open.await.map_err(|cause: String| format!("cannot make a worktree for {session}: {cause}"))
     }
 
+    /// The latest commit where the caller works.
+    pub(crate) async fn head_for(&self, caller: &Caller) -> Result<Option<String>, String> {
+        let git = Git::outside(self, &caller.incarnation);
+        let Some(session) = &caller.worktree else { return git.head().await };
+        let worktree = Worktree::of(git, session).await?;
+        Ok(Some(worktree.run(&["rev-parse", "--verify", "HEAD"]).await?.trim().to_owned()))
+    }
+
     /// Once for a tree, since it would otherwise show only when the branches are merged.
     async fn warn_if_dirty(&self, git: &Git<'_>) {
         let checked = self.0.worktrees.entry(&self.0.state.worktrees(git.incarnation));

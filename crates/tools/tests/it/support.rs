@@ -30,6 +30,7 @@ pub fn scope(session: &str) -> Caller {
         assignment: 1,
         write_paths: None,
         worktree: None,
+        base: None,
     }
 }
 
@@ -116,7 +117,7 @@ pub struct Agent(pub Box<dyn Workbench>);
 
 impl Agent {
     pub async fn call(&self, turn: u64, tool: &str, arguments: Value) -> Result<String, String> {
-        self.0.call(Invocation { tool, arguments, turn }).await
+        self.0.call(Invocation { tool, arguments, turn }).await.map_err(|error| error.to_string())
     }
 
     pub async fn ok(&self, tool: &str, arguments: Value) -> String {

@@ -110,7 +110,7 @@ async fn a_half_written_entry_of_another_worktree_blocks_nothing() {
 #[tokio::test]
 async fn a_failed_set_up_is_an_error_and_leaves_no_worktree() {
     let world = repository("worktree.setup.command = ['sh', '-c', 'echo offline; exit 2']");
-    let error = world.tools.open(isolated("root.a")).await.err().unwrap();
+    let error = world.tools.open(isolated("root.a")).await.err().unwrap().to_string();
     has(&error, "`worktree.setup` exited with code 2\noffline");
     assert_eq!(world.tools.close(&isolated("root.a")).await.failure, None);
     assert!(worktrees(&world).is_empty());
@@ -132,6 +132,9 @@ async fn a_worktree_needs_a_commit() {
     let world = World::new("");
     world.git("init -q");
     assert_eq!(world.tools.record_base("one").await.unwrap(), None);
-    has(&world.tools.open(isolated("root.a")).await.err().unwrap(), "repository with a commit");
+    has(
+        &world.tools.open(isolated("root.a")).await.err().unwrap().to_string(),
+        "repository with a commit",
+    );
     assert_eq!(world.tools.close(&isolated("root.a")).await, Closed::default());
 }
