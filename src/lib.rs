@@ -8,12 +8,12 @@
 
 pub use async_trait::async_trait;
 pub use homing_runtime::{
-    Action, Activity, Agent, Assignment, Builder, Call, Cause, Cleanup, Decision, Effect, Entry,
-    Envelope, EnvelopeKind, Error, ErrorKind, EventView, Events, Homing, Inbox, InboxItem,
+    Action, Activity, Agent, Assignment, Budget, Builder, Call, Cause, Cleanup, Decision, Effect,
+    Entry, Envelope, EnvelopeKind, Error, ErrorKind, EventView, Events, Homing, Inbox, InboxItem,
     InvalidId, Limits, ListedTree, Observer, Outcome, Page, Progress, ProgressFeed, Receipt,
     Reporter, RequestKind, RequestView, Result, Review, Run, RunError, Runner, Session, SessionId,
-    SessionView, SleepView, Snapshot, Status, Step, Sweep, Task, Timestamp, Until, Usage, Verdict,
-    Wait,
+    SessionView, SleepView, Snapshot, Status, Step, Sweep, Task, Timestamp, TreeLimits, Until,
+    Usage, Verdict, Wait,
 };
 pub use homing_storage::{FileStore, MemoryStore, SessionStore, StoreError};
 #[cfg(feature = "postgres")]

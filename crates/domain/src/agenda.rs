@@ -107,6 +107,11 @@ impl Agenda {
         self.timers.first().copied()
     }
 
+    /// How many runs are live.
+    pub fn running(&self) -> u32 {
+        self.running
+    }
+
     /// Whether any run is live or reserved, or any cleanup is due.
     pub fn has_work(&self) -> bool {
         self.running > 0 || !self.queued.is_empty() || !self.to_clean.is_empty()

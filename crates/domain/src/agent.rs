@@ -29,6 +29,9 @@ pub struct Agent {
     /// Whether its work is done elsewhere: it never runs, and a command completes it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub external: bool,
+    /// The format that its definition needs, if that is not the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<u32>,
 }
 
 /// A child to spawn.

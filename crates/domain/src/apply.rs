@@ -60,10 +60,19 @@ impl Tree {
     fn fit(&mut self, now: Timestamp, event: &Event) -> Fit {
         let at = self.position;
         require(matches!(event, Event::Created { .. }) == (at == 0), "a tree is created first")?;
+        let declared = matches!(event, Event::Format(_)) || event.format() <= self.format;
+        require(declared, "it needs a later format than the tree has declared")?;
         match event {
+            Event::Format(version) => {
+                require(*version > self.format, "a tree's format only rises")?;
+                self.format = *version;
+            }
+            Event::LimitsSet(limits) => self.limits = limits.or(self.limits),
             Event::Created { incarnation, scope, digest } => {
-                (self.incarnation, self.created) = (*incarnation, now);
-                (self.scope, self.digest) = (scope.clone(), digest.clone());
+                self.incarnation = *incarnation;
+                self.created = now;
+                self.scope = scope.clone();
+                self.digest = digest.clone();
             }
             Event::LabelSet { name, value } => set(Arc::make_mut(&mut self.labels), name, value),
             Event::Defined(agent) => self.agents.push(Arc::new(agent.clone())),
@@ -216,6 +225,7 @@ impl Session {
                 self.clear_crashes();
                 self.answer = None;
             }
+            Event::Paused { budget, .. } => self.budget = *budget,
             Event::DeadlineSet { at, .. } => self.deadline = Some(*at),
             Event::Closed { .. } => {
                 self.run_mut()?.closed = true;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::hash::digest;
-use crate::{Json, Position, Refusal, SessionId};
+use crate::{Json, Position, Refusal, SessionId, TreeLimits};
 
 /// A request from outside the tree.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -54,6 +54,8 @@ pub enum Op {
     Label(String, Json),
     /// Records whether the root's outcome reached whoever asked for it.
     Acknowledge(bool),
+    /// Stores the limits that are named with the tree, and leaves the others.
+    SetLimits(#[serde(with = "crate::tree_limits::StoredLimits")] TreeLimits),
 }
 
 /// The answer to a parked call.

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    Agent, Cause, Decision, Json, Key, Pause, Receipt, Refusal, RequestKind, Review, Status,
-    Stored, TextRef, Timestamp, Until, Usage, Verdict,
+    Agent, Budget, Cause, Decision, Json, Key, Pause, Receipt, Refusal, RequestKind, Review,
+    Status, Stored, TextRef, Timestamp, TreeLimits, Until, Usage, Verdict,
 };
 
 /// Something that happened in a tree. Replay applies it without deciding anything again.
@@ -18,6 +18,10 @@ use crate::{
 pub enum Event {
     /// The tree began. `digest` fingerprints its task, and `scope` says whose work it is.
     Created { incarnation: Uuid, scope: String, digest: String },
+    /// What follows needs a release that reads this version of the format.
+    Format(u32),
+    /// The limits that are named here were stored with the tree. The others stay as they were.
+    LimitsSet(#[serde(with = "crate::tree_limits::StoredLimits")] TreeLimits),
     /// A label of the tree was set, or removed with `null`.
     LabelSet { name: String, value: Json },
     /// An agent was used for the first time. Agents are numbered from 0.
@@ -118,8 +122,13 @@ pub enum Event {
     Reviewed { session: Key, text: TextRef, review: Review },
     /// A timer continues the session. A `retry` counts toward `max_retries`.
     Slept { session: Key, until: Timestamp, reason: String, retry: bool },
-    /// The session waits for a person.
-    Paused { session: Key, pause: Pause },
+    /// The session waits for a person. If a `budget` is named, the tree has spent it.
+    Paused {
+        session: Key,
+        pause: Pause,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        budget: Option<Budget>,
+    },
     /// The session opened something that must be cleaned up.
     Opened { session: Key, resource: String },
     /// A fact for the outcome was set, or removed with `null`.
@@ -191,6 +200,8 @@ impl Event {
     pub fn session(&self) -> Option<Key> {
         match self {
             Self::Created { .. }
+            | Self::Format(_)
+            | Self::LimitsSet(_)
             | Self::LabelSet { .. }
             | Self::Defined(_)
             | Self::CountsRestarted

@@ -8,8 +8,8 @@ use serde::{Deserialize, Deserializer};
 /// The most bytes in one task or message.
 pub const MAX_TEXT: usize = 8 << 20;
 
-/// The `[limits]` section of the config. Limits belong to the process, not to the tree, so raising
-/// one and resuming lets a tree go on.
+/// The `[limits]` section of the config. These belong to the process, so raising one and resuming
+/// lets a tree go on. A tree's own [`TreeLimits`](crate::TreeLimits) replace them.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Agent, Answer, Cause, Decision, Ending, EnvelopeRef, Inbox, Json, Key, Position, SessionId,
-    Status, TextRef, Timestamp, Usage, Verdict, Wait,
+    Agent, Answer, Budget, Cause, Decision, Ending, EnvelopeRef, Inbox, Json, Key, Position,
+    SessionId, Status, TextRef, Timestamp, Usage, Verdict, Wait,
 };
 
 /// One agent: its definition, transcript and inbox. Only events change it.
@@ -79,6 +79,8 @@ pub struct Session {
     pub crashes_in_calls: u32,
     /// What it has spent itself, over all assignments.
     pub usage: Usage,
+    /// The budget that its latest pause named.
+    pub budget: Option<Budget>,
 }
 
 /// What a session is doing.
@@ -231,7 +233,13 @@ impl Session {
             interruptions: 0,
             crashes_in_calls: 0,
             usage: Usage::default(),
+            budget: None,
         }
+    }
+
+    /// The budget that it is paused at.
+    pub fn spent_budget(&self) -> Option<Budget> {
+        self.budget.filter(|_| matches!(self.state, State::Paused(_)))
     }
 
     /// The status that users see.

@@ -8,8 +8,8 @@ use uuid::Uuid;
 
 use crate::refusal::refuse;
 use crate::{
-    Agenda, Agent, Decided, Json, Key, Position, Refusal, RunId, Session, SessionId, Timestamp,
-    TreeId, Usage,
+    Agenda, Agent, Decided, FIRST_FORMAT, Json, Key, Position, Refusal, RunId, Session, SessionId,
+    Timestamp, TreeId, TreeLimits, Usage,
 };
 
 /// The unit of ownership and atomicity: the fold of one journal.
@@ -25,6 +25,10 @@ pub struct Tree {
     pub created: Timestamp,
     /// Facts about the whole tree that the runtime does not read.
     pub labels: Arc<BTreeMap<String, Json>>,
+    /// The limits that are stored with it.
+    pub limits: TreeLimits,
+    /// The version of the stored format that it needs.
+    pub format: u32,
     /// The position of the next event.
     pub position: Position,
     /// Its sessions, by key. Empty until the first commit.
@@ -66,6 +70,8 @@ impl Tree {
             scope: String::new(),
             created: Timestamp::default(),
             labels: Arc::default(),
+            limits: TreeLimits::default(),
+            format: FIRST_FORMAT,
             position: 0,
             sessions: Vec::new(),
             agenda: Agenda::default(),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use homing_domain::Json;
+use homing_domain::{FIRST_FORMAT, Json};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -46,6 +46,17 @@ impl Agent {
     #[must_use]
     pub fn with_write_paths(mut self, paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         Arc::make_mut(&mut self.0).write_paths = paths.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Says that its definition needs this version of the stored format. A release that does not
+    /// read it leaves alone every tree in which the agent is used.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn require_format(mut self, format: u32) -> Self {
+        if format > self.0.format.unwrap_or(FIRST_FORMAT) {
+            Arc::make_mut(&mut self.0).format = Some(format);
+        }
         self
     }
 

@@ -42,6 +42,11 @@ impl<R: Runner> AnyRunner for R {
     }
 
     fn resolve(&self, task: Task, parent: Option<&Agent>) -> Result<NewSession> {
+        if parent.is_some() && !task.limits.is_empty() {
+            let message =
+                "limits hold for a whole tree, so a child takes none; give them to the root";
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
         let agent = self.define(&task, parent).map_err(|e| Error::new(ErrorKind::Invalid, e))?;
         let agent =
             homing_domain::Agent { external: task.external, ..Arc::unwrap_or_clone(agent.0) };

@@ -10,9 +10,10 @@ use tokio::sync::{Notify, Semaphore, watch};
 
 use crate::any_runner::AnyRunner;
 use crate::clock::Clock;
+use crate::limits::{LimitSource, LimitsHook};
 use crate::registry::{Registry, Shared};
 use crate::slots::Slots;
-use crate::{Homing, Result, Runner, dispatch, progress};
+use crate::{Homing, Labels, Result, Runner, dispatch, progress};
 
 /// Each tree that is being worked on holds a descriptor, and 1,024 is the usual limit.
 const DEFAULT_MAX_TREES: u32 = 256;
@@ -22,6 +23,7 @@ const DEFAULT_MAX_TREES: u32 = 256;
 pub struct Builder {
     runner: Arc<dyn AnyRunner>,
     limits: Limits,
+    limits_hook: Option<LimitsHook>,
     scope: String,
     labels: BTreeMap<String, Json>,
     adopt: bool,
@@ -34,6 +36,7 @@ impl Builder {
         Self {
             runner: Arc::new(runner),
             limits: Limits::default(),
+            limits_hook: None,
             scope: String::new(),
             labels: BTreeMap::new(),
             adopt: true,
@@ -45,6 +48,19 @@ impl Builder {
     /// Sets the limits.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
+    }
+
+    /// Fits a copy of the limits to each tree, by its labels. The tree's stored limits still replace
+    /// the result, and `max_running` becomes a bound on the tree within the process's slots.
+    /// `max_writers` and `max_outcome_bytes` stay the process's.
+    ///
+    /// The tree's owner calls it when it takes the tree and when labels change, so it must be quick.
+    #[doc(hidden)]
+    pub fn derive_limits(
+        self,
+        hook: impl Fn(Labels<'_>, &mut Limits) + Send + Sync + 'static,
+    ) -> Self {
+        Self { limits_hook: Some(Arc::new(hook)), ..self }
     }
 
     /// Says whose work this runtime does, such as a workspace's path. Programs with different
@@ -86,6 +102,7 @@ impl Builder {
             store,
             runner: self.runner,
             slots: Slots::new(&self.limits),
+            limit_source: LimitSource { process: self.limits.clone(), hook: self.limits_hook },
             limits: self.limits,
             scope: self.scope,
             labels: self.labels,

@@ -67,9 +67,12 @@ impl Homing {
         }
         let mut labels = shared.labels.clone();
         labels.append(&mut task.labels);
+        let limits = task.limits;
         let root = shared.runner.resolve(task, None)?;
         root.check()?;
-        let origin = Origin { incarnation: Uuid::new_v4(), scope: shared.scope.clone(), labels };
+        let origin =
+            Origin { incarnation: Uuid::new_v4(), scope: shared.scope.clone(), labels, limits };
+        origin.check()?;
         let wanted = shared.stays_for(&id);
         shared.set_wanted(&id, true);
         let mut backoff = Backoff::new();

@@ -15,6 +15,7 @@ mod homing;
 mod jobs;
 mod journal;
 mod keeper;
+mod limits;
 mod observe;
 mod outcome;
 mod owner;
@@ -41,10 +42,12 @@ pub use envelope::Envelope;
 pub use error::{Error, ErrorKind, Result};
 pub use homing::Homing;
 pub use homing_domain::{
-    Cause, Decision, EnvelopeKind, InvalidId, Limits, Receipt, RequestKind, Review, SessionId,
-    Status, Timestamp, Until, Usage, Verdict,
+    Budget, Cause, Decision, EnvelopeKind, InvalidId, Limits, Receipt, RequestKind, Review,
+    SessionId, Status, Timestamp, TreeLimits, Until, Usage, Verdict,
 };
 pub use jobs::{Collected, Job, JobConfig, JobPage, JobSummary, Jobs, ParkedCall, REPLACED_BY};
+#[doc(hidden)]
+pub use limits::Labels;
 pub use observe::{
     Entry, EventView, Events, Inbox, InboxItem, ListedTree, Observer, Page, RequestView,
     SessionView, SleepView, Snapshot,

@@ -10,6 +10,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, broadcast, mpsc, watc
 use crate::any_runner::AnyRunner;
 use crate::clock::Clock;
 use crate::keeper;
+use crate::limits::LimitSource;
 use crate::request::Request;
 use crate::signals::Signals;
 use crate::slots::Slots;
@@ -20,6 +21,7 @@ pub(crate) struct Shared {
     pub(crate) store: Arc<dyn Backend>,
     pub(crate) runner: Arc<dyn AnyRunner>,
     pub(crate) limits: Limits,
+    pub(crate) limit_source: LimitSource,
     pub(crate) scope: String,
     pub(crate) labels: BTreeMap<String, Json>,
     pub(crate) adopt: bool,

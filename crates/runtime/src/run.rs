@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use homing_domain::{Decision, Json, OpenCall, RunId, SessionId};
+use homing_domain::{Decision, Json, OpenCall, RunId, SessionId, TreeLimits};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot};
@@ -35,6 +35,8 @@ pub(crate) struct Update {
     pub(crate) entries: Vec<Loaded>,
     pub(crate) calls: Vec<OpenCall>,
     pub(crate) labels: Arc<BTreeMap<String, Json>>,
+    pub(crate) limits: TreeLimits,
+    pub(crate) max_cost_usd: Option<f64>,
     pub(crate) turns: u32,
     pub(crate) retries: u32,
     pub(crate) tree_turn: u64,
@@ -225,9 +227,14 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
         let call =
             |open: OpenCall| Call { id: open.id, decision: open.request.and_then(|r| r.decision) };
         self.calls = update.calls.into_iter().map(call).collect();
-        (self.turns, self.tree_turn) = (update.turns, update.tree_turn);
-        (self.retries, self.assignment.labels) = (update.retries, update.labels);
-        (self.over, self.whole) = (update.over, true);
+        self.turns = update.turns;
+        self.tree_turn = update.tree_turn;
+        self.retries = update.retries;
+        self.assignment.labels = update.labels;
+        self.assignment.limits = update.limits;
+        self.assignment.max_cost_usd = update.max_cost_usd;
+        self.over = update.over;
+        self.whole = true;
         Ok(())
     }
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use homing_domain::{Json, SessionId, Tree};
+use homing_domain::{Json, SessionId, Tree, TreeLimits};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Agent, Envelope, Error, Result, Run, RunError, Task};
+use crate::{Agent, Envelope, Labels, Result, Run, RunError, Task};
 
 /// An agent loop. One runner serves every session; [`Run::agent`] says which agent to be.
 ///
@@ -72,6 +72,8 @@ pub struct Assignment {
     incarnation: uuid::Uuid,
     agent: Agent,
     pub(crate) labels: Arc<BTreeMap<String, Json>>,
+    pub(crate) limits: TreeLimits,
+    pub(crate) max_cost_usd: Option<f64>,
 }
 
 impl Assignment {
@@ -82,6 +84,8 @@ impl Assignment {
             incarnation: tree.incarnation,
             agent: Agent(session.agent.clone()),
             labels: tree.labels.clone(),
+            limits: tree.limits,
+            max_cost_usd: tree.limits.max_cost_usd,
         }
     }
 
@@ -107,7 +111,19 @@ impl Assignment {
 
     /// A label of the tree, as of the run's latest step or safe point, or the start of the cleanup.
     pub fn label<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        self.labels.get(name).map(Json::parse).transpose().map_err(|e| Error::json("the label", e))
+        Labels(&self.labels).get(name)
+    }
+
+    /// The limits that are stored with the tree, as of the same moment as its labels.
+    pub fn limits(&self) -> TreeLimits {
+        self.limits
+    }
+
+    /// The dollar cap in force for a run, be it stored, derived or the process's. Outside a run it
+    /// is the stored one alone.
+    #[doc(hidden)]
+    pub fn max_cost_usd(&self) -> Option<f64> {
+        self.max_cost_usd
     }
 }
 

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use homing_domain::Limits;
+use homing_domain::{Decider, Limits};
 use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, watch};
 
 /// Far above any real need, and within what a semaphore can count on every platform.
@@ -61,8 +61,17 @@ impl Slots {
         }
     }
 
-    pub(crate) fn free(&self) -> usize {
-        self.semaphore.available_permits()
+    /// How many more of the tree's runs could start now.
+    pub(crate) fn free_for(&self, decider: &Decider<'_>) -> usize {
+        let free = self.semaphore.available_permits();
+        self.room_in_tree(decider).map_or(free, |room| room.min(free))
+    }
+
+    /// How many more runs the tree's own `max_running` allows, if that is below the process's.
+    pub(crate) fn room_in_tree(&self, decider: &Decider<'_>) -> Option<usize> {
+        let most = decider.limits().max_running.max(1);
+        let running = decider.tree().agenda.running();
+        (most < self.total).then(|| most.saturating_sub(running) as usize)
     }
 
     pub(crate) fn ticket(&self) -> Ticket {

@@ -157,6 +157,13 @@ impl<'r, Item: Serialize + DeserializeOwned + Send + Sync + 'static> Step<'r, It
         self.push(Ok(Change::Open(resource.into())))
     }
 
+    /// Says that an item of this step needs this version of the stored format. From this commit on,
+    /// a release that does not read it leaves the tree alone.
+    #[doc(hidden)]
+    pub fn require_format(&mut self, format: u32) -> &mut Self {
+        self.push(Ok(Change::RequireFormat(format)))
+    }
+
     /// Adds a fact to the outcome, or removes it with `null`.
     pub fn detail(&mut self, name: impl Into<String>, value: impl Into<Value>) -> &mut Self {
         self.push(Ok(Change::Detail(name.into(), Json::from(&value.into()))))

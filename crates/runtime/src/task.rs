@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use homing_domain::Json;
+use homing_domain::{Json, TreeLimits};
 use serde_json::{Map, Value};
 
 /// Work for a new session. Plain text converts to one.
@@ -13,6 +13,7 @@ pub struct Task {
     agent: Option<String>,
     options: Map<String, Value>,
     pub(crate) labels: BTreeMap<String, Json>,
+    pub(crate) limits: TreeLimits,
     pub(crate) external: bool,
 }
 
@@ -25,6 +26,7 @@ impl Task {
             agent: None,
             options: Map::new(),
             labels: BTreeMap::new(),
+            limits: TreeLimits::default(),
             external: false,
         }
     }
@@ -55,6 +57,15 @@ impl Task {
         self
     }
 
+    /// Stores limits with a new root's tree, in its first commit. A child is refused if it has any.
+    ///
+    /// A tree that already exists is the same work whatever limits are given, and keeps its own.
+    /// Change those with [`Session::set_limits`](crate::Session::set_limits).
+    #[must_use]
+    pub fn with_limits(self, limits: TreeLimits) -> Self {
+        Self { limits, ..self }
+    }
+
     /// Marks a child whose work is done elsewhere. It never runs, and stays `waiting` until
     /// [`Session::complete`](crate::Session::complete) reports its result.
     #[must_use]
@@ -70,6 +81,11 @@ impl Task {
     /// The agent that was asked for.
     pub fn agent(&self) -> Option<&str> {
         self.agent.as_deref()
+    }
+
+    /// What was given to [`Task::with_limits`].
+    pub fn limits(&self) -> TreeLimits {
+        self.limits
     }
 
     /// What was added with [`Task::with_option`].

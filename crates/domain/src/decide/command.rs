@@ -26,6 +26,7 @@ impl Command {
         }
         match &self.op {
             Op::Send(text) => super::check_text("message", text),
+            Op::SetLimits(limits) => limits.check(),
             Op::Complete { result: Ok(text) | Err(text), .. }
             | Op::Decide { decision: Decision::Deny(text) | Decision::Result(text), .. }
                 if text.len() > MAX_TEXT =>
@@ -66,7 +67,8 @@ impl Decider<'_> {
             Op::Cancel(reason) => self.stop(key, Cause::new("cancelled", reason)),
             Op::Resume { retry_failed } => self.resume(key, retry_failed)?,
             Op::Decide { request, decision } => self.resolve(key, request, decision)?,
-            Op::Label(name, value) => self.emit(Event::LabelSet { name, value }),
+            Op::Label(name, value) => self.set_labels([(name, value)]),
+            Op::SetLimits(limits) => self.set_limits(limits),
             Op::Acknowledge(delivered) => self.acknowledge(delivered)?,
         }
         Ok(Receipt::default())

@@ -61,7 +61,7 @@ impl Decider<'_> {
         if session.is_stopping() {
             refuse!(Busy, "`{id}` is being stopped; send it again once that has ended");
         }
-        if session.inbox.is_full(self.limits) {
+        if session.inbox.is_full(&self.limits) {
             refuse!(Busy, "the inbox of `{id}` is full (max_pending); send it again later");
         }
         if session.ending().is_some() {

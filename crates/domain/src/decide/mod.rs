@@ -3,6 +3,7 @@
 mod activation;
 mod command;
 mod finish;
+mod limits;
 mod message;
 mod resume;
 mod review;
@@ -15,13 +16,14 @@ mod wait;
 use std::collections::VecDeque;
 
 pub use activation::ActivationRouter;
+pub use limits::DeriveLimits;
 pub use message::Recipient;
 pub use run::Exit;
 pub use spawn::Origin;
 pub use wait::Waited;
 
 use crate::refusal::refuse;
-use crate::{Broken, Event, Key, Limits, MAX_TEXT, Refusal, RunId, Timestamp, Tree};
+use crate::{Broken, Event, Key, LATEST_FORMAT, Limits, MAX_TEXT, Refusal, RunId, Timestamp, Tree};
 
 /// Decides one commit.
 ///
@@ -30,7 +32,9 @@ use crate::{Broken, Event, Key, Limits, MAX_TEXT, Refusal, RunId, Timestamp, Tre
 #[derive(Debug)]
 pub struct Decider<'a> {
     tree: &'a mut Tree,
-    limits: &'a Limits,
+    /// The process's, with the tree's own over them.
+    limits: Limits,
+    derive: Option<&'a dyn DeriveLimits>,
     now: Timestamp,
     events: Vec<Event>,
     /// Sessions changed since they were last settled.
@@ -40,8 +44,17 @@ pub struct Decider<'a> {
 
 impl<'a> Decider<'a> {
     /// Begins a commit at `now`.
-    pub fn new(tree: &'a mut Tree, limits: &'a Limits, now: Timestamp) -> Self {
-        Self { tree, limits, now, events: Vec::new(), touched: VecDeque::new(), broken: None }
+    pub fn new(tree: &'a mut Tree, limits: &Limits, now: Timestamp) -> Self {
+        let limits = tree.effective_limits(limits);
+        Self {
+            tree,
+            limits,
+            derive: None,
+            now,
+            events: Vec::new(),
+            touched: VecDeque::new(),
+            broken: None,
+        }
     }
 
     /// The state, with everything decided so far.
@@ -67,7 +80,28 @@ impl<'a> Decider<'a> {
         self.broken.map_or(Ok(self.events), Err)
     }
 
+    /// Keeps releases that do not read `format` away from the tree, for what a run is storing.
+    pub fn require_format(&mut self, run: RunId, format: u32) -> Result<(), Refusal> {
+        self.current(run)?;
+        check_format(format)?;
+        self.raise_format(format);
+        Ok(())
+    }
+
+    fn raise_format(&mut self, format: u32) {
+        if format > self.tree.format {
+            self.record(Event::Format(format));
+        }
+    }
+
+    /// The format is raised first, so that an older release stops there, and not at an event that
+    /// it would take for damage.
     fn emit(&mut self, event: Event) {
+        self.raise_format(event.format());
+        self.record(event);
+    }
+
+    fn record(&mut self, event: Event) {
         if let Err(broken) = self.tree.apply(self.now, &event) {
             self.broken.get_or_insert(broken);
         }
@@ -86,6 +120,13 @@ impl<'a> Decider<'a> {
         }
         Ok(run.session)
     }
+}
+
+fn check_format(format: u32) -> Result<(), Refusal> {
+    if format > LATEST_FORMAT {
+        refuse!(Invalid, "format {format} was asked for, and this release ends at {LATEST_FORMAT}");
+    }
+    Ok(())
 }
 
 fn check_text(what: &str, text: &str) -> Result<(), Refusal> {

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use crate::refusal::refuse;
-use crate::{Cause, Decider, Event, Key, Limits, Pause, Refusal, RunEnd, RunId, Session, State};
+use crate::{
+    Budget, Cause, Decider, Event, Key, Limits, Pause, Refusal, RunEnd, RunId, Session, State,
+};
 
 /// How a run's task ended, when the rules had not already ended the run.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -72,7 +74,7 @@ impl Decider<'_> {
     }
 
     pub(super) fn admit(&mut self, run: RunId) {
-        let (seqs, more) = self.tree[run.session].inbox.select(run.number, self.limits);
+        let (seqs, more) = self.tree[run.session].inbox.select(run.number, &self.limits);
         if !seqs.is_empty() {
             self.emit(Event::Admitted { session: run.session, seqs, more });
         }
@@ -98,21 +100,12 @@ impl Decider<'_> {
 
     /// Says whether the session may take another turn, and fails or pauses it if not.
     fn within_limits(&mut self, key: Key) -> bool {
-        let (limits, spent) = (self.limits, self.tree.spent);
-        let (tokens, usd) = (spent.total_tokens(), spent.known_usd());
         if let Some(turns) = self.turns_used_up(key) {
             let message = format!("it used its {turns} turns (max_turns) without finishing");
             self.fail(key, Cause::new("max_turns", message));
-        } else if tokens >= limits.max_tokens {
-            let reason = format!("the tree has spent {tokens} tokens; raise max_tokens and resume");
-            self.pause(key, Pause::Trouble(reason));
-        } else if limits.max_cost_usd.is_some_and(|max| usd >= max) {
-            let reason = format!("the tree has spent ${usd:.2}; raise max_cost_usd and resume");
-            self.pause(key, Pause::Trouble(reason));
-        } else {
-            return true;
+            return false;
         }
-        false
+        !self.pause_if_spent(key)
     }
 
     /// Records that a run's task is gone. For a run that already ended, it changes nothing.
@@ -178,8 +171,12 @@ impl Decider<'_> {
     }
 
     pub(super) fn pause(&mut self, session: Key, pause: Pause) {
+        self.pause_for(session, pause, None);
+    }
+
+    pub(super) fn pause_for(&mut self, session: Key, pause: Pause, budget: Option<Budget>) {
         if self.leave_run(session, RunEnd::Done) {
-            self.emit(Event::Paused { session, pause });
+            self.emit(Event::Paused { session, pause, budget });
         }
     }
 

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use uuid::Uuid;
 
-use super::check_text;
+use super::{check_format, check_text};
 use crate::hash::digest;
 use crate::refusal::refuse;
-use crate::{Content, Decider, Event, Json, Key, NewSession, Refusal, RunId, slug};
+use crate::{Content, Decider, Event, Json, Key, NewSession, Refusal, RunId, TreeLimits, slug};
 
 /// What a new tree is given besides its root.
 #[derive(Clone, Debug, Default)]
@@ -18,11 +18,21 @@ pub struct Origin {
     pub scope: String,
     /// Its first labels.
     pub labels: BTreeMap<String, Json>,
+    /// The limits to store with it.
+    pub limits: TreeLimits,
+}
+
+impl Origin {
+    /// Refuses what no tree would accept.
+    pub fn check(&self) -> Result<(), Refusal> {
+        self.limits.check()
+    }
 }
 
 impl NewSession {
     /// Refuses a task that no tree would accept.
     pub fn check(&self) -> Result<(), Refusal> {
+        self.agent.format.map_or(Ok(()), check_format)?;
         check_text("task", &self.task)
     }
 }
@@ -31,15 +41,15 @@ impl Decider<'_> {
     /// Creates the tree and says so, or does nothing if it already exists for the same work.
     pub fn create(&mut self, origin: Origin, root: NewSession) -> Result<bool, Refusal> {
         root.check()?;
-        let Origin { incarnation, scope, labels } = origin;
+        origin.check()?;
+        let Origin { incarnation, scope, labels, limits } = origin;
         if self.tree.root().is_some() {
             return self.tree.check_same_work(&scope, &root).map(|()| false);
         }
         let digest = digest(&[&root.agent.name, &root.task]);
         self.emit(Event::Created { incarnation, scope, digest });
-        for (name, value) in labels {
-            self.emit(Event::LabelSet { name, value });
-        }
+        self.set_limits(limits);
+        self.set_labels(labels);
         self.add_session(None, self.tree.id.to_string(), root);
         Ok(true)
     }

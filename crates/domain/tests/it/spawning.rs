@@ -9,7 +9,7 @@ use crate::support::*;
 fn a_tree_is_created_once_and_only_for_the_same_work() {
     let mut w = World::empty();
     let (incarnation, labels) = (uuid::Uuid::max(), [("team".into(), json("a"))].into());
-    let origin = Origin { incarnation, scope: "here".into(), labels };
+    let origin = Origin { incarnation, scope: "here".into(), labels, ..Origin::default() };
     assert!(!w.tree.is_finished());
     assert_eq!(w.commit(|d| d.create(origin.clone(), task("t"))), Ok(true));
     assert_eq!((w.tree.incarnation, w.tree.labels.len()), (incarnation, 1));

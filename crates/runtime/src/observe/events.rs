@@ -114,6 +114,7 @@ fn view(tree: &Tree, at: Timestamp, session: SessionId, event: &Event) -> EventV
     let id = |key: Key| Value::from(tree.sessions.get(key.0 as usize).map(|s| s.id.as_str()));
     let mut set = |name: &str, value: Value| drop(data.insert(name.to_owned(), value));
     match event {
+        Event::Format(version) => set("version", (*version).into()),
         Event::Spawned { session, parent, .. } => {
             set("parent", parent.map(id).into());
             set("agent", tree[*session].agent.name.as_str().into());
@@ -167,7 +168,8 @@ fn untag(value: Value) -> (String, Map<String, Value>) {
         Value::String(kind) => (kind, Map::new()),
         Value::Object(outer) => match outer.into_iter().next() {
             Some((kind, Value::Object(data))) => (kind, data),
-            _ => Default::default(),
+            Some((kind, _)) => (kind, Map::new()),
+            None => Default::default(),
         },
         _ => ("unreadable".to_owned(), Map::new()),
     }

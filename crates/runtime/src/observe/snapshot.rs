@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use homing_domain::{Key, NewSession, SessionId, Timestamp, Tree, Usage};
+use homing_domain::{Budget, Key, NewSession, SessionId, Timestamp, Tree, TreeLimits, Usage};
 use homing_storage::Reader;
 use uuid::Uuid;
 
@@ -64,6 +64,17 @@ impl Snapshot {
     /// What all its sessions have spent.
     pub fn usage(&self) -> Usage {
         self.tree.usage
+    }
+
+    /// The limits that are stored with it.
+    pub fn limits(&self) -> TreeLimits {
+        self.tree.limits
+    }
+
+    /// The budget that its sessions last paused at, while any of them is still paused for one.
+    pub fn spent_budget(&self) -> Option<Budget> {
+        let paused = self.tree.sessions.iter().filter(|session| session.spent_budget().is_some());
+        paused.max_by_key(|session| session.changed)?.spent_budget()
     }
 
     /// How many turns all its sessions have taken.

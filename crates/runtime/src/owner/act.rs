@@ -56,6 +56,7 @@ impl Owner {
     /// What each run has not seen yet, fetched in one go.
     async fn updates(&mut self, runs: &[RunId]) -> Result<Vec<Update>> {
         let (mut entries, mut updates) = (Vec::<Entry>::new(), Vec::with_capacity(runs.len()));
+        let limits = self.tasks.limits.effective(&self.shared.limit_source, &self.tree);
         for run in runs {
             let session = &self.tree[run.session];
             let known = self.tasks.catch_up(run.session, session.transcript.len());
@@ -71,6 +72,8 @@ impl Owner {
                 entries: Vec::new(),
                 calls: session.calls.clone(),
                 labels: self.tree.labels.clone(),
+                limits: self.tree.limits,
+                max_cost_usd: limits.max_cost_usd,
                 turns: session.turns,
                 retries: session.retries,
                 tree_turn: session.tree_turn,

@@ -37,6 +37,7 @@ pub(crate) enum Change {
     Request(String, RequestKind, String, Json),
     Append(Json),
     Compact(Json, u32),
+    RequireFormat(u32),
     Open(String),
     Detail(String, Json),
     Answer(String, Option<Verdict>),
@@ -71,7 +72,8 @@ impl<'d, 't> Stepping<'d, 't> {
         changes: Vec<Change>,
         shared: &Shared,
     ) -> Effects {
-        let spare_slots = shared.slots.free().saturating_sub(decider.tree().agenda.queued().len());
+        let queued = decider.tree().agenda.queued().len();
+        let spare_slots = shared.slots.free_for(decider).saturating_sub(queued);
         let mut step = Self { decider, run, spare_slots, effects: Vec::new() };
         for change in changes {
             if let Err(error) = step.change(change) {
@@ -97,6 +99,7 @@ impl<'d, 't> Stepping<'d, 't> {
             Change::Request(call, kind, tool, args) => decider.request(run, call, kind, tool, args),
             Change::Append(item) => decider.append(run, item),
             Change::Compact(item, keep) => decider.compact(run, item, keep),
+            Change::RequireFormat(format) => decider.require_format(run, format),
             Change::Open(resource) => decider.open(run, resource),
             Change::Detail(name, value) => decider.detail(run, name, value),
             Change::Answer(text, verdict) => decider.answer(run, text, verdict),

@@ -57,7 +57,8 @@ impl Round {
         launch: bool,
     ) -> (Result<Vec<Event>, Broken>, Self) {
         let mut round = Self::default();
-        let mut decider = Decider::new(tree, &shared.limits, now);
+        let limits = tasks.limits.effective(&shared.limit_source, tree);
+        let mut decider = Decider::new(tree, &limits, now).deriving(&shared.limit_source);
         if let Some(crashed) = batch.recover {
             decider.recover(crashed);
         }
@@ -73,7 +74,9 @@ impl Round {
             decider.settle();
         }
         // A run that this commit ends gives up its slot now, so that the next starts in it too.
-        round.steps.iter().for_each(|(run, ..)| tasks.review(decider.tree(), &shared.limits, *run));
+        for (run, ..) in &round.steps {
+            tasks.review(decider.tree(), decider.limits(), *run);
+        }
         if !(launch && round.start_runs(shared, &mut decider, tasks)) {
             tasks.ticket.leave();
         }
@@ -128,13 +131,17 @@ impl Round {
         let mut passed_over = 0;
         loop {
             let Some(key) = decider.tree().agenda.queued().nth(passed_over) else { return false };
+            // Only the end of one of the tree's own runs helps, and that wakes the owner anyway.
+            if shared.slots.room_in_tree(decider) == Some(0) {
+                return false;
+            }
             // Its last run's task has yet to return.
             if tasks.is_busy(key) {
                 passed_over += 1;
                 continue;
             }
             let session = &decider.tree()[key];
-            let alone = session.must_run_alone(&shared.limits);
+            let alone = session.must_run_alone(decider.limits());
             match shared.slots.take(&mut tasks.ticket, &session.agent.write_paths, alone) {
                 Err(Blocked::Slot) => return true,
                 Err(Blocked::Claim) => passed_over += 1,

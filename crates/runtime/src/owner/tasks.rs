@@ -10,6 +10,7 @@ use tracing::{Instrument, Span};
 
 use super::FromRun;
 use crate::any_runner::History;
+use crate::limits::LimitCache;
 use crate::registry::Shared;
 use crate::run::{Launch, Update};
 use crate::slots::{Slot, Ticket};
@@ -51,6 +52,7 @@ pub(super) struct Tasks {
     to_owner: mpsc::UnboundedSender<FromRun>,
     suspending: bool,
     pub(super) ticket: Ticket,
+    pub(super) limits: LimitCache,
     /// Whether this ownership has started any run.
     pub(super) launched: bool,
 }
@@ -76,6 +78,7 @@ impl Tasks {
             to_owner,
             suspending: false,
             ticket: shared.slots.ticket(),
+            limits: LimitCache::default(),
             launched: false,
         }
     }

@@ -6,7 +6,7 @@ mod report;
 
 use std::time::Duration;
 
-use homing_domain::{Command, Decision, Json, Op, Receipt, SessionId, TreeId};
+use homing_domain::{Command, Decision, Json, Op, Receipt, SessionId, TreeId, TreeLimits};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -118,6 +118,18 @@ impl Session {
     /// Sets a label of the session's tree, or removes it with `null`. Runs see it from their next commit.
     pub async fn set_label(&self, name: impl Into<String>, value: impl Into<Value>) -> Result<()> {
         self.command(Op::Label(name.into(), Json::from(&value.into()))).await.map(drop)
+    }
+
+    /// Stores the limits that are set in `limits` with the session's tree, and leaves its others.
+    ///
+    /// A timeout gives an unfinished root that long from now, and each later assignment that long
+    /// from its start. A tree that has paused at a limit also needs [`Session::resume`].
+    pub async fn set_limits(&self, limits: TreeLimits) -> Result<()> {
+        // Mail with this command would turn an older owner away, and for nothing.
+        if limits.is_empty() {
+            return self.snapshot().await.map(drop);
+        }
+        self.command(Op::SetLimits(limits)).await.map(drop)
     }
 
     /// Records whether the root's outcome reached whoever asked for it. It is refused, as

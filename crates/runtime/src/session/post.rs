@@ -25,8 +25,7 @@ impl Session {
         if let Some(result) = snapshot.tree.repeated(&id, &digest) {
             return Ok(result?);
         }
-        let body =
-            serde_json::to_vec(&command).map_err(|error| Error::json("the command", error))?;
+        let body = command.to_mail().map_err(|error| Error::json("the command", error))?;
         if !shared.store.post(&tree, body.into()).await? {
             return Err(Error::replaced(tree));
         }

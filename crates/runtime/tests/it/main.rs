@@ -6,6 +6,7 @@ mod ending;
 mod guardian;
 mod harness;
 mod jobs;
+mod limits;
 mod observing;
 mod recovery;
 mod runners;

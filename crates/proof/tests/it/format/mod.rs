@@ -1,4 +1,4 @@
-//! The store in `tests/format-1`, which every release must open and resume.
+//! The stores in `tests/format-1` and `tests/format-2`, which every release must open and resume.
 
 mod script;
 
@@ -15,8 +15,8 @@ use tempfile::TempDir;
 
 use crate::support::*;
 
-fn checked_in() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1")
+fn checked_in(format: u32) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/format-{format}"))
 }
 
 fn files(folder: &Path) -> Vec<PathBuf> {
@@ -24,20 +24,21 @@ fn files(folder: &Path) -> Vec<PathBuf> {
     paths.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
 }
 
-fn copy() -> TempDir {
+fn copy(format: u32) -> TempDir {
     let copy = TempDir::new().unwrap();
-    for file in files(&checked_in()) {
-        let to = copy.path().join(file.strip_prefix(checked_in()).unwrap());
+    for file in files(&checked_in(format)) {
+        let to = copy.path().join(file.strip_prefix(checked_in(format)).unwrap());
         fs::create_dir_all(to.parent().unwrap()).unwrap();
         fs::copy(file, to).unwrap();
     }
     copy
 }
 
-/// The whole lines of the files in a folder of the store, closing lines aside.
+/// The whole lines of the files in a folder of every store, closing lines aside.
 fn lines(folder: &str) -> Vec<String> {
-    let texts =
-        files(&checked_in().join(folder)).into_iter().map(|f| fs::read_to_string(f).unwrap());
+    let formats = stored::FIRST_FORMAT..=stored::LATEST_FORMAT;
+    let paths = formats.flat_map(|format| files(&checked_in(format).join(folder)));
+    let texts = paths.map(|path| fs::read_to_string(path).unwrap());
     let text: String = texts.map(|text| text[..=text.rfind('\n').unwrap()].to_owned()).collect();
     text.lines().filter(|line| !line.starts_with("{\"homing\":")).map(Into::into).collect()
 }
@@ -80,7 +81,7 @@ fn every_kind_of_event_and_command_is_in_the_store() {
 
 #[test]
 fn every_kind_of_event_is_documented() {
-    let page = fs::read_to_string(checked_in().join("../../../../docs/format.md")).unwrap();
+    let page = fs::read_to_string(checked_in(1).join("../../../../docs/format.md")).unwrap();
     for kind in kinds::<stored::Event>().into_iter().chain(kinds::<stored::Op>()) {
         assert!(page.contains(&format!("| `{kind}` |")), "docs/format.md has no row for `{kind}`");
     }
@@ -94,13 +95,13 @@ fn no_stored_field_is_dropped_or_changed_by_reading_it() {
     }
     for line in lines("mail") {
         let command: stored::Command = serde_json::from_str(&line).unwrap();
-        assert_eq!(serde_json::to_string(&command).unwrap(), line);
+        assert_eq!(command.to_mail().unwrap(), line.as_bytes());
     }
 }
 
 #[tokio::test]
 async fn the_store_verifies_and_its_trees_resume() {
-    let folder = copy();
+    let folder = copy(1);
     let store = FileStore::open(&folder).await.unwrap();
     assert_eq!(problems(&store).await, [""; 0]);
     let builder = Homing::builder(Fanout).start_time(script::START.after(script::HOUR));
@@ -142,5 +143,5 @@ async fn the_store_verifies_and_its_trees_resume() {
 #[tokio::test]
 #[ignore = "writes the trees that the checked-in store lacks"]
 async fn refresh() {
-    script::write_missing(&checked_in()).await;
+    script::write_missing(&checked_in(1)).await;
 }

@@ -43,7 +43,7 @@ impl Script {
             Self { tree: Tree::new(id.parse().unwrap()), commits: vec![], mail: vec![] };
         let incarnation = format!("{incarnation:032x}").parse().unwrap();
         let labels = [("team".into(), text("storage"))].into();
-        let origin = Origin { incarnation, scope: String::new(), labels };
+        let origin = Origin { incarnation, labels, ..Origin::default() };
         script.commit(|d| d.create(origin, task(id, agent("supervisor"))).unwrap());
         script
     }
