@@ -8,6 +8,7 @@ use crate::{Position, TextRef};
 
 /// Where a session stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
@@ -61,6 +62,7 @@ impl fmt::Display for Status {
 
 /// One reason why an assignment did not complete.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Cause {
     /// A fixed word for programs to match: `cancelled`, `timed_out`, `error`, `panic`, `max_turns`,

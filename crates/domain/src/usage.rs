@@ -2,7 +2,6 @@
 
 use std::ops::AddAssign;
 
-use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 
 /// Tokens and money spent by one model call, or the sum of several.
@@ -34,16 +33,38 @@ pub(crate) struct StoredUsage {
     unpriced: bool,
 }
 
+/// Tokens and money spent.
+#[derive(Serialize)]
+#[serde(rename = "Usage")]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+struct ShownUsage {
+    /// Every token of the prompts, cached or not.
+    input_tokens: u64,
+    /// The part of the input that was read from the provider's cache.
+    cached_tokens: u64,
+    /// Generated tokens, reasoning included.
+    output_tokens: u64,
+    /// Null if a price is unknown.
+    cost_usd: Option<f64>,
+}
+
 impl Serialize for Usage {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut view = serializer.serialize_struct("Usage", 4)?;
-        view.serialize_field("input_tokens", &self.input_tokens)?;
-        view.serialize_field("cached_tokens", &self.cached_tokens)?;
-        view.serialize_field("output_tokens", &self.output_tokens)?;
-        view.serialize_field("cost_usd", &self.cost_usd())?;
-        view.end()
+        let Self { input_tokens, cached_tokens, output_tokens, .. } = *self;
+        ShownUsage { input_tokens, cached_tokens, output_tokens, cost_usd: self.cost_usd() }
+            .serialize(serializer)
     }
 }
+
+#[cfg(feature = "openapi")]
+impl utoipa::PartialSchema for Usage {
+    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+        ShownUsage::schema()
+    }
+}
+
+#[cfg(feature = "openapi")]
+impl utoipa::ToSchema for Usage {}
 
 impl Usage {
     /// A call whose cost is unknown.

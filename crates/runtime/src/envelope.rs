@@ -12,15 +12,22 @@ const UNKNOWN: &str = "Outcome unknown: this call was started, but its result wa
 
 /// One inbox item: a task, a message, a question, a child's outcome or a notice.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Envelope {
+    /// Its number among the session's envelopes. The notice for a lost call has none.
     pub(crate) seq: Option<u64>,
+    /// `task`, `user`, `message`, `question`, `outcome` or `notice`.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub(crate) kind: EnvelopeKind,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub(crate) from: Option<SessionId>,
     /// An outcome's text is in `outcome`.
     #[serde(skip_serializing_if = "String::is_empty")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub(crate) text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) outcome: Option<Box<Outcome>>,
+    /// The call whose result this notice stands in for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) call: Option<String>,
     #[serde(skip)]

@@ -45,12 +45,12 @@ pub use homing_domain::{
     Budget, Cause, Decision, EnvelopeKind, InvalidId, Limits, Receipt, RequestKind, Review,
     SessionId, Status, Timestamp, TreeLimits, Until, Usage, Verdict,
 };
-pub use jobs::{Collected, Job, JobConfig, JobPage, JobSummary, Jobs, ParkedCall, REPLACED_BY};
+pub use jobs::{Collected, Job, JobConfig, JobPage, JobSummary, Jobs, REPLACED_BY};
 #[doc(hidden)]
 pub use limits::Labels;
 pub use observe::{
-    Entry, EventView, Events, Inbox, InboxItem, ListedTree, Observer, Page, RequestView,
-    SessionView, SleepView, Snapshot,
+    Entry, EventView, Events, Inbox, InboxItem, ListedTree, Observer, Page, ParkedCall,
+    RequestView, SessionView, SleepView, Snapshot, TreeView,
 };
 pub use outcome::Outcome;
 pub use progress::{Activity, Progress, ProgressFeed, Reporter};

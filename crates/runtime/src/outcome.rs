@@ -8,9 +8,11 @@ use serde_json::Value;
 
 /// How an assignment ended. The status comes from the runtime, never from the text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Outcome {
     /// Whose it is.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub session: SessionId,
     /// Which of the session's assignments, counted from 1.
     pub assignment: u32,
@@ -20,7 +22,8 @@ pub struct Outcome {
     pub output: Option<String>,
     /// Why it did not complete. The first cause gave the status.
     pub causes: Vec<Cause>,
-    /// What a guardian made of the answer, if one was asked.
+    /// What a guardian made of the answer, if one was asked: `approved` or `unverified`.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub review: Option<Review>,
     /// Facts that the runner or its cleanup added.
     pub details: BTreeMap<String, Value>,

@@ -57,9 +57,12 @@ pub(crate) async fn record(
 ) -> Response {
     // The pattern and not the path, so that callers cannot add series.
     let route = request.extensions().get().map_or("other", MatchedPath::as_str).to_owned();
-    let (method, uri, began) = (request.method().clone(), request.uri().clone(), Instant::now());
+    let method = request.method().clone();
+    let uri = request.uri().clone();
+    let began = Instant::now();
     let response = next.run(request).await;
-    let (status, seconds) = (response.status().as_u16(), began.elapsed().as_secs_f64());
+    let status = response.status().as_u16();
+    let seconds = began.elapsed().as_secs_f64();
     if response.status().is_server_error() {
         tracing::warn!(%method, path = uri.path(), status, seconds, "request failed");
     } else {

@@ -36,7 +36,7 @@ impl Mcp {
                         .unwrap_or_else(PoisonError::into_inner)
                         .add(&flags, parts, &root),
                 };
-                started.map_err(|no| no.message)
+                started.map_err(|no| std::io::Error::other(no.message))
             });
         let service = Service::new(jobs.clone(), agents::infos(&app.parts.setup));
         let revive = async {

@@ -25,8 +25,9 @@ const MAX_ABOVE: usize = 128;
 /// A page ends once its outputs pass this size.
 const PAGE_BYTES: usize = 8 << 20;
 
-/// A page of [`Jobs::collect`].
+/// A page of the roots' outcomes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Collected {
     /// The oldest first.
@@ -85,7 +86,9 @@ impl Jobs {
         let above =
             found.iter().filter(|(mark, ..)| given(mark)).map(|(mark, ..)| mark.1).collect();
         let mut new = Cursor { floor: old.floor, above };
-        let (mut outcomes, mut bytes, mut more) = (Vec::new(), 0, false);
+        let mut outcomes = Vec::new();
+        let mut bytes = 0;
+        let mut more = false;
         for (mark, row, ending) in found {
             if !given(&mark) {
                 let no_room = mark.0 >= firm && new.above.len() >= MAX_ABOVE;

@@ -1,6 +1,7 @@
 //! Jobs that another process runs, so that they outlive this one.
 
 use std::collections::HashMap;
+use std::io;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use crate::{Error, ErrorKind, Result, Session, Snapshot};
 const STARTUP: Duration = Duration::from_secs(10);
 const STARTUP_POLL: Duration = Duration::from_millis(10);
 
-type Start = dyn Fn(&Snapshot) -> Result<(), String> + Send + Sync;
+type Start = dyn Fn(&Snapshot) -> io::Result<()> + Send + Sync;
 
 pub(super) struct Elsewhere {
     start: Box<Start>,
@@ -30,11 +31,13 @@ impl Elsewhere {
 
     /// Starts a process for the tree, unless one is on its way.
     fn start(&self, snapshot: &Snapshot) -> Result<()> {
-        let (root, position) = (snapshot.tree.id.root(), snapshot.tree.position);
+        let root = snapshot.tree.id.root();
+        let position = snapshot.tree.position;
         let mut starting = crate::lock(&self.starting);
         starting.retain(|_, (_, at)| at.elapsed() < STARTUP);
         if starting.get(&root).is_none_or(|(known, _)| *known != position) {
-            (self.start)(snapshot).map_err(|why| Error::new(ErrorKind::Unavailable, why))?;
+            (self.start)(snapshot)
+                .map_err(|error| Error::new(ErrorKind::Unavailable, error.to_string()))?;
             starting.insert(root, (position, Instant::now()));
         }
         Ok(())
@@ -87,7 +90,8 @@ impl Jobs {
 
     /// Starts a process for a job that has something to do now and no owner.
     async fn tend(&self, snapshot: &mut Snapshot) -> Result<()> {
-        let (agenda, now) = (&snapshot.tree.agenda, self.homing().now());
+        let agenda = &snapshot.tree.agenda;
+        let now = self.homing().now();
         let due = agenda.has_work() || agenda.next_timer().is_some_and(|(at, _)| at < now);
         match &self.0.elsewhere {
             Some(elsewhere) if due && !snapshot.is_owned().await? => elsewhere.start(snapshot),

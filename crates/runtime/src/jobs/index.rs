@@ -30,6 +30,7 @@ pub(super) struct Row {
 
 /// A job in a list: with the start of its task, and without its output.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct JobSummary {
     /// The job.
@@ -39,8 +40,9 @@ pub struct JobSummary {
     pub task: String,
 }
 
-/// A page of [`Jobs::list`].
+/// A page of the list of jobs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct JobPage {
     /// The most recently changed first.
@@ -123,7 +125,8 @@ impl Jobs {
 
     pub(super) async fn replay(&self, id: &SessionId) -> Result<Option<Row>> {
         let shared = self.homing().shared();
-        let (mut tree, mut endings) = (Tree::new(TreeId::of(id)), Vec::new());
+        let mut tree = Tree::new(TreeId::of(id));
+        let mut endings = Vec::new();
         let Some(mut reader) = shared.store.read(&tree.id).await? else { return Ok(None) };
         while let Some(commits) = reader.next().await?.filter(|commits| !commits.is_empty()) {
             for commit in &commits {

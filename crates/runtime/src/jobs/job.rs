@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::journal::Loader;
 use crate::session::Report;
-use crate::{Outcome, RequestView, Result};
+use crate::{Outcome, ParkedCall, Result};
 
 /// The label of a tree that was submitted as a job. Its value is the task's options.
 pub(super) const LABEL: &str = "job";
@@ -13,11 +13,13 @@ pub(super) const LABEL: &str = "job";
 /// The label of a tree that nobody listens to any more. Its value is the id of the one in its place.
 pub const REPLACED_BY: &str = "replaced_by";
 
-/// A root session, seen from outside. It serializes to the JSON that callers rely on.
+/// A root session and its tree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Job {
     /// The root's id.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub id: SessionId,
     /// Tells the tree from any other that had the same id.
     pub incarnation: String,
@@ -27,21 +29,24 @@ pub struct Job {
     pub status: Status,
     /// Why it is queued, waiting, paused or finalizing, for people.
     pub reason: Option<String>,
-    /// The answer.
+    /// The answer. A list leaves it null.
     pub output: Option<String>,
     /// Why it did not complete.
     pub error: Option<String>,
-    /// The current assignment, counted from 1.
+    /// The current assignment, counted from 1. A message to a finished job starts the next.
     pub assignment: u32,
     /// Turns taken in the whole tree.
     pub turns: u64,
     /// Sessions in the whole tree.
+    #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub sessions: usize,
     /// What the whole tree has spent.
     pub usage: Usage,
     /// When the tree began.
+    #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub created: Timestamp,
     /// When the outcome was published.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<u64>))]
     pub finished: Option<Timestamp>,
     /// How long the current assignment took, or has taken so far.
     pub elapsed_ms: u64,
@@ -62,23 +67,11 @@ pub struct Job {
     pub(super) replaced_by: Option<String>,
 }
 
-/// A call that waits for a decision, with its session.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct ParkedCall {
-    /// The session that made it.
-    pub session: SessionId,
-    /// The call.
-    #[serde(flatten)]
-    pub request: RequestView,
-}
-
 impl Job {
     /// Describes a root as of `now`.
     pub(super) fn new(report: Report, now: Timestamp) -> Self {
         let Report { session, outcome, requests, tree } = report;
         let finished = outcome.is_some().then_some(session.changed);
-        let parked = |(session, request)| ParkedCall { session, request };
         Self {
             id: session.id,
             incarnation: tree.incarnation.to_string(),
@@ -95,7 +88,7 @@ impl Job {
             finished,
             elapsed_ms: finished.unwrap_or(now).since(session.assigned).as_millis() as u64,
             blocked: tree.needs_person,
-            requests: requests.into_iter().map(parked).collect(),
+            requests,
             delivered: tree.delivered,
             outcome,
             scope: tree.scope,

@@ -11,6 +11,7 @@ mod job;
 mod retention;
 mod submit;
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,7 +22,7 @@ use tokio::time::Instant;
 pub use collect::Collected;
 pub use config::JobConfig;
 pub use index::{JobPage, JobSummary};
-pub use job::{Job, ParkedCall, REPLACED_BY};
+pub use job::{Job, REPLACED_BY};
 
 use self::elsewhere::Elsewhere;
 use crate::request::Reach;
@@ -51,14 +52,15 @@ impl Jobs {
     pub fn run_elsewhere(
         homing: Homing,
         config: JobConfig,
-        start: impl Fn(&Snapshot) -> Result<(), String> + Send + Sync + 'static,
+        start: impl Fn(&Snapshot) -> io::Result<()> + Send + Sync + 'static,
     ) -> Self {
         Self::open(homing, config, Some(Elsewhere::new(Box::new(start))))
     }
 
     fn open(homing: Homing, config: JobConfig, elsewhere: Option<Elsewhere>) -> Self {
         let places = Arc::new(Semaphore::new(config.max_concurrent_jobs.get() as usize));
-        let (index, draining) = (index::Index::default(), watch::Sender::new(false));
+        let index = index::Index::default();
+        let draining = watch::Sender::new(false);
         let jobs = Self(Arc::new(Inner { homing, config, places, index, elsewhere, draining }));
         retention::start(&jobs);
         jobs

@@ -18,7 +18,8 @@ impl Jobs {
     /// A task with the name of an earlier one gives that job, or is refused if it is other work.
     pub async fn submit(&self, task: Task) -> Result<Job> {
         self.refuse_if_draining()?;
-        let (jobs, (reply, answer)) = (self.clone(), oneshot::channel());
+        let jobs = self.clone();
+        let (reply, answer) = oneshot::channel();
         tokio::spawn(async move {
             match jobs.create(task).await {
                 Ok(session) => {
@@ -51,7 +52,8 @@ impl Jobs {
 
     /// Waits for a place. Asking again for a job that exists needs none.
     async fn admit(&self, task: &Task) -> Result<Option<OwnedSemaphorePermit>> {
-        let (places, timeout) = (&self.0.places, self.config().admission_timeout);
+        let places = &self.0.places;
+        let timeout = self.config().admission_timeout;
         let deadline = after(timeout);
         if places.available_permits() == 0
             && let Some(id) = &task.name

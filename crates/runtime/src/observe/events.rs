@@ -14,18 +14,22 @@ use crate::{Error, ErrorKind, Result, journal};
 
 /// One thing that happened. Later releases may add types, and fields to `data`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Event))]
 #[non_exhaustive]
 pub struct EventView {
     /// Names this event, for reading on from it.
     pub cursor: String,
     /// When it was committed.
+    #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub at: Timestamp,
     /// The session that it concerns. An event of the whole tree has the root.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub session: SessionId,
     /// What happened, such as `spawned`, `run_started`, `delivered` or `published`.
     #[serde(rename = "type")]
     pub kind: String,
-    /// The rest, which depends on the type.
+    /// The rest, which depends on the type. `docs/events.md` lists the fields.
+    #[cfg_attr(feature = "openapi", schema(value_type = std::collections::HashMap<String, Value>))]
     pub data: Map<String, Value>,
 }
 

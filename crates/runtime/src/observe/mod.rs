@@ -11,7 +11,9 @@ use homing_storage::{Backend, Listed, Reader, SessionStore};
 
 pub use events::{EventView, Events};
 pub use snapshot::Snapshot;
-pub use view::{Entry, Inbox, InboxItem, RequestView, SessionView, SleepView};
+pub use view::{
+    Entry, Inbox, InboxItem, ParkedCall, RequestView, SessionView, SleepView, TreeView,
+};
 
 use crate::registry::Shared;
 use crate::signals::Signals;

@@ -6,15 +6,18 @@ use homing_domain::{
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Envelope;
+use crate::{Envelope, Result, Snapshot};
 
 /// One session's state.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Session))]
 #[non_exhaustive]
 pub struct SessionView {
     /// Its id.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub id: SessionId,
     /// Its parent.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub parent: Option<SessionId>,
     /// Its agent's name.
     pub agent: String,
@@ -34,14 +37,18 @@ pub struct SessionView {
     /// Turns in the current assignment.
     pub turns: u32,
     /// Envelopes not yet admitted.
+    #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub pending: usize,
     /// Entries in its transcript.
+    #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub entries: usize,
     /// What it has spent itself.
     pub usage: Usage,
     /// When the current assignment was given.
+    #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub assigned: Timestamp,
     /// When its state last changed.
+    #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub changed: Timestamp,
     /// Its calls that wait for a decision.
     pub requests: Vec<RequestView>,
@@ -49,21 +56,25 @@ pub struct SessionView {
 
 /// A run that was put off, as after a rate limit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Sleep))]
 #[non_exhaustive]
 pub struct SleepView {
     /// When it goes on.
+    #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub until: Timestamp,
     /// Why it was put off.
     pub reason: String,
 }
 
-/// A parked call.
+/// A call that waits for a decision.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Request))]
 #[non_exhaustive]
 pub struct RequestView {
     /// Its number in the tree.
     pub id: u64,
-    /// What it needs.
+    /// What it needs: `approval`, or `result` for an external tool.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub kind: RequestKind,
     /// The tool.
     pub tool: String,
@@ -71,14 +82,45 @@ pub struct RequestView {
     pub arguments: Value,
 }
 
+/// A call that waits for a decision, with its session.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct ParkedCall {
+    /// The session that made it.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    pub session: SessionId,
+    /// The call.
+    #[serde(flatten)]
+    pub request: RequestView,
+}
+
+/// A session and its descendants.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Tree))]
+#[non_exhaustive]
+pub struct TreeView {
+    /// Each before its children.
+    pub sessions: Vec<SessionView>,
+    /// What the whole tree has spent.
+    pub usage: Usage,
+    /// Whether a process holds the tree now. None does while there is nothing to run.
+    pub owned: bool,
+    /// The host that the tree is pinned to, if it is. Only a worker there runs it.
+    pub host: Option<String>,
+    /// The last event that this shows, from which the events can be followed.
+    pub cursor: String,
+}
+
 /// One entry of a transcript.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Entry {
     /// An admitted envelope.
     Envelope(Envelope),
-    /// One of the runner's items.
+    /// One of the runner's items, such as a reply or a tool's result.
     Item(Value),
 }
 
@@ -94,6 +136,7 @@ pub struct Inbox {
 
 /// An envelope and where it stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct InboxItem {
     /// The envelope.
@@ -136,6 +179,35 @@ impl SessionView {
             changed: session.changed,
             requests: requests.map(request).collect(),
         }
+    }
+}
+
+impl ParkedCall {
+    /// The calls that wait in `top` and its descendants.
+    pub fn under(snapshot: &Snapshot, top: &SessionId) -> Result<Vec<Self>> {
+        Ok(Self::of(&snapshot.tree, snapshot.tree.find(top)?.key))
+    }
+
+    pub(crate) fn of(tree: &Tree, top: Key) -> Vec<Self> {
+        let mut calls = Vec::new();
+        for parked in tree.subtree(top).filter(|session| session.requests().next().is_some()) {
+            for request in SessionView::of(tree, parked.key).requests {
+                calls.push(Self { session: parked.id.clone(), request });
+            }
+        }
+        calls
+    }
+}
+
+impl TreeView {
+    /// Describes `top` and its descendants, and asks the store who holds the tree.
+    pub async fn read(snapshot: &mut Snapshot, top: &SessionId) -> Result<Self> {
+        let tree = &snapshot.tree;
+        let subtree = tree.subtree(tree.find(top)?.key);
+        let sessions = subtree.map(|session| SessionView::of(tree, session.key)).collect();
+        let owned = snapshot.is_owned().await?;
+        let host = snapshot.host().await?;
+        Ok(Self { sessions, usage: snapshot.usage(), owned, host, cursor: snapshot.cursor() })
     }
 }
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use homing_domain::{Json, Key, SessionId, Timestamp, Tree, Usage};
+use homing_domain::{Json, Key, Timestamp, Tree, Usage};
 use uuid::Uuid;
 
 use crate::journal::Loader;
-use crate::{Outcome, RequestView, Result, SessionView};
+use crate::{Outcome, ParkedCall, Result, SessionView};
 
 /// Where a session stands, as of one commit.
 pub(crate) struct Report {
@@ -15,7 +15,7 @@ pub(crate) struct Report {
     /// The outcome of its current assignment.
     pub(crate) outcome: Option<Outcome>,
     /// The calls that wait for a decision, in the session and its descendants.
-    pub(crate) requests: Vec<(SessionId, RequestView)>,
+    pub(crate) requests: Vec<ParkedCall>,
     pub(crate) tree: TreeSummary,
 }
 
@@ -38,7 +38,7 @@ impl Report {
         let tree = loader.tree;
         let (outcome, requests) = match tree[key].ending() {
             Some(ending) => (Some(loader.outcome(ending).await?), Vec::new()),
-            None => (None, requests_under(tree, key)),
+            None => (None, ParkedCall::of(tree, key)),
         };
         let session = SessionView::of(tree, key);
         Ok(Self { session, outcome, requests, tree: TreeSummary::of(tree) })
@@ -59,14 +59,4 @@ impl TreeSummary {
             delivered: tree.delivered,
         }
     }
-}
-
-fn requests_under(tree: &Tree, key: Key) -> Vec<(SessionId, RequestView)> {
-    let mut requests = Vec::new();
-    for parked in tree.subtree(key).filter(|session| session.requests().next().is_some()) {
-        for request in SessionView::of(tree, parked.key).requests {
-            requests.push((parked.id.clone(), request));
-        }
-    }
-    requests
 }

@@ -16,8 +16,8 @@ use serde_json::json;
 use tokio::time::sleep;
 use utoipa::{IntoParams, ToSchema};
 
+use super::Result;
 use super::extract::{Id, Params, limit};
-use super::{Result, schemas};
 use crate::Service;
 use crate::problem::Problem;
 
@@ -43,7 +43,6 @@ pub(super) struct Paging {
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct EventPage {
-    #[schema(value_type = Vec<schemas::Event>)]
     events: Vec<EventView>,
     /// The cursor of the next page, if there may be one already.
     next: Option<String>,
@@ -60,7 +59,9 @@ pub(super) async fn get_events(
 ) -> Result<Json<EventPage>> {
     let limit = limit(page.limit, 1000, 10_000)?;
     let mut source = open(&service, &id, page.cursor.as_deref()).await?;
-    let (mut events, mut next, mut bytes) = (Vec::new(), None, 0);
+    let mut events = Vec::new();
+    let mut next = None;
+    let mut bytes = 0;
     while next.is_none()
         && let Some(event) = source.next().await?
     {

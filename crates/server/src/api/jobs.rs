@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Body, Id, Key, Params, limit};
-use super::{Result, commands, schemas};
+use super::{Result, commands};
 use crate::Service;
 use crate::problem::Problem;
 
@@ -105,15 +105,16 @@ fn check_tools(tools: &[ExternalTool], service: &Service) -> Result<()> {
 
 /// Start a job
 #[utoipa::path(post, path = "/v1/jobs", params(Key), request_body = NewJob, responses(
-    (status = 200, description = "It has finished", body = schemas::Job),
-    (status = 202, description = "It is durable and has not finished", body = schemas::Job),
+    (status = 200, description = "It has finished", body = Job),
+    (status = 202, description = "It is durable and has not finished", body = Job),
 ))]
 pub(super) async fn submit_job(
     State(service): State<Service>,
     Key { key }: Key,
     Body(new): Body<NewJob>,
 ) -> Result<impl IntoResponse> {
-    let (background, task) = (new.background, new.into_task(key, &service)?);
+    let background = new.background;
+    let task = new.into_task(key, &service)?;
     let job =
         if background { service.jobs.submit(task).await } else { service.jobs.run(task).await }?;
     let status = if job.finished.is_some() { StatusCode::OK } else { StatusCode::ACCEPTED };
@@ -132,7 +133,7 @@ pub(super) struct Paging {
 
 /// List the workspace's trees, the most recently changed first
 #[utoipa::path(get, path = "/v1/jobs", params(Paging), responses(
-    (status = 200, description = "A page. Go on until `next` is null, even after a short one", body = schemas::JobPage),
+    (status = 200, description = "A page. Go on until `next` is null, even after a short one", body = JobPage),
 ))]
 pub(super) async fn list_jobs(
     State(service): State<Service>,
@@ -143,7 +144,7 @@ pub(super) async fn list_jobs(
 
 /// Collect the roots' outcomes, each once, the oldest first
 #[utoipa::path(get, path = "/v1/outcomes", params(Paging), responses(
-    (status = 200, description = "The outcomes after the cursor", body = schemas::Collected),
+    (status = 200, description = "The outcomes after the cursor", body = Collected),
 ))]
 pub(super) async fn collect_outcomes(
     State(service): State<Service>,
@@ -162,7 +163,7 @@ pub(super) struct Patience {
 
 /// Read a job
 #[utoipa::path(get, path = "/v1/jobs/{id}", params(Id, Patience), responses(
-    (status = 200, description = "Where it stands", body = schemas::Job),
+    (status = 200, description = "Where it stands", body = Job),
 ))]
 pub(super) async fn get_job(
     State(service): State<Service>,
@@ -184,7 +185,7 @@ pub(super) struct Acknowledgement {
 ///
 /// It is refused, as retryable, until there is an outcome.
 #[utoipa::path(post, path = "/v1/jobs/{id}/acknowledge", params(Id, Key), request_body = Acknowledgement, responses(
-    (status = 200, description = "It is recorded", body = schemas::Job),
+    (status = 200, description = "It is recorded", body = Job),
 ))]
 pub(super) async fn acknowledge_job(
     State(service): State<Service>,

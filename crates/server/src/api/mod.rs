@@ -5,7 +5,6 @@ mod events;
 mod extract;
 mod jobs;
 mod reads;
-mod schemas;
 mod stray;
 
 use axum::Router;

@@ -5,13 +5,13 @@ use std::ops::Range;
 use axum::Json;
 use axum::extract::State;
 use homing_runtime::{
-    Entry, InboxItem, Outcome, ParkedCall, SessionId, SessionView, Snapshot, Usage,
+    Entry, InboxItem, Outcome, ParkedCall, SessionId, SessionView, Snapshot, TreeView,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::Result;
 use super::extract::{Id, Params, limit};
-use super::{Result, schemas};
 use crate::{AgentInfo, Service};
 
 const MAX_APPROVALS: usize = 1000;
@@ -35,7 +35,6 @@ pub(super) async fn list_agents(State(service): State<Service>) -> Json<Agents> 
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Approvals {
-    #[schema(value_type = Vec<schemas::ParkedCall>)]
     requests: Vec<ParkedCall>,
 }
 
@@ -66,12 +65,10 @@ pub(super) async fn get_approvals(
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct SessionDetail {
-    #[schema(value_type = schemas::Session)]
     session: SessionView,
     /// Its first message.
     task: String,
     /// The outcome of its current assignment.
-    #[schema(value_type = Option<schemas::Outcome>)]
     outcome: Option<Outcome>,
 }
 
@@ -84,35 +81,21 @@ pub(super) async fn get_session(
     Id { id }: Id,
 ) -> Result<Json<SessionDetail>> {
     let mut snapshot = service.jobs.snapshot(&id).await?;
-    let (task, outcome) = (snapshot.task(&id).await?, snapshot.outcome(&id).await?);
+    let task = snapshot.task(&id).await?;
+    let outcome = snapshot.outcome(&id).await?;
     Ok(Json(SessionDetail { session: snapshot.session(&id)?, task, outcome }))
-}
-
-#[derive(Serialize, ToSchema)]
-pub(super) struct Tree {
-    /// Each before its children.
-    #[schema(value_type = Vec<schemas::Session>)]
-    sessions: Vec<SessionView>,
-    /// What the whole tree has spent.
-    #[schema(value_type = schemas::Usage)]
-    usage: Usage,
-    /// Whether a process holds the tree now. None does while there is nothing to run.
-    owned: bool,
-    /// The host that the tree is pinned to, if it is. Only a worker there runs it.
-    host: Option<String>,
-    /// The last event that this shows, from which the events can be followed.
-    cursor: String,
 }
 
 /// Read a session and its descendants
 #[utoipa::path(get, path = "/v1/sessions/{id}/tree", params(Id), responses(
-    (status = 200, description = "The subtree", body = Tree),
+    (status = 200, description = "The subtree", body = TreeView),
 ))]
-pub(super) async fn get_tree(State(service): State<Service>, Id { id }: Id) -> Result<Json<Tree>> {
+pub(super) async fn get_tree(
+    State(service): State<Service>,
+    Id { id }: Id,
+) -> Result<Json<TreeView>> {
     let mut snapshot = service.jobs.snapshot(&id).await?;
-    let sessions = snapshot.sessions().filter(|session| session.id.is_within(&id)).collect();
-    let (owned, host) = (snapshot.is_owned().await?, snapshot.host().await?);
-    Ok(Json(Tree { sessions, usage: snapshot.usage(), owned, host, cursor: snapshot.cursor() }))
+    Ok(Json(TreeView::read(&mut snapshot, &id).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -134,7 +117,8 @@ impl Window {
     {
         let start = self.offset.unwrap_or(0) as usize;
         let end = start + limit(self.limit, 100, 1000)?;
-        let (mut items, mut bytes) = (Vec::new(), 0);
+        let mut items = Vec::new();
+        let mut bytes = 0;
         while start + items.len() < end && bytes < PAGE_BYTES {
             let at = start + items.len();
             let chunk = source.read(at..end.min(at + CHUNK)).await?;
@@ -168,7 +152,6 @@ impl Source<InboxItem> for (Snapshot, &SessionId) {
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Transcript {
-    #[schema(value_type = Vec<schemas::Entry>)]
     entries: Vec<Entry>,
     /// How many there are in all.
     total: usize,
@@ -193,7 +176,6 @@ pub(super) async fn get_transcript(
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Inbox {
-    #[schema(value_type = Vec<schemas::InboxItem>)]
     envelopes: Vec<InboxItem>,
     /// How many have been delivered in all.
     total: usize,

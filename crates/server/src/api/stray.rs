@@ -38,7 +38,8 @@ pub(super) async fn refuse_query(
     request: Request,
     next: Next,
 ) -> Result<Response> {
-    let (method, path) = (request.method(), path.as_str());
+    let method = request.method();
+    let path = path.as_str();
     if request.uri().query().is_some_and(|query| !query.is_empty())
         && plain.contains(&(method.clone(), path.to_owned()))
     {

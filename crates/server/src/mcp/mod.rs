@@ -1,6 +1,7 @@
 //! The MCP server. It keeps no session, so a new connection, or another worker, can always go on.
 
 mod catalog;
+mod next_step;
 mod tasks;
 mod tools;
 mod view;
@@ -32,7 +33,8 @@ pub(crate) struct Mcp(Service);
 impl Service {
     /// Serves MCP on stdin and stdout, until stdin closes. That cancels no job.
     pub async fn mcp_on_stdio(self) -> io::Result<()> {
-        let (jobs, (stdin, stdout)) = (self.jobs.clone(), rmcp::transport::stdio());
+        let jobs = self.jobs.clone();
+        let (stdin, stdout) = rmcp::transport::stdio();
         // Calls that are still waiting are answered, rather than dropped as if abandoned.
         let stdin = InspectReader::new(stdin, move |read: &[u8]| {
             if read.is_empty() {

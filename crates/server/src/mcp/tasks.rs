@@ -8,7 +8,8 @@ use rmcp::ErrorData;
 use rmcp::model::{DetailedTask, Task, TaskPayload, TaskStatus};
 use serde_json::Value;
 
-use super::view;
+use super::next_step;
+use super::view::{self, OutcomeView};
 
 const POLL_MS: u64 = 1000;
 
@@ -26,7 +27,7 @@ fn unknown() -> ErrorData {
 /// The task for the job's current assignment, as it is first given out.
 pub(super) fn describe(jobs: &Jobs, job: &Job) -> Task {
     let updated = job.finished.unwrap_or_else(|| jobs.homing().now());
-    task(jobs, job, job.assignment, updated).with_status_message(view::progress(job))
+    task(jobs, job, job.assignment, updated).with_status_message(next_step::progress(job))
 }
 
 fn task(jobs: &Jobs, job: &Job, assignment: u32, updated: Timestamp) -> Task {
@@ -56,7 +57,7 @@ pub(super) async fn get(jobs: &Jobs, task_id: &str) -> Result<DetailedTask, Erro
         return Ok(DetailedTask::new(describe(jobs, &job), TaskPayload::Working));
     };
     // A run that failed is a tool error, which the extension counts as a completed task.
-    let result = view::result(view::outcome(&outcome, 0, view::PAGE), outcome.status);
+    let result = view::result(OutcomeView::of(&outcome, 0, view::PAGE), outcome.status);
     let payload = match serde_json::to_value(result) {
         _ if outcome.status == Status::Cancelled => TaskPayload::Cancelled,
         Ok(Value::Object(result)) => TaskPayload::Completed { result },

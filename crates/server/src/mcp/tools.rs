@@ -1,6 +1,5 @@
 //! The tools' work. Whatever goes wrong in one goes back to the model as a tool error.
 
-use std::error::Error;
 use std::time::Duration;
 
 use homing_runtime::{Job, Jobs, Task};
@@ -9,36 +8,49 @@ use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CreateTaskResult,
     ProgressNotificationParam,
 };
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Context, tasks, view};
+use super::view::{self, AgentList, Collection, LISTED, OutcomeView, RunList, RunView};
+use super::{Context, next_step, tasks};
 use crate::Service;
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
-const LISTED: usize = 30;
 const COLLECTED: usize = 10;
 const MAX_ERROR: usize = 2000;
 
-type Answer<T = Value> = Result<T, Box<dyn Error + Send + Sync>>;
+/// What the model is told when a call fails.
+#[derive(Debug, thiserror::Error)]
+enum ToolError {
+    #[error("bad arguments: {0}")]
+    Arguments(#[from] serde_path_to_error::Error<serde_json::Error>),
+    #[error("{0} must not be negative")]
+    Negative(&'static str),
+    #[error("`{id}` has had no assignment {assignment}")]
+    NoAssignment { id: String, assignment: u32 },
+    #[error(transparent)]
+    Runtime(#[from] homing_runtime::Error),
+}
+
+type Answer<T = CallToolResponse> = Result<T, ToolError>;
 
 pub(super) async fn call(
     service: &Service,
     request: CallToolRequestParams,
     context: &Context,
 ) -> Result<CallToolResponse, ErrorData> {
-    let (jobs, arguments) = (&service.jobs, Value::from(request.arguments.unwrap_or_default()));
-    let plain = |answer: Answer| answer.map(|value| CallToolResult::structured(value).into());
+    let jobs = &service.jobs;
+    let arguments = Value::from(request.arguments.unwrap_or_default());
     let answer = match &*request.name {
         "run_agent" => run_agent(jobs, arguments, context).await,
-        "check_run" => plain(check_run(jobs, arguments, context).await),
-        "collect" => plain(collect(jobs, arguments).await),
-        "list_runs" => plain(list_runs(jobs, arguments).await),
-        "list_agents" => plain(Ok(list_agents(service))),
-        "send_message" => plain(send_message(jobs, arguments).await),
-        "cancel_run" => plain(cancel_run(jobs, arguments).await),
+        "check_run" => check_run(jobs, arguments, context).await,
+        "collect" => collect(jobs, arguments).await,
+        "list_runs" => list_runs(jobs, arguments).await,
+        "list_agents" => show(AgentList::of(&service.agents)),
+        "send_message" => send_message(jobs, arguments).await,
+        "cancel_run" => cancel_run(jobs, arguments).await,
         name => return Err(ErrorData::invalid_params(format!("there is no tool {name:?}"), None)),
     };
     Ok(answer.unwrap_or_else(|error| {
@@ -47,14 +59,16 @@ pub(super) async fn call(
     }))
 }
 
-fn parse<T: DeserializeOwned>(arguments: Value) -> Answer<T> {
-    serde_path_to_error::deserialize(arguments)
-        .map_err(|error| format!("bad arguments: {error}").into())
+fn show(view: impl Serialize) -> Answer {
+    Ok(CallToolResult::structured(json!(view)).into())
 }
 
-fn seconds(name: &str, seconds: f64) -> Answer<Duration> {
-    Duration::try_from_secs_f64(seconds.min(1e12))
-        .map_err(|_| format!("{name} must not be negative").into())
+fn parse<T: DeserializeOwned>(arguments: Value) -> Answer<T> {
+    Ok(serde_path_to_error::deserialize(arguments)?)
+}
+
+fn seconds(name: &'static str, seconds: f64) -> Answer<Duration> {
+    Duration::try_from_secs_f64(seconds.min(1e12)).map_err(|_| ToolError::Negative(name))
 }
 
 /// Models often fill an optional field with an empty string.
@@ -71,11 +85,14 @@ struct RunAgent {
     background: Option<bool>,
 }
 
-async fn run_agent(jobs: &Jobs, arguments: Value, context: &Context) -> Answer<CallToolResponse> {
+async fn run_agent(jobs: &Jobs, arguments: Value, context: &Context) -> Answer {
     let RunAgent { task, agent, id, background } = parse(arguments)?;
     // Named here, so that progress can be reported before the call returns.
     let id = given(id).unwrap_or_else(|| Uuid::new_v4().simple().to_string().split_off(20));
-    let task = given(agent).into_iter().fold(Task::new(task).with_name(&id), Task::with_agent);
+    let mut task = Task::new(task).with_name(&id);
+    if let Some(agent) = given(agent) {
+        task = task.with_agent(agent);
+    }
     let job = if background == Some(true) {
         jobs.submit(task).await?
     } else if context.client_capabilities().is_some_and(|client| client.supports_tasks()) {
@@ -84,7 +101,7 @@ async fn run_agent(jobs: &Jobs, arguments: Value, context: &Context) -> Answer<C
     } else {
         with_progress(jobs, &id, context, jobs.run(task)).await?
     };
-    Ok(view::result(view::job(&job, 0), job.status).into())
+    Ok(view::result(RunView::of(&job, 0), job.status).into())
 }
 
 /// Tells a client that asked for it how the job is doing, for as long as `wait` takes.
@@ -101,7 +118,7 @@ async fn with_progress(
             tokio::time::sleep(PROGRESS_EVERY).await;
             count += 1.0;
             let message =
-                jobs.get(id).await.map_or("starting".to_owned(), |job| view::progress(&job));
+                jobs.get(id).await.map_or("starting".to_owned(), |job| next_step::progress(&job));
             let progress = ProgressNotificationParam::new(token.clone(), count);
             // If the client has gone, the call is dropped as well.
             let _ = context.peer.notify_progress(progress.with_message(message)).await;
@@ -127,11 +144,11 @@ async fn check_run(jobs: &Jobs, arguments: Value, context: &Context) -> Answer {
     let patience = seconds("wait_seconds", wait_seconds.unwrap_or(0.0))?;
     let job = with_progress(jobs, &id, context, jobs.wait(&id, patience)).await?;
     let Some(earlier) = assignment.filter(|number| ![0, job.assignment].contains(number)) else {
-        return Ok(view::job(&job, offset.unwrap_or(0)));
+        return show(RunView::of(&job, offset.unwrap_or(0)));
     };
     let found = jobs.outcome(&job, earlier).await?;
-    let (_, outcome) = found.ok_or_else(|| format!("`{id}` has had no assignment {earlier}"))?;
-    Ok(view::outcome(&outcome, offset.unwrap_or(0), view::PAGE))
+    let (_, outcome) = found.ok_or(ToolError::NoAssignment { id, assignment: earlier })?;
+    show(OutcomeView::of(&outcome, offset.unwrap_or(0), view::PAGE))
 }
 
 #[derive(Deserialize)]
@@ -147,15 +164,7 @@ async fn collect(jobs: &Jobs, arguments: Value) -> Answer {
     let cursor = given(cursor).or(age.map(|age| jobs.cursor_since(age)));
     let unfinished = jobs.revive().await?;
     let page = jobs.collect(cursor.as_deref(), COLLECTED).await?;
-    let each = view::PAGE / page.outcomes.len().max(1);
-    let outcomes: Vec<_> = page.outcomes.iter().map(|one| view::outcome(one, 0, each)).collect();
-    Ok(json!({
-        "outcomes": outcomes,
-        "cursor": page.cursor,
-        "more": page.more,
-        "unfinished": unfinished.len(),
-        "needs_user": unfinished.iter().filter_map(view::stuck).take(LISTED).collect::<Value>(),
-    }))
+    show(Collection::of(&page, &unfinished))
 }
 
 #[derive(Deserialize)]
@@ -167,24 +176,7 @@ struct ListRuns {
 async fn list_runs(jobs: &Jobs, arguments: Value) -> Answer {
     let ListRuns { cursor } = parse(arguments)?;
     let page = jobs.list(given(cursor).as_deref(), LISTED).await?;
-    let runs = page.jobs.iter().map(|listed| {
-        let job = &listed.job;
-        json!({
-            "id": job.id,
-            "agent": job.agent,
-            "task": listed.task,
-            "status": job.status,
-            "blocked": job.blocked,
-            "created": job.created.to_string(),
-        })
-    });
-    Ok(json!({"runs": runs.collect::<Vec<_>>(), "next": page.next}))
-}
-
-fn list_agents(service: &Service) -> Value {
-    let agents =
-        service.agents.iter().map(|a| json!({"name": a.name, "description": a.description}));
-    json!({"agents": agents.collect::<Vec<_>>()})
+    show(RunList::of(&page))
 }
 
 #[derive(Deserialize)]
@@ -197,10 +189,13 @@ struct SendMessage {
 
 async fn send_message(jobs: &Jobs, arguments: Value) -> Answer {
     let SendMessage { id, text, key } = parse(arguments)?;
-    let session = jobs.recipient(id).await?;
-    given(key).map(|key| session.with_key(key)).as_ref().unwrap_or(&session).send(text).await?;
+    let mut session = jobs.recipient(id).await?;
+    if let Some(key) = given(key) {
+        session = session.with_key(key);
+    }
+    session.send(text).await?;
     jobs.hand_over(&session).await?;
-    Ok(view::job(&jobs.get(session.id().root()).await?, 0))
+    show(RunView::of(&jobs.get(session.id().root()).await?, 0))
 }
 
 #[derive(Deserialize)]
@@ -213,5 +208,5 @@ async fn cancel_run(jobs: &Jobs, arguments: Value) -> Answer {
     let CancelRun { id } = parse(arguments)?;
     let job = jobs.get(id).await?;
     tasks::stop(jobs, &job).await?;
-    Ok(view::job(&jobs.wait(&job.id, Duration::MAX).await?, 0))
+    show(RunView::of(&jobs.wait(&job.id, Duration::MAX).await?, 0))
 }

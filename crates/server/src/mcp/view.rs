@@ -1,97 +1,204 @@
-//! What a model is shown of a run: little, with long texts cut and the next step named.
+//! What a model is shown: projections of the runtime's views, with empty fields left out, long texts
+//! cut and the next step named.
 
-use homing_runtime::{Job, Outcome, RequestKind, Status};
+use std::collections::BTreeMap;
+
+use homing_runtime::{
+    Collected, Job, JobPage, JobSummary, Outcome, Review, SessionId, Status, Usage,
+};
 use rmcp::model::CallToolResult;
+use serde::Serialize;
 use serde_json::{Value, json};
+
+use super::next_step;
+use crate::AgentInfo;
 
 /// Bytes of an output in one answer. Editors cut or refuse much longer tool results.
 pub(super) const PAGE: usize = 32 << 10;
 
-/// Sets `output` to a page of the text, and says where the next begins.
-fn with_output(mut view: Value, output: Option<&str>, offset: usize, max: usize) -> Value {
-    if let Some(text) = output {
+/// Runs in one list.
+pub(super) const LISTED: usize = 30;
+
+/// A part of an output.
+#[derive(Serialize)]
+struct OutputPage<'a> {
+    output: &'a str,
+    #[serde(flatten)]
+    rest: Option<Rest>,
+}
+
+/// How to read on in an output that was cut.
+#[derive(Serialize)]
+struct Rest {
+    next_offset: usize,
+    output_bytes: usize,
+    next_step: &'static str,
+}
+
+impl<'a> OutputPage<'a> {
+    fn of(text: &'a str, offset: usize, max: usize) -> Self {
         let start = text.floor_char_boundary(offset);
         let end = text.floor_char_boundary(start + max);
-        view["output"] = text[start..end].into();
-        if end < text.len() {
-            (view["next_offset"], view["output_bytes"]) = (end.into(), text.len().into());
-            view["next_step"] =
-                "The output is cut. Read on with check_run and offset=next_offset.".into();
+        let rest = (end < text.len()).then_some(Rest {
+            next_offset: end,
+            output_bytes: text.len(),
+            next_step: "The output is cut. Read on with check_run and offset=next_offset.",
+        });
+        Self { output: &text[start..end], rest }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct RunView<'a> {
+    id: &'a SessionId,
+    agent: &'a str,
+    assignment: u32,
+    status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a str>,
+    turns: u64,
+    elapsed_ms: u64,
+    usage: Usage,
+    /// Only an unfinished run has this, and only a finished one has a page with a step of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_step: Option<String>,
+    #[serde(flatten)]
+    page: Option<OutputPage<'a>>,
+}
+
+impl<'a> RunView<'a> {
+    pub(super) fn of(job: &'a Job, offset: usize) -> Self {
+        Self {
+            id: &job.id,
+            agent: &job.agent,
+            assignment: job.assignment,
+            status: job.status,
+            error: job.error.as_deref(),
+            turns: job.turns,
+            elapsed_ms: job.elapsed_ms,
+            usage: job.usage,
+            next_step: job.finished.is_none().then(|| next_step::of(job)),
+            page: job.output.as_deref().map(|text| OutputPage::of(text, offset, PAGE)),
         }
     }
-    if let Some(fields) = view.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
+}
+
+#[derive(Serialize)]
+pub(super) struct OutcomeView<'a> {
+    id: &'a SessionId,
+    assignment: u32,
+    status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    review: Option<Review>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    details: &'a BTreeMap<String, Value>,
+    #[serde(flatten)]
+    page: Option<OutputPage<'a>>,
+}
+
+impl<'a> OutcomeView<'a> {
+    pub(super) fn of(outcome: &'a Outcome, offset: usize, max: usize) -> Self {
+        Self {
+            id: &outcome.session,
+            assignment: outcome.assignment,
+            status: outcome.status,
+            error: outcome.error(),
+            review: outcome.review,
+            details: &outcome.details,
+            page: outcome.output.as_deref().map(|text| OutputPage::of(text, offset, max)),
+        }
     }
-    view
 }
 
-pub(super) fn job(job: &Job, offset: usize) -> Value {
-    let view = json!({
-        "id": job.id,
-        "agent": job.agent,
-        "assignment": job.assignment,
-        "status": job.status,
-        "error": job.error,
-        "turns": job.turns,
-        "elapsed_ms": job.elapsed_ms,
-        "usage": job.usage,
-        "next_step": job.finished.is_none().then(|| next_step(job)),
-    });
-    with_output(view, job.output.as_deref(), offset, PAGE)
-}
-
-pub(super) fn outcome(outcome: &Outcome, offset: usize, max: usize) -> Value {
-    let view = json!({
-        "id": outcome.session,
-        "assignment": outcome.assignment,
-        "status": outcome.status,
-        "error": outcome.error(),
-        "review": outcome.review,
-        "details": Some(&outcome.details).filter(|details| !details.is_empty()),
-    });
-    with_output(view, outcome.output.as_deref(), offset, max)
+#[derive(Serialize)]
+pub(super) struct Collection<'a> {
+    outcomes: Vec<OutcomeView<'a>>,
+    cursor: &'a str,
+    more: bool,
+    unfinished: usize,
+    needs_user: Vec<StuckRun<'a>>,
 }
 
 /// A run that goes no further, in part or at all, until the user acts.
-pub(super) fn stuck(job: &Job) -> Option<Value> {
-    let is_stuck = job.blocked || !job.requests.is_empty();
-    is_stuck.then(|| json!({"id": job.id, "next_step": next_step(job)}))
+#[derive(Serialize)]
+struct StuckRun<'a> {
+    id: &'a SessionId,
+    next_step: String,
 }
 
-/// The result of `run_agent`, which is an error if the run did not do its task.
-pub(super) fn result(view: Value, status: Status) -> CallToolResult {
-    if status.is_finished() && status != Status::Completed {
-        return CallToolResult::structured_error(view);
-    }
-    CallToolResult::structured(view)
-}
-
-/// Approving is left to the user: a model that could do it would need no leave at all.
-fn next_step(job: &Job) -> String {
-    let id = &job.id;
-    match job.requests.iter().find(|call| call.request.kind == RequestKind::Approval) {
-        Some(call) => format!(
-            "It waits for the user's approval of {}. Ask them to see `homing approvals` in the workspace, then run `homing approve {which}` or `homing deny {which}`.",
-            call.request.tool,
-            which = format!("{} {} --detach", call.session, call.request.id)
-        ),
-        None if job.blocked => format!(
-            "It is paused ({}). Ask the user to see `homing tree {id}`, then run `homing resume {id} --detach`.",
-            job.reason.as_deref().unwrap_or("no reason was given")
-        ),
-        None => {
-            "It goes on in the background. Get its outcome with check_run or collect.".to_owned()
+impl<'a> Collection<'a> {
+    pub(super) fn of(page: &'a Collected, unfinished: &'a [Job]) -> Self {
+        let bytes_each = PAGE / page.outcomes.len().max(1);
+        let outcomes = page.outcomes.iter().map(|outcome| OutcomeView::of(outcome, 0, bytes_each));
+        let stuck = unfinished.iter().filter(|job| job.blocked || !job.requests.is_empty());
+        let stuck = stuck.map(|job| StuckRun { id: &job.id, next_step: next_step::of(job) });
+        Self {
+            outcomes: outcomes.collect(),
+            cursor: &page.cursor,
+            more: page.more,
+            unfinished: unfinished.len(),
+            needs_user: stuck.take(LISTED).collect(),
         }
     }
 }
 
-/// One line, for people.
-pub(super) fn progress(job: &Job) -> String {
-    if job.blocked {
-        return next_step(job);
+#[derive(Serialize)]
+pub(super) struct RunList<'a> {
+    runs: Vec<ListedRun<'a>>,
+    next: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct ListedRun<'a> {
+    id: &'a SessionId,
+    agent: &'a str,
+    task: &'a str,
+    status: Status,
+    blocked: bool,
+    /// As a date, which a model reads better than milliseconds.
+    created: String,
+}
+
+impl<'a> RunList<'a> {
+    pub(super) fn of(page: &'a JobPage) -> Self {
+        let runs = page.jobs.iter().map(|JobSummary { job, task, .. }| ListedRun {
+            id: &job.id,
+            agent: &job.agent,
+            task,
+            status: job.status,
+            blocked: job.blocked,
+            created: job.created.to_string(),
+        });
+        Self { runs: runs.collect(), next: page.next.as_deref() }
     }
-    let (reason, tokens) = (job.reason.as_deref(), job.usage.total_tokens());
-    let status =
-        reason.map_or_else(|| job.status.to_string(), |why| format!("{} {why}", job.status));
-    format!("{status}; sessions: {}, turns: {}, tokens: {tokens}", job.sessions, job.turns)
+}
+
+#[derive(Serialize)]
+pub(super) struct AgentList<'a> {
+    agents: Vec<ListedAgent<'a>>,
+}
+
+#[derive(Serialize)]
+struct ListedAgent<'a> {
+    name: &'a str,
+    description: &'a str,
+}
+
+impl<'a> AgentList<'a> {
+    pub(super) fn of(agents: &'a [AgentInfo]) -> Self {
+        let agents = agents
+            .iter()
+            .map(|AgentInfo { name, description, .. }| ListedAgent { name, description });
+        Self { agents: agents.collect() }
+    }
+}
+
+/// The result of `run_agent`, which is an error if the run did not do its task.
+pub(super) fn result(view: impl Serialize, status: Status) -> CallToolResult {
+    if status.is_finished() && status != Status::Completed {
+        return CallToolResult::structured_error(json!(view));
+    }
+    CallToolResult::structured(json!(view))
 }
