@@ -11,7 +11,8 @@ use tokio::sync::{Notify, Semaphore, watch};
 use crate::any_runner::AnyRunner;
 use crate::clock::Clock;
 use crate::limits::{LimitSource, LimitsHook};
-use crate::registry::{Registry, Shared};
+use crate::scheduler::{Policy, Scheduler};
+use crate::shared::Shared;
 use crate::slots::Slots;
 use crate::{Homing, Labels, Result, Runner, dispatch, progress};
 
@@ -96,8 +97,8 @@ impl Builder {
     pub async fn open(self, store: impl SessionStore) -> Result<Homing> {
         let store = store.backend();
         let hints = store.watch().await?;
-        let mut registry = Registry::default();
-        registry.unseen = usize::from(self.adopt);
+        let policy =
+            if store.is_remote() { Policy::leased(self.adopt) } else { Policy::local(self.adopt) };
         let shared = Arc::new(Shared {
             store,
             runner: self.runner,
@@ -106,7 +107,7 @@ impl Builder {
             limits: self.limits,
             scope: self.scope,
             labels: self.labels,
-            adopt: self.adopt,
+            policy,
             clock: self
                 .start_time
                 .map_or(Clock::System, |at| Clock::Tokio(at, tokio::time::Instant::now())),
@@ -114,9 +115,9 @@ impl Builder {
             progress: progress::channel(),
             signals: Arc::default(),
             stopping: watch::Sender::new(false),
-            nudge: Notify::new(),
-            calm: Notify::new(),
-            registry: Mutex::new(registry),
+            wake_dispatcher: Notify::new(),
+            became_idle: Notify::new(),
+            scheduler: Mutex::new(Scheduler::new(policy)),
         });
         tokio::spawn(dispatch::dispatch(shared.clone(), hints, shared.stopping.subscribe()));
         Ok(Homing::new(shared))

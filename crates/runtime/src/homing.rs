@@ -10,8 +10,8 @@ use tokio::sync::oneshot;
 use uuid::Uuid;
 
 use crate::clock::Backoff;
-use crate::registry::Shared;
 use crate::request::{Reply, Request};
+use crate::shared::Shared;
 use crate::{Builder, Error, ErrorKind, Observer, ProgressFeed, Result, Runner, Session, Task};
 
 /// Runs trees of agents on a store. Clones share one runtime.
@@ -26,7 +26,7 @@ struct Handle(Arc<Shared>);
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        self.0.stopping.send_replace(true);
+        self.0.stop();
     }
 }
 
@@ -59,7 +59,8 @@ impl Homing {
 
     /// Starts a root session as [`Homing::start`] does, with a new id unless the task names one.
     pub async fn submit(&self, task: impl Into<Task>) -> Result<Session> {
-        let (shared, mut task) = (self.shared(), task.into());
+        let shared = self.shared();
+        let mut task = task.into();
         let id: TreeId = task.name.take().unwrap_or_else(new_id).parse()?;
         if task.external {
             let message = "a root cannot be external; spawn that work as a child of one";
@@ -131,18 +132,19 @@ impl Homing {
     pub async fn idle(&self) {
         let shared = self.shared();
         loop {
-            let calm = shared.calm.notified();
-            if shared.is_idle() {
+            // It listens before it looks, so it cannot miss the moment in between.
+            let became_idle = shared.became_idle.notified();
+            if shared.scheduler().is_idle() {
                 return;
             }
-            calm.await;
+            became_idle.await;
         }
     }
 
     /// Stops every run, records that it did, and gives up every tree. The next owner continues the
     /// runs, and does not count this toward `max_recoveries`.
     pub async fn shutdown(&self) {
-        self.shared().stopping.send_replace(true);
+        self.shared().stop();
         self.shared().stopping.closed().await;
         self.shared().signals.signal_all();
     }

@@ -2,7 +2,6 @@
 //! it, and ends when there is none.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use homing_domain::TreeId;
 use homing_storage::Take;
@@ -10,116 +9,115 @@ use tokio::sync::{mpsc, watch};
 use tracing::Instrument;
 
 use crate::owner::Owner;
-use crate::registry::Shared;
-use crate::request::Request;
-use crate::{Error, ErrorKind, Result, dispatch};
+use crate::request::{Capacity, Request};
+use crate::scheduler::Event;
+use crate::shared::Shared;
+use crate::{Error, Result, inspect};
 
-const LONGEST_FAULT_DELAY: Duration = Duration::from_secs(5);
+struct Keeper {
+    shared: Arc<Shared>,
+    id: TreeId,
+    requests: mpsc::UnboundedReceiver<Request>,
+    stopping: watch::Receiver<bool>,
+}
 
-/// A disk with room for a run's start but not for its reply has each try pay for a model call.
-const LONGEST_SETBACK: Duration = Duration::from_secs(300);
-
-/// Stops a tree whose keeper panics, so that its callers are told rather than left waiting.
-struct PanicGuard<'a>(&'a Shared, &'a TreeId);
-
-impl Drop for PanicGuard<'_> {
-    fn drop(&mut self) {
-        let Self(shared, tree) = *self;
-        if std::thread::panicking() {
-            report(shared, tree, &Error::damaged(tree, "the task that owned it panicked"));
-            shared.registry().remove_keeper(tree);
-            shared.calm.notify_waiters();
-        }
-    }
+/// How a try at owning the tree ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Visit {
+    Done,
+    /// Mail came too late for that ownership.
+    MailLeft,
 }
 
 pub(crate) async fn keep(
     shared: Arc<Shared>,
     id: TreeId,
-    mut requests: mpsc::UnboundedReceiver<Request>,
-    mut stopping: watch::Receiver<bool>,
+    requests: mpsc::UnboundedReceiver<Request>,
+    stopping: watch::Receiver<bool>,
 ) {
     let span = tracing::info_span!("tree", id = %id);
-    let _guard = PanicGuard(&shared, &id);
+    let mut keeper = Keeper { shared, id, requests, stopping };
     let mut has_mail = false;
-    while has_mail || !shared.retire(&id, &requests) {
-        let batch: Vec<Request> = std::iter::from_fn(|| requests.try_recv().ok()).collect();
-        let visit = visit(&shared, &id, batch, has_mail, &mut requests, &mut stopping);
-        let visited = visit.instrument(span.clone()).await;
-        has_mail = visited == Ok(true) && !shared.is_stopping();
+    while has_mail || !keeper.shared.retire(&keeper.id, &keeper.requests) {
+        let visited = keeper.visit(has_mail).instrument(span.clone()).await;
+        has_mail = visited == Ok(Visit::MailLeft) && !keeper.shared.is_stopping();
         match visited {
-            Ok(_) => shared.signals.signal(&id),
-            Err(error) => report(&shared, &id, &error),
+            Ok(_) => keeper.shared.signals.signal(&keeper.id),
+            Err(error) => keeper.shared.report(&keeper.id, Event::Failed(error)),
         }
     }
 }
 
-/// One try at owning the tree. Returns whether mail came too late for that ownership.
-async fn visit(
-    shared: &Arc<Shared>,
-    id: &TreeId,
-    batch: Vec<Request>,
-    has_mail: bool,
-    requests: &mut mpsc::UnboundedReceiver<Request>,
-    stopping: &mut watch::Receiver<bool>,
-) -> Result<bool> {
-    let is_look = |request: &Request| matches!(request, Request::Look);
-    if !has_mail && batch.iter().all(|r| is_look(r) || matches!(r, Request::Await(..))) {
-        let look = batch.iter().any(is_look);
-        batch.into_iter().for_each(|request| request.decline(None));
-        if look {
-            dispatch::look(shared, id).await?;
+impl Keeper {
+    /// Deals with the requests that are waiting, and takes the tree only if they need that.
+    async fn visit(&mut self, has_mail: bool) -> Result<Visit> {
+        let batch: Vec<Request> = std::iter::from_fn(|| self.requests.try_recv().ok()).collect();
+        if !has_mail && !batch.iter().any(Request::needs_owner) {
+            let look = batch.iter().any(|request| matches!(request, Request::Look));
+            Request::decline_all(batch, None);
+            if look {
+                let inspection = self.shared.scheduler().inspection(&self.id);
+                if let Some(inspection) = inspection {
+                    inspect::inspect(&self.shared, &inspection).await?;
+                }
+            }
+            return Ok(Visit::Done);
         }
-        return Ok(false);
+        // Most trees in a shared queue have been run by another worker when their turn comes.
+        if matches!(batch[..], [Request::Wake(Some(Capacity { check_first: true, .. }))])
+            && self.shared.store.standing(&self.id).await?.finished
+        {
+            self.shared.report(&self.id, Event::Gone);
+            return Ok(Visit::Done);
+        }
+        self.take(batch).await
     }
-    // Most trees in a worker's backlog have been run by another when their turn comes.
-    if shared.store.is_remote()
-        && matches!(batch[..], [Request::Wake(Some(_))])
-        && shared.store.standing(id).await?.finished
-    {
-        let mut registry = shared.registry();
-        registry.clear_fault(id);
-        registry.forget(id);
-        return Ok(false);
+
+    async fn take(&mut self, batch: Vec<Request>) -> Result<Visit> {
+        let Self { shared, id, requests, stopping } = self;
+        let create = batch.iter().any(|request| matches!(request, Request::Create(..)));
+        match shared.store.take(id, create).await.map_err(Error::from) {
+            Ok(Take::Owned(journal)) => {
+                Box::pin(Owner::own(shared, id, journal, batch, requests, stopping)).await?;
+                // Mail is looked for after the lock is given up, or some could be stranded:
+                //
+                // 1. The owner reads its mail for the last time.
+                // 2. Another process posts a command, tries the lock, finds it held, and dies.
+                // 3. The owner releases the tree, and nobody has a reason to take it again.
+                //
+                // Whoever posts after this look finds the lock free, or held by a later owner.
+                let has_mail = shared.store.has_mail(id).await?;
+                Ok(if has_mail { Visit::MailLeft } else { Visit::Done })
+            }
+            Ok(Take::Busy) => {
+                let inspection = shared.scheduler().inspection(id);
+                let followed = match inspection {
+                    Some(inspection) => inspect::follow(shared, &inspection).await,
+                    None => Ok(()),
+                };
+                Request::decline_all(batch, None);
+                followed.map(|()| Visit::Done)
+            }
+            Ok(Take::Missing) => {
+                shared.report(id, Event::Gone);
+                Request::decline_all(batch, Some(&Error::no_session(id)));
+                Ok(Visit::Done)
+            }
+            Err(error) => {
+                Request::decline_all(batch, Some(&error));
+                Err(error)
+            }
+        }
     }
-    let create = batch.iter().any(|request| matches!(request, Request::Create(..)));
-    let (error, result) = match shared.store.take(id, create).await {
-        Ok(Take::Owned(journal)) => {
-            Box::pin(Owner::own(shared, id, journal, batch, requests, stopping)).await?;
-            return Ok(shared.store.has_mail(id).await?);
-        }
-        Ok(Take::Busy) => (None, dispatch::follow(shared, id).await.map(|()| false)),
-        Ok(Take::Missing) => {
-            let mut registry = shared.registry();
-            registry.clear_fault(id);
-            registry.forget(id);
-            (Some(Error::no_session(id)), Ok(false))
-        }
-        Err(error) => {
-            let error = Error::from(error);
-            (Some(error.clone()), Err(error))
-        }
-    };
-    batch.into_iter().for_each(|request| request.decline(error.as_ref()));
-    result
 }
 
-/// Reports a fault, and has the tree tried again if the fault may pass.
-pub(crate) fn report(shared: &Shared, tree: &TreeId, error: &Error) {
-    if !shared.stays_for(tree) {
-        return;
+/// Stops a tree whose keeper panics, so that its callers are told rather than left waiting.
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let error = Error::damaged(&self.id, "the task that owned it panicked");
+            self.shared.report(&self.id, Event::Failed(error));
+            self.shared.schedule(|scheduler| scheduler.retire_keeper(&self.id, false));
+        }
     }
-    let count = shared.registry().add_fault(tree, error.clone());
-    shared.signals.signal(tree);
-    if error.kind() != ErrorKind::Unavailable {
-        tracing::error!(%tree, "{error}");
-        return;
-    }
-    if count == 1 {
-        tracing::warn!(%tree, "{error}; the tree goes on once the store works again");
-    }
-    let setbacks = shared.registry().setbacks.get(tree).copied().unwrap_or(0);
-    let doubled = |times: u32| Duration::from_millis(50) * (1 << times.min(16));
-    let delay = doubled(count).min(LONGEST_FAULT_DELAY).max(doubled(setbacks).min(LONGEST_SETBACK));
-    shared.look_by(tree, shared.clock.now().after(delay));
 }

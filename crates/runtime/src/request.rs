@@ -20,10 +20,17 @@ pub(crate) enum Request {
     /// Deletes the tree if it finished no later than this, and says whether it did.
     Delete(Timestamp, Reply<bool>),
     /// Takes the tree and looks at its mail and its agenda.
-    Wake(Option<OwnedSemaphorePermit>),
+    Wake(Option<Capacity>),
     /// Passes on a hint or an alarm. It never takes the tree: giving that up again would be the
     /// next hint, for ever.
     Look,
+}
+
+/// What a queued tree is given at its turn.
+pub(crate) struct Capacity {
+    pub(crate) permit: OwnedSemaphorePermit,
+    /// Whether to ask the store first if another worker has finished the tree.
+    pub(crate) check_first: bool,
 }
 
 /// What a caller waits for.
@@ -71,6 +78,17 @@ impl Goal {
 }
 
 impl Request {
+    /// Whether it is a reason to take the tree.
+    pub(crate) fn needs_owner(&self) -> bool {
+        !matches!(self, Self::Look | Self::Await(..))
+    }
+
+    pub(crate) fn decline_all(requests: Vec<Self>, error: Option<&Error>) {
+        for request in requests {
+            request.decline(error);
+        }
+    }
+
     /// Answers with `error`, or else that the tree is not owned here.
     pub(crate) fn decline(self, error: Option<&Error>) {
         fn send<T>(reply: Reply<T>, error: Option<&Error>) {

@@ -15,7 +15,7 @@ pub use view::{
     Entry, Inbox, InboxItem, ParkedCall, RequestView, SessionView, SleepView, TreeView,
 };
 
-use crate::registry::Shared;
+use crate::shared::Shared;
 use crate::signals::Signals;
 use crate::{Error, ErrorKind, Result};
 

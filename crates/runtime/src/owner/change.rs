@@ -7,8 +7,8 @@ use homing_domain::{
 };
 use tokio::sync::oneshot;
 
-use crate::registry::Shared;
 use crate::run::Update;
+use crate::shared::Shared;
 use crate::{Effect, Error, ErrorKind, Outcome, Result, SessionView, Wait};
 
 /// What came of each action of a step, unless the step as a whole was refused.

@@ -6,8 +6,8 @@ use uuid::Uuid;
 
 use super::change::{Effects, FromRun, StepReply, Stepping};
 use super::tasks::{Exited, Tasks};
-use crate::registry::Shared;
 use crate::request::{Reply, Request};
+use crate::shared::Shared;
 use crate::slots::{Blocked, Slot};
 use crate::{Error, Result};
 

@@ -19,10 +19,10 @@ use decide::{Batch, Round};
 use tasks::Tasks;
 
 use crate::journal::{self, Recent};
-use crate::registry::Shared;
 use crate::request::{Goal, Reply, Request};
 use crate::session::Report;
-use crate::{Error, ErrorKind, Result, Sweep};
+use crate::shared::Shared;
+use crate::{Error, ErrorKind, Result, Sweep, scheduler};
 
 /// A tree with more events than this is costly to replay, so it is kept a while after its last run.
 const LONG_TREE: u64 = 2000;
@@ -61,10 +61,10 @@ impl Owner {
     ) -> Result<()> {
         let mut tree = Tree::new(id.clone());
         if let Err(error) = journal::catch_up(&mut tree, &mut *journal).await {
-            first.into_iter().for_each(|request| request.decline(Some(&error)));
+            Request::decline_all(first, Some(&error));
             return Err(error);
         }
-        shared.registry().forget(id);
+        shared.report(id, scheduler::Event::Taken);
         let lost = journal.lost();
         let (to_owner, from_runs) = mpsc::unbounded_channel();
         let mut owner = Self {
@@ -79,6 +79,13 @@ impl Owner {
             deletion: None,
             last_commit: Timestamp::default(),
         };
+        // A lease can end at any point, and this worker may be the last to know:
+        //
+        // 1. The worker freezes, and its lease runs out.
+        // 2. Another worker takes the tree, ends the runs that it finds, and starts new ones.
+        // 3. This one wakes. `lost` is polled first, so the owner decides and launches nothing more.
+        //
+        // A commit that was already on its way is refused by the store, for its old epoch.
         let served = tokio::select! {
             biased;
             () = lost => Err(Error::new(ErrorKind::Unavailable, format!("the lease on `{id}` was lost"))),
@@ -92,10 +99,8 @@ impl Owner {
         for (_, reply) in std::mem::take(&mut owner.waiters) {
             let _ = reply.send(Ok(None));
         }
-        if served.is_ok() {
-            shared.registry().setbacks.remove(id);
-        } else if owner.tasks.launched {
-            *shared.registry().setbacks.entry(id.clone()).or_default() += 1;
+        if served.is_err() && owner.tasks.launched {
+            shared.report(id, scheduler::Event::RunsLost);
         }
         served?;
         owner.release().await
@@ -109,14 +114,17 @@ impl Owner {
     ) -> Result<()> {
         let mut batch = Batch { read_mail: self.tree.root().is_some(), ..Batch::default() };
         if self.is_ours() {
-            batch.recover = Some(self.shared.registry().fault(&self.tree.id).is_none());
+            // Runs that this process stopped itself, over a failure, did not crash it.
+            batch.recover = Some(!self.shared.scheduler().has_failed(&self.tree.id));
             if self.tree.agenda.holds_resources() {
                 self.sweep(false).await;
             }
         }
-        first.into_iter().for_each(|request| self.accept(&mut batch, request));
+        for request in first {
+            self.accept(&mut batch, request);
+        }
         self.commit(batch).await?;
-        self.shared.registry().clear_fault(&self.tree.id);
+        self.shared.report(&self.tree.id, scheduler::Event::Recovered);
         while !self.is_done() {
             self.share_capacity();
             let mut batch = self.next_batch(requests, stopping).await;
@@ -138,9 +146,9 @@ impl Owner {
 
     fn accept(&mut self, batch: &mut Batch, request: Request) {
         match request {
-            Request::Wake(permit) => {
+            Request::Wake(capacity) => {
                 batch.read_mail = true;
-                self.permit = self.permit.take().or(permit);
+                self.permit = self.permit.take().or(capacity.map(|capacity| capacity.permit));
             }
             Request::Look => batch.read_mail = true,
             Request::Await(goal, reply) => self.waiters.push((goal, reply)),
@@ -189,8 +197,9 @@ impl Owner {
                 Err(error) => return Err(batch.decline(error.into())),
             }
         }
-        let (now, first, ours) = (self.shared.clock.now(), self.tree.position, self.is_ours());
-        let launch = ours && self.may_launch();
+        let now = self.shared.clock.now();
+        let first = self.tree.position;
+        let launch = self.is_ours() && self.may_launch();
         let (events, round) =
             Round::decide(&self.shared, &mut self.tree, &mut self.tasks, now, batch, launch);
         let appended = async {
@@ -229,7 +238,7 @@ impl Owner {
         if self.tasks.is_empty() && !self.tree.agenda.has_work() {
             self.permit = None;
         } else if self.permit.is_none() && self.tasks.launched {
-            self.shared.enqueue(&self.tree.id, true);
+            self.shared.report(&self.tree.id, scheduler::Event::NeedsCapacity);
         }
     }
 
@@ -257,10 +266,14 @@ impl Owner {
     }
 
     async fn release(self) -> Result<()> {
-        let stays = self.is_ours() && self.shared.stays_for(&self.tree.id);
+        let ours = self.is_ours();
         let Self { shared, tree, journal, deletion, .. } = self;
         if let Some(reply) = deletion {
             let deleted = journal.delete().await.map_err(Error::from);
+            if deleted.is_ok() {
+                // If mail kept it from being deleted, the keeper finds that mail next.
+                shared.report(&tree.id, scheduler::Event::Gone);
+            }
             if deleted == Ok(true) {
                 // Here and not in `Homing::delete`, whose caller may have stopped waiting.
                 let runner = shared.runner.clone();
@@ -277,12 +290,7 @@ impl Owner {
             timer => Rest::Idle(timer.map(|(at, _)| at)),
         };
         journal.release(rest).await?;
-        match rest {
-            Rest::Finished => shared.set_wanted(&tree.id, false),
-            Rest::Runnable if stays => shared.enqueue(&tree.id, true),
-            Rest::Idle(Some(at)) if stays => shared.look_by(&tree.id, at),
-            Rest::Runnable | Rest::Idle(_) => {}
-        }
+        shared.report(&tree.id, scheduler::Event::Released { rest, ours });
         Ok(())
     }
 }

@@ -11,8 +11,8 @@ use tracing::{Instrument, Span};
 use super::FromRun;
 use crate::any_runner::History;
 use crate::limits::LimitCache;
-use crate::registry::Shared;
 use crate::run::{Launch, Update};
+use crate::shared::Shared;
 use crate::slots::{Slot, Ticket};
 use crate::{Assignment, Cleanup, Reporter};
 

@@ -4,8 +4,6 @@ mod post;
 mod reach;
 mod report;
 
-use std::time::Duration;
-
 use homing_domain::{Command, Decision, Json, Op, Receipt, SessionId, TreeId, TreeLimits};
 use serde_json::Value;
 use uuid::Uuid;
@@ -13,9 +11,6 @@ use uuid::Uuid;
 pub(crate) use self::report::Report;
 use crate::request::{Reach, Request};
 use crate::{Error, ErrorKind, Homing, Outcome, Result, Snapshot};
-
-/// How often to read a tree that another process is working on.
-const BUSY_POLL: Duration = Duration::from_millis(100);
 
 /// A handle on one session. Every command returns once it is durable, whichever process owns the
 /// tree, and also if none does.

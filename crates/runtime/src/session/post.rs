@@ -6,13 +6,16 @@ use homing_domain::{Command, Receipt, TreeId};
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{BUSY_POLL, Session};
+use super::Session;
 use crate::clock::Backoff;
 use crate::request::Request;
 use crate::{Error, ErrorKind, Result};
 
 /// How long to wait for another process to decide posted mail.
 const MAIL_PATIENCE: Duration = Duration::from_secs(30);
+
+/// How often, at least, to look for its result.
+const RESULT_POLL: Duration = Duration::from_millis(100);
 
 impl Session {
     /// Leaves a command for the process that owns the tree, and reads its result in the journal.
@@ -33,7 +36,7 @@ impl Session {
         while Instant::now() < deadline {
             // The owner may have left before the mail arrived.
             shared.send(&tree, Request::Wake(None));
-            tokio::time::sleep(backoff.next(BUSY_POLL)).await;
+            tokio::time::sleep(backoff.next(RESULT_POLL)).await;
             snapshot.refresh().await?;
             let fresh =
                 snapshot.tree.decided.get(&id).filter(|d| d.at >= posted_at && d.digest == digest);

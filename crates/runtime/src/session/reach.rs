@@ -6,16 +6,25 @@ use homing_domain::TreeId;
 use homing_storage::Standing;
 use tokio::sync::oneshot;
 
-use super::{BUSY_POLL, Report, Session};
+use super::{Report, Session};
 use crate::clock::Backoff;
 use crate::request::{Goal, Reach, Request};
+use crate::scheduler::{Advice, Event, Sighting};
 use crate::{Error, ErrorKind, Result, Snapshot};
 
 /// How often to read a tree that nobody is working on.
 const IDLE_POLL: Duration = Duration::from_secs(5);
 
-/// In place of `BUSY_POLL` on a remote store, where a worker may wait for hundreds of others' trees.
-const REMOTE_POLL: Duration = Duration::from_secs(1);
+/// What a waiter learns from the store.
+enum Looked {
+    Reached(Box<Report>),
+    /// Look again soon, and then less often, but at least this often.
+    Again(Duration),
+    /// The store says that it still waits for its turn here.
+    Queued,
+    /// It has work that only a worker on this other host may do.
+    Pinned(String),
+}
 
 impl Session {
     pub(crate) async fn reach(&self, until: Reach) -> Result<Report> {
@@ -33,10 +42,14 @@ impl Session {
 
     /// Waits in the owner while that is this process, and otherwise reads the store.
     async fn follow(&self, until: Reach) -> Result<Report> {
-        let (shared, tree) = (self.homing.shared(), TreeId::of(&self.id));
+        let shared = self.homing.shared();
+        let tree = TreeId::of(&self.id);
         let goal = Goal { session: self.id.clone(), incarnation: self.incarnation, until };
+        // Subscribing before the first look means that no change after it goes unnoticed.
         let mut changes = shared.signals.subscribe(&tree);
-        let (mut followed, mut backoff, mut explained) = (None, Backoff::new(), false);
+        let mut followed = None;
+        let mut backoff = Backoff::new();
+        let mut explained = false;
         loop {
             if until.needs_runs() {
                 shared.set_wanted(&tree, true);
@@ -50,17 +63,17 @@ impl Session {
             if shared.is_stopping() {
                 return Err(Error::shutting_down());
             }
-            let patience = match self.look(&goal, &mut followed).await {
+            let patience = match self.look(&tree, &goal, &mut followed).await {
                 Ok(Looked::Reached(report)) => return Ok(*report),
                 Ok(Looked::Again(patience)) => backoff.next(patience),
-                Ok(Looked::InLine) => IDLE_POLL,
+                Ok(Looked::Queued) => IDLE_POLL,
                 Ok(Looked::Pinned(host)) => {
                     if !std::mem::replace(&mut explained, true) {
                         tracing::warn!(
                             "`{tree}` is pinned to the host {host:?}, and waits for a worker there"
                         );
                     }
-                    REMOTE_POLL
+                    shared.policy.waiter_poll
                 }
                 Err(error) if error.kind() == ErrorKind::Unavailable && until != Reach::Now => {
                     backoff.next(IDLE_POLL)
@@ -71,27 +84,30 @@ impl Session {
         }
     }
 
-    async fn look(&self, goal: &Goal, followed: &mut Option<Snapshot>) -> Result<Looked> {
-        let (shared, tree) = (self.homing.shared(), TreeId::of(&self.id));
-        let mut in_line = {
-            // After a failed sync the journal may show what is not durable.
-            let registry = shared.registry();
-            if let Some(error) = registry.fault(&tree) {
-                return Err(error.clone());
+    /// `followed` keeps the tree between looks while another process is working on it.
+    async fn look(
+        &self,
+        tree: &TreeId,
+        goal: &Goal,
+        followed: &mut Option<Snapshot>,
+    ) -> Result<Looked> {
+        let shared = self.homing.shared();
+        let advice = shared.scheduler().advise_waiter(tree);
+        let queued = match advice {
+            Advice::Failed(error) => return Err(error),
+            Advice::Queued { .. } if !goal.until.needs_runs() => None,
+            Advice::Queued { check: false } => Some(Looked::Again(IDLE_POLL)),
+            Advice::Queued { check: true } => {
+                let standing = shared.store.standing(tree).await?;
+                let has_moved_on = standing.owned || standing.finished || standing.elsewhere;
+                (!has_moved_on).then_some(Looked::Queued)
             }
-            registry.waits_for_capacity(&tree) && goal.until.needs_runs()
+            Advice::Read => None,
         };
-        // A remote store need not hint that another worker has taken the tree.
-        if in_line && shared.store.is_remote() {
-            let standing = shared.store.standing(&tree).await?;
-            in_line = !(standing.owned || standing.finished || standing.elsewhere);
-            if in_line && self.id.depth() == 0 {
-                return Ok(Looked::InLine);
-            }
-        }
-        // Such a root has no outcome, so a long line costs its waiters no reads.
-        if in_line && self.id.depth() == 0 {
-            return Ok(Looked::Again(IDLE_POLL));
+        let is_queued = queued.is_some();
+        // Such a root has no outcome, so a long queue costs its waiters no reads.
+        if let Some(looked) = queued.filter(|_| self.id.depth() == 0) {
+            return Ok(looked);
         }
         let mut snapshot = match followed.take() {
             Some(mut snapshot) => snapshot.refresh().await.map(|_| snapshot)?,
@@ -99,40 +115,41 @@ impl Session {
         };
         if let Some(key) = goal.reached(&snapshot.tree)?.map(|session| session.key) {
             if snapshot.tree.is_finished() {
-                shared.set_wanted(&tree, false);
+                shared.set_wanted(tree, false);
             }
-            let report = Report::load(snapshot.loader(), key).await?;
-            return Ok(Looked::Reached(Box::new(report)));
+            return Ok(Looked::Reached(Box::new(Report::load(snapshot.loader(), key).await?)));
         }
-        if in_line {
+        if is_queued {
             return Ok(Looked::Again(IDLE_POLL));
         }
-        let Standing { owned, host, elsewhere, .. } = shared.store.standing(&tree).await?;
-        if let Some(host) = host.filter(|_| elsewhere && !owned && snapshot.tree.agenda.has_work())
-        {
+        self.keep_going(snapshot, followed).await
+    }
+
+    /// Sees that a tree which has not got far enough is run, if that is this process's to do.
+    async fn keep_going(
+        &self,
+        snapshot: Snapshot,
+        followed: &mut Option<Snapshot>,
+    ) -> Result<Looked> {
+        let shared = self.homing.shared();
+        let tree = &snapshot.tree.id;
+        let has_work = snapshot.tree.agenda.has_work();
+        let Standing { owned, host, elsewhere, .. } = shared.store.standing(tree).await?;
+        if let Some(host) = host.filter(|_| elsewhere && !owned && has_work) {
             *followed = Some(snapshot);
             return Ok(Looked::Pinned(host));
         }
-        let timer = snapshot.tree.agenda.next_timer().map(|(at, _)| at);
         if !owned && !elsewhere && snapshot.tree.scope == shared.scope {
-            if !snapshot.tree.agenda.has_work() && !shared.store.has_mail(&tree).await? {
-                if let Some(at) = timer {
-                    shared.look_by(&tree, at);
+            if !has_work && !shared.store.has_mail(tree).await? {
+                if let Some((deadline, _)) = snapshot.tree.agenda.next_timer() {
+                    shared.report(tree, Event::Seen(Sighting::Idle(Some(deadline))));
                 }
                 // The snapshot is dropped, so that waiting on an idle tree holds no descriptor.
                 return Ok(Looked::Again(IDLE_POLL));
             }
-            shared.send(&tree, Request::Wake(None));
+            shared.send(tree, Request::Wake(None));
         }
         *followed = Some(snapshot);
-        Ok(Looked::Again(if shared.store.is_remote() { REMOTE_POLL } else { BUSY_POLL }))
+        Ok(Looked::Again(shared.policy.waiter_poll))
     }
-}
-
-enum Looked {
-    Reached(Box<Report>),
-    Again(Duration),
-    InLine,
-    /// It has work that only a worker on this other host may do.
-    Pinned(String),
 }
