@@ -1,48 +1,54 @@
-//! Processes that outlive their starter, and run trees until those end or need a person.
+//! Starting processes that outlive their starter, and run trees until those end or need a person.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
-use std::net::Shutdown;
-use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
+use std::io;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
-use clap::Args;
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
-use tokio::sync::mpsc;
+use homing_workspace::Workspace;
 
-use super::app::{App, Parts};
-use super::drive::take_continued;
-use super::{Failure, Global, each, logs, os};
+use super::terminal::warn;
+use super::{Failure, Global};
 
 /// Starts one for these trees.
-pub(crate) fn start(global: &Global, parts: &Parts, roots: &[String]) -> Result<(), Failure> {
-    spawn(global, parts, roots, Stdio::null())
+pub(crate) fn start(
+    global: &Global,
+    workspace: &Workspace,
+    roots: &[String],
+) -> Result<(), Failure> {
+    spawn(global, workspace, roots, Stdio::null()).map_err(cannot_start)
 }
 
-fn spawn(global: &Global, parts: &Parts, roots: &[String], stdin: Stdio) -> Result<(), Failure> {
-    let (paths, store) = (&parts.setup.paths, global.place()?.to_os_string());
-    let start = || -> io::Result<std::process::Child> {
-        fs::create_dir_all(&paths.state)?;
-        let log =
-            File::options().create(true).append(true).open(paths.state.join("background.log"))?;
-        let mut command = Command::new(std::env::current_exe()?);
-        command.arg("-C").arg(&paths.workspace);
-        if let Some(config) = &global.config {
-            command.arg("--config").arg(config);
-        }
-        // The store goes by the environment, where other users cannot read a password.
-        command.args(["own", "--"]).args(roots).env("HOMING_STORE", &store);
-        command.stdin(stdin).stdout(Stdio::null()).stderr(log).spawn()
-    };
-    let mut child = start().map_err(cannot_start)?;
+fn spawn(global: &Global, workspace: &Workspace, roots: &[String], stdin: Stdio) -> io::Result<()> {
+    let paths = &workspace.setup().paths;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg("-C").arg(&paths.workspace);
+    if let Some(config) = &global.config {
+        command.arg("--config").arg(config);
+    }
+    command.args(["own", "--"]).args(roots);
+    // The store goes by the environment, where other users cannot read a password.
+    command.env("HOMING_STORE", workspace.store_address().to_os_string());
+    let mut child = command.stdin(stdin).stdout(Stdio::null()).stderr(log(&paths.state)).spawn()?;
     // A caller that lives long would otherwise collect zombies.
     std::thread::spawn(move || child.wait());
     Ok(())
 }
 
-fn cannot_start(error: io::Error) -> Failure {
+/// The work does not depend on its log, whose disk may be full.
+fn log(folder: &Path) -> Stdio {
+    let file = folder.join("background.log");
+    let open = |()| File::options().create(true).append(true).open(&file);
+    match fs::create_dir_all(folder).and_then(open) {
+        Ok(log) => log.into(),
+        Err(error) => {
+            warn(&[format!("cannot open {}: {error}; nothing is logged", file.display())]);
+            Stdio::null()
+        }
+    }
+}
+
+pub(crate) fn cannot_start(error: io::Error) -> Failure {
     Failure::failed(format!("cannot start a background process: {error}"))
 }
 
@@ -50,7 +56,7 @@ fn cannot_start(error: io::Error) -> Failure {
 /// its limits. The next tree after that starts another, which reads the config anew.
 #[cfg(feature = "server")]
 #[derive(Default)]
-pub(crate) struct Queue(Option<UnixStream>);
+pub(crate) struct Queue(Option<std::os::unix::net::UnixStream>);
 
 #[cfg(feature = "server")]
 impl Queue {
@@ -60,10 +66,13 @@ impl Queue {
     pub(crate) fn add(
         &mut self,
         global: &Global,
-        parts: &Parts,
+        workspace: &Workspace,
         root: &str,
     ) -> Result<(), Failure> {
         use std::io::Write;
+        use std::os::fd::OwnedFd;
+        use std::os::unix::net::UnixStream;
+
         let line = format!("{root}\n");
         if self.0.as_mut().is_some_and(|queue| queue.write_all(line.as_bytes()).is_ok()) {
             return Ok(());
@@ -71,57 +80,8 @@ impl Queue {
         let (mut ours, theirs) = UnixStream::pair().map_err(cannot_start)?;
         ours.set_write_timeout(Some(Self::PATIENCE)).map_err(cannot_start)?;
         ours.write_all(line.as_bytes()).map_err(cannot_start)?;
-        spawn(global, parts, &[], std::os::fd::OwnedFd::from(theirs).into())?;
+        spawn(global, workspace, &[], OwnedFd::from(theirs).into()).map_err(cannot_start)?;
         self.0 = Some(ours);
         Ok(())
-    }
-}
-
-/// The background process. More roots may come as lines on stdin.
-#[derive(Args)]
-pub(crate) struct Own {
-    roots: Vec<String>,
-}
-
-impl Own {
-    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
-        os::leave_terminal();
-        logs::init("warn", false);
-        let mut parts = Parts::load(global, &[])?;
-        each::fit(&mut parts, &global.observer().await?, &self.roots).await;
-        let app = parts.open(|builder| builder).await?;
-        app.run(self.settle_all(&app), String::new).await
-    }
-
-    async fn settle_all(self, app: &App) -> Result<(), Failure> {
-        let stdin = io::stdin().as_fd().try_clone_to_owned().map_err(cannot_start)?;
-        let (queue, (sender, mut more)) = (UnixStream::from(stdin), mpsc::unbounded_channel());
-        std::thread::spawn(move || {
-            let mut lines = BufReader::new(io::stdin()).lines().map_while(Result::ok);
-            lines.try_for_each(|root| sender.send(root))
-        });
-        let settle = |root: String| async move {
-            let session = app.homing.session(root)?;
-            Ok::<_, Failure>(session.settled().await?.is_none().then_some(session))
-        };
-        let mut running: FuturesUnordered<_> = self.roots.into_iter().map(settle).collect();
-        let mut paused = Vec::new();
-        loop {
-            tokio::select! {
-                Some(root) = more.recv() => running.push(settle(root)),
-                Some(settled) = running.next() => {
-                    paused.extend(settled.map_err(|failure| failure.show()).ok().flatten());
-                    if running.is_empty() {
-                        let continued = take_continued(&mut paused).await;
-                        running.extend(continued.iter().map(|root| settle(root.id().to_string())));
-                    }
-                    if running.is_empty() {
-                        // What was written before this is still read, and a later write fails.
-                        let _ = queue.shutdown(Shutdown::Read);
-                    }
-                }
-                else => return Ok(()),
-            }
-        }
     }
 }

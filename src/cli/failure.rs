@@ -2,10 +2,9 @@
 
 use std::fmt::Display;
 
-use homing::ErrorKind;
+use homing_workspace::{ConfigError, FixedBy};
 
-use super::note;
-use homing_workspace::ConfigError;
+use super::terminal::note;
 
 /// The exit codes besides 0, which scripts rely on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +28,13 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
+    pub(crate) fn new(fixed_by: FixedBy, message: impl Display) -> Self {
+        match fixed_by {
+            FixedBy::Caller | FixedBy::ConfigOwner => Self::usage(message),
+            FixedBy::Operator | FixedBy::Waiting => Self::failed(message),
+        }
+    }
+
     pub(crate) fn usage(message: impl Display) -> Self {
         Self { exit: Exit::Usage, message: message.to_string() }
     }
@@ -57,8 +63,6 @@ impl From<ConfigError> for Failure {
 
 impl From<homing::Error> for Failure {
     fn from(error: homing::Error) -> Self {
-        let is_usage =
-            matches!(error.kind(), ErrorKind::Invalid | ErrorKind::NotFound | ErrorKind::Conflict);
-        if is_usage { Self::usage(error) } else { Self::failed(error) }
+        Self::new(FixedBy::of(&error), error)
     }
 }

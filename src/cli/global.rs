@@ -1,13 +1,13 @@
 //! The flags of every command, and what they lead to.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use homing::{Observer, SessionId, Snapshot};
+use homing_workspace::{Location, Overrides, StoreAddress, Workspace};
 
-use super::Failure;
-use super::place::Place;
-use homing_workspace::{ConfigError, Setup};
+use super::terminal::logs;
+use super::{Explain, Failure, os};
 
 /// The flags of every command.
 #[derive(Args, Clone)]
@@ -34,72 +34,62 @@ pub(crate) struct Global {
 }
 
 impl Global {
-    /// The config, if all of it may take effect.
-    pub(crate) fn setup(&self) -> Result<Setup, ConfigError> {
-        Setup::load(&self.workspace, self.config.as_deref())
+    pub(crate) fn location(&self) -> Location {
+        Location {
+            workspace: self.workspace.clone(),
+            config: self.config.clone(),
+            store: self.store.clone(),
+        }
     }
 
-    /// The config, trusted or not, for a command that acts on none of it.
-    pub(crate) fn inspect(&self) -> Result<Setup, ConfigError> {
-        Setup::inspect(&self.workspace, self.config.as_deref())
+    /// Reads the config, and readies this process to run trees.
+    pub(crate) fn load(&self, overrides: Overrides) -> Result<Workspace, Failure> {
+        logs::init("warn", false);
+        os::raise_open_file_limit();
+        Workspace::load(&self.location(), overrides).explain(self)
     }
 
     /// Reads the store without the config, so that a broken one hides no session.
     pub(crate) async fn observer(&self) -> Result<Observer, Failure> {
-        Ok(Observer::new(&self.place()?.open_to_read().await?))
+        self.location().observer().await.explain(self)
     }
 
     /// Reads the tree that holds a session which the user named.
     pub(crate) async fn read(&self, session: &str) -> Result<(Snapshot, SessionId), Failure> {
-        let tree = self.observer().await?.snapshot(session).await.map_err(|e| self.explain(e))?;
-        let id = tree.session(session)?.id;
-        Ok((tree, id))
+        self.location().read(session).await.explain(self)
     }
 
     /// The flags for acting on a session: in a shared store, its tree may be another workspace's.
     pub(crate) async fn for_session(&self, session: &str) -> Result<Global, Failure> {
-        let workspace = PathBuf::from(self.read(session).await?.0.scope());
-        if !workspace.is_absolute() || !workspace.is_dir() {
-            let message = format!(
-                "`{session}` belongs to {workspace:?}, which is no workspace on this machine"
-            );
-            return Err(Failure::usage(message));
-        }
+        let workspace = self.location().workspace_of(session).await.explain(self)?;
         Ok(Global { workspace, ..self.clone() })
-    }
-
-    /// Adds the next step to an error about a session that is not there.
-    pub(crate) fn explain(&self, error: homing::Error) -> Failure {
-        match error.kind() {
-            homing::ErrorKind::NotFound => {
-                Failure::usage(format!("{error}; `{}` lists the sessions", self.command_line("ls")))
-            }
-            _ => error.into(),
-        }
     }
 
     /// A command for the user to type, with the flags that led to this store.
     pub(crate) fn command_line(&self, command: &str) -> String {
         let mut line = "homing".to_owned();
-        let workspace = Some(&self.workspace).filter(|workspace| {
-            workspace.canonicalize().ok()
-                != std::env::current_dir().and_then(|here| here.canonicalize()).ok()
-        });
-        let flags = [("-C", workspace), ("--config", self.config.as_ref())];
-        for (flag, path) in flags.into_iter().filter_map(|(flag, path)| Some((flag, path?))) {
-            line += &format!(" {flag} {}", quote(&path.to_string_lossy()));
+        if !is_current_folder(&self.workspace) {
+            line += &format!(" -C {}", quote(&self.workspace.to_string_lossy()));
         }
-        let from_flag =
-            |store: &&String| std::env::var("HOMING_STORE").ok().as_ref() != Some(*store);
-        if let Some(store) = self.store.as_ref().filter(from_flag) {
-            // A URL may hold a password.
-            line += &format!(
-                " --store {}",
-                if Place::is_url(store) { "URL".to_owned() } else { quote(store) }
-            );
+        if let Some(config) = &self.config {
+            line += &format!(" --config {}", quote(&config.to_string_lossy()));
+        }
+        if let Some(store) = &self.store
+            && std::env::var("HOMING_STORE").ok().as_ref() != Some(store)
+        {
+            line += &match StoreAddress::parse(store) {
+                Ok(StoreAddress::Folder(_)) => format!(" --store {}", quote(store)),
+                // A URL may hold a password.
+                _ => " --store URL".to_owned(),
+            };
         }
         format!("{line} {command}")
     }
+}
+
+fn is_current_folder(folder: &Path) -> bool {
+    let here = std::env::current_dir().and_then(|here| here.canonicalize());
+    folder.canonicalize().ok() == here.ok()
 }
 
 fn quote(word: &str) -> String {

@@ -1,6 +1,6 @@
 //! What the command needs from the operating system. All of it is POSIX.
 
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::termios::{InputModes, LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
@@ -18,33 +18,74 @@ pub(crate) fn raise_open_file_limit() {
     }
 }
 
-/// The listeners of [`hold_signals`], until [`interrupted`] takes them over.
-static HELD: Mutex<Option<(Signal, Signal)>> = Mutex::new(None);
+/// Whether the process was started with SIGHUP ignored, as by `nohup`. [`Signals::listen`] reads it
+/// before it installs the handler that would hide the answer.
+static IGNORES_HANGUP: LazyLock<bool> = LazyLock::new(ignores_hangup);
 
-fn listen() -> Option<(Signal, Signal)> {
-    signal(SignalKind::interrupt()).ok().zip(signal(SignalKind::terminate()).ok())
+/// The listeners of [`hold_signals`], until [`interrupted`] takes them over.
+static HELD: Mutex<Option<Signals>> = Mutex::new(None);
+
+#[expect(unsafe_code, reason = "only `sigaction` tells how a signal is handled")]
+fn ignores_hangup() -> bool {
+    // SAFETY: all zeroes are a valid `sigaction`. With a null action, the call changes nothing, and
+    // only writes the present one through a pointer that is valid for that.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// The signals that ask a process to stop. One that is not listened for is `None`.
+struct Signals {
+    interrupt: Option<Signal>,
+    terminate: Option<Signal>,
+    hangup: Option<Signal>,
+}
+
+impl Signals {
+    fn listen() -> Self {
+        Self {
+            interrupt: signal(SignalKind::interrupt()).ok(),
+            terminate: signal(SignalKind::terminate()).ok(),
+            hangup: if *IGNORES_HANGUP { None } else { signal(SignalKind::hangup()).ok() },
+        }
+    }
+
+    async fn next(self) {
+        tokio::select! {
+            () = received(self.interrupt) => {}
+            () = received(self.terminate) => {}
+            () = received(self.hangup) => {}
+        }
+    }
+}
+
+async fn received(signal: Option<Signal>) {
+    match signal {
+        Some(mut signal) => signal.recv().await.unwrap_or_default(),
+        None => std::future::pending().await,
+    }
 }
 
 /// Keeps a signal for the next [`interrupted`]. Call it before runs can start, or a Ctrl-C that
 /// comes in between is a crash.
 pub(crate) fn hold_signals() {
     if let Ok(mut held) = HELD.lock() {
-        *held = listen();
+        *held = Some(Signals::listen());
     }
 }
 
-/// Resolves at the next Ctrl-C or SIGTERM. SIGHUP is left alone, so that `nohup` works.
+/// Resolves at the next Ctrl-C or SIGTERM, or when the terminal is closed, unless under `nohup`.
 pub(crate) async fn interrupted() {
     let held = HELD.lock().ok().and_then(|mut held| held.take());
-    match held.or_else(listen) {
-        Some((mut interrupt, mut terminate)) => {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
-        }
-        None => std::future::pending().await,
-    }
+    held.unwrap_or_else(Signals::listen).next().await;
+}
+
+/// Resolves when the user will not wait for a shutdown. A hangup does not count: a terminal that
+/// closes sends one through the shell and one through the kernel, and nobody is waiting.
+pub(crate) async fn interrupted_again() {
+    Signals { hangup: None, ..Signals::listen() }.next().await;
 }
 
 /// Leaves the terminal's session, so that closing it does not end this process.

@@ -1,7 +1,44 @@
-//! A workspace's config and trust.
+//! Homing in one workspace: its config and trust, the wiring of agents and tools to a runtime, and
+//! the rules that hold whichever way a caller comes in.
+//!
+//! A caller goes through three steps, and stops at the first that is enough:
+//!
+//! 1. A [`Location`] names a workspace and a store. It reads trees without reading any config.
+//! 2. A [`Workspace`] has the config, agents and tools. It plans work and starts nothing.
+//! 3. A [`Runtime`] is a workspace that is open on its store. It starts and continues trees.
+//!
+//! Nothing here prints, or knows a command line. An [`Error`] holds the facts from which a caller
+//! words its own advice.
 
+mod agents;
+mod bookmark;
 mod config;
+mod deletion;
+mod edits;
+mod error;
+mod grant;
+mod list;
+mod location;
+mod reuse;
+mod runtime;
+mod store;
+mod supervisor;
+mod trees;
+mod workspace;
 
+pub use self::agents::AgentListing;
+pub use self::bookmark::Bookmark;
 pub use self::config::{
     Claim, ConfigError, Mistake, Paths, Setup, TOKEN_VARIABLE, TrustRecord, printable,
 };
+pub use self::deletion::{Deleted, Deletion};
+pub use self::edits::Changes;
+pub use self::error::{Error, FixedBy, Result};
+pub use self::list::{Item, List, ListError, ListPlan, ListRequest, StartedList, is_list};
+pub use self::location::Location;
+pub use self::reuse::{Reusable, Work};
+pub use self::runtime::{Followed, Role, Runtime};
+pub use self::store::{Store, StoreAddress};
+pub use self::supervisor::{Difference, Supervisor, SupervisorOptions, refuse_if_replaced};
+pub use self::trees::{Unfinished, subtree, take_continued, waiting_approvals, where_to_retry};
+pub use self::workspace::{Overrides, Workspace};

@@ -1,36 +1,32 @@
 //! `homing approvals`, `approve` and `deny`.
 
 use clap::Args;
-use homing::{Decision, ErrorKind, RequestKind, RequestView, Session, SessionId, Snapshot};
+use homing::{Decision, ErrorKind, RequestView, Session, SessionId};
+use homing_workspace::waiting_approvals;
 use serde_json::json;
 
-use crate::cli::send::Then;
-use crate::cli::{Exit, Failure, Global, ask, live, note, print};
-
-/// The calls of this session and its descendants that wait for approval.
-fn waiting(tree: &Snapshot, top: &SessionId) -> Vec<(SessionId, RequestView)> {
-    let sessions = live::within(tree, top).into_iter();
-    let requests = sessions.flat_map(|it| it.requests.into_iter().map(move |r| (it.id.clone(), r)));
-    requests.filter(|(_, request)| request.kind == RequestKind::Approval).collect()
-}
+use crate::cli::terminal::{ask, note, print};
+use crate::cli::then::Then;
+use crate::cli::{Exit, Failure, Global};
 
 #[derive(Args)]
-pub(crate) struct Approvals {
+pub(super) struct Approvals {
     /// Only this session and its descendants [default: every tree]
     session: Option<String>,
 }
 
 impl Approvals {
-    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         let observer = global.observer().await?;
-        let (mut requests, mut result) = (Vec::new(), Ok(()));
+        let mut requests = Vec::new();
+        let mut result = Ok(());
         if let Some(session) = &self.session {
             let (tree, top) = global.read(session).await?;
-            requests = waiting(&tree, &top);
+            requests = waiting_approvals(&tree, &top);
         } else {
             for root in observer.unfinished().await? {
                 match observer.snapshot(&root).await {
-                    Ok(tree) => requests.extend(waiting(&tree, &root)),
+                    Ok(tree) => requests.extend(waiting_approvals(&tree, &root)),
                     Err(error) if error.kind() == ErrorKind::NotFound => {}
                     Err(error) => {
                         Failure::from(error).show();
@@ -49,7 +45,8 @@ impl Approvals {
         }
         for (session, request) in &requests {
             let command = |verb| global.command_line(&format!("{verb} {session} {}", request.id));
-            let (approve, deny) = (command("approve"), command("deny"));
+            let approve = command("approve");
+            let deny = command("deny");
             let call = ask::describe(session, request);
             print(format_args!("{call}\nAnswer with `{approve}` or `{deny}`.\n"))?;
         }
@@ -58,7 +55,7 @@ impl Approvals {
 }
 
 #[derive(Args)]
-pub(crate) struct Approve {
+pub(super) struct Approve {
     /// The session that asked, or an ancestor of it
     session: String,
     /// The request's number, where several wait
@@ -68,13 +65,13 @@ pub(crate) struct Approve {
 }
 
 impl Approve {
-    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         self.decide(global, Decision::Approve, "approved").await
     }
 
     async fn decide(self, global: &Global, decision: Decision, word: &str) -> Result<(), Failure> {
         let (tree, top) = global.read(&self.session).await?;
-        let mut requests = waiting(&tree, &top);
+        let mut requests = waiting_approvals(&tree, &top);
         requests.retain(|(_, request)| self.id.is_none_or(|id| id == request.id));
         let [(asker, request)] = requests.as_slice() else {
             let problem = match (requests.len(), self.id) {
@@ -99,7 +96,7 @@ impl Approve {
 }
 
 #[derive(Args)]
-pub(crate) struct Deny {
+pub(super) struct Deny {
     #[command(flatten)]
     request: Approve,
     /// What the agent is told, such as what to do instead
@@ -108,7 +105,7 @@ pub(crate) struct Deny {
 }
 
 impl Deny {
-    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         let decision = Decision::Deny(self.reason.unwrap_or_default());
         self.request.decide(global, decision, "denied").await
     }

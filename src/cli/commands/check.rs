@@ -5,13 +5,14 @@ use std::path::Path;
 use clap::Args;
 use homing_agent::definitions::instructions;
 use homing_tools::Tools;
+use homing_workspace::{ConfigError, Setup, printable};
 use serde_json::{Value, json};
 
-use crate::cli::{Exit, Failure, Global, note, print, warn};
-use homing_workspace::{ConfigError, Setup, printable};
+use crate::cli::terminal::{note, print, warn};
+use crate::cli::{Exit, Explain, Failure, Global, block_on, os};
 
 #[derive(Args)]
-pub(crate) struct Check {
+pub(super) struct Check {
     /// Also start or contact each MCP server
     #[arg(long, conflicts_with = "execute")]
     mcp: bool,
@@ -34,8 +35,8 @@ struct Findings {
 }
 
 impl Check {
-    pub(crate) fn run(self, global: &Global) -> Result<(), Failure> {
-        let setup = match global.setup() {
+    pub(super) fn run(self, global: &Global) -> Result<(), Failure> {
+        let setup = match global.location().setup() {
             Ok(setup) => setup,
             Err(error) if global.json => {
                 print(json!({"ok": false, "problems": [error.to_string()], "warnings": []}))?;
@@ -43,9 +44,8 @@ impl Check {
             }
             Err(error) => return Err(error.into()),
         };
-        let store = global.place()?;
-        let tools = Tools::new(setup.tool_options(store.folder().map(Path::to_owned)))
-            .map_err(Failure::usage)?;
+        let store = global.location().store_address().explain(global)?;
+        let tools = setup.build_tools(&store).explain(global)?;
         if let Some(tool) = &self.execute {
             return execute(&tools, tool, self.arguments.unwrap_or(json!({})), global.json);
         }
@@ -80,11 +80,11 @@ fn execute(tools: &Tools, tool: &str, arguments: Value, json: bool) -> Result<()
 
 /// Does work that starts processes, and leaves none behind, also after Ctrl-C.
 fn with_processes<T>(tools: &Tools, work: impl Future<Output = T>) -> Result<T, Failure> {
-    crate::cli::block_on(async {
+    block_on(async {
         tools.recover().await;
         let result = tokio::select! {
             biased;
-            () = crate::cli::os::interrupted() => Err(Failure { exit: Exit::Interrupted, message: "interrupted".into() }),
+            () = os::interrupted() => Err(Failure { exit: Exit::Interrupted, message: "interrupted".into() }),
             done = work => Ok(done),
         };
         tools.shutdown().await;

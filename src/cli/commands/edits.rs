@@ -1,37 +1,25 @@
 //! `homing diff` and `rewind`.
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 
 use clap::Args;
-use homing::{ErrorKind, Observer, SessionId, Snapshot};
-use homing_agent::definitions::{Definition, Kind};
-use homing_agent::may_write;
+use homing::{SessionId, Snapshot};
 use homing_tools::EditedFile;
+use homing_workspace::{Changes, Error, Overrides, Workspace, printable};
 use serde_json::{Value, json};
 
-use crate::cli::app::Parts;
-use crate::cli::{Failure, Global, format, live, note, print};
-use homing_workspace::printable;
+use crate::cli::terminal::{format, note, print};
+use crate::cli::{Explain, Failure, Global};
 
 /// Lines in a list of remarks.
 const SHOWN: usize = 10;
 
-/// The session's tree, and the tools of that tree's workspace.
-async fn open(global: &Global, session: &str) -> Result<(Parts, Snapshot, SessionId), Failure> {
-    let parts = Parts::load(&global.for_session(session).await?, &[])?;
+/// The session's tree, and that tree's workspace.
+async fn open(global: &Global, session: &str) -> Result<(Workspace, Snapshot, SessionId), Failure> {
+    let workspace = global.for_session(session).await?.load(Overrides::default())?;
     let (tree, id) = global.read(session).await?;
-    Ok((parts, tree, id))
-}
-
-/// Adds the agents that are programs themselves, whose writes no checkpoint follows either.
-fn unrecorded(tree: &Snapshot, top: &SessionId, mut calls: Vec<String>) -> Vec<String> {
-    let sessions = live::within(tree, top).into_iter().filter(|session| session.runs > 0);
-    let writers = sessions.filter_map(|it| tree.assignment(it.id).ok()).filter(may_write);
-    let programs = writers.filter(|writer| {
-        writer.agent().definition::<Definition>().is_ok_and(|agent| agent.kind != Kind::Model)
-    });
-    calls.extend(programs.map(|program| format!("{} is a program", program.session())));
-    calls
+    Ok((workspace, tree, id))
 }
 
 fn remark(title: &str, lines: &[String]) {
@@ -57,22 +45,15 @@ fn show_turns(edits: &[EditedFile]) {
 }
 
 #[derive(Args)]
-pub(crate) struct Diff {
+pub(super) struct Diff {
     /// The session, with its descendants
     session: String,
 }
 
 impl Diff {
-    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
-        let (parts, mut tree, id) = open(global, &self.session).await?;
-        let diff = parts.tools.diff(&tree.incarnation(), &id).await.map_err(Failure::failed)?;
-        let unrecorded = unrecorded(&tree, &id, diff.unrecorded);
-        let mut branches = Vec::new();
-        for session in live::within(&tree, &id) {
-            let branch =
-                tree.outcome(&session.id).await?.and_then(|mut it| it.details.remove("branch"));
-            branches.extend(branch.map(|branch| (session.id, branch)));
-        }
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
+        let (workspace, mut tree, id) = open(global, &self.session).await?;
+        let Changes { diff, branches } = workspace.changes(&mut tree, &id).await.explain(global)?;
         if global.json {
             let edit = |it: &EditedFile| json!({"turn": it.turn, "session": it.session, "path": it.path.to_string_lossy()});
             let branch = |(session, branch): &(SessionId, Value)| json!({"session": session, "branch": branch});
@@ -81,7 +62,7 @@ impl Diff {
                 "patch": diff.patch,
                 "edits": diff.edits.iter().map(edit).collect::<Vec<_>>(),
                 "branches": branches.iter().map(branch).collect::<Vec<_>>(),
-                "unrecorded": unrecorded,
+                "unrecorded": diff.unrecorded,
             }));
         }
         match diff.patch.strip_suffix('\n') {
@@ -95,13 +76,13 @@ impl Diff {
         let others = branches.iter().filter(|(session, _)| *session != id);
         let commands = others.map(|(session, _)| global.command_line(&format!("diff {session}")));
         remark("These show the work on branches:", &commands.collect::<Vec<_>>());
-        remark("Changes that these made are not shown:", &unrecorded);
+        remark("Changes that these made are not shown:", &diff.unrecorded);
         Ok(())
     }
 }
 
 #[derive(Args)]
-pub(crate) struct Rewind {
+pub(super) struct Rewind {
     /// The session, with its descendants
     session: String,
     /// Keep the edits up to this turn and undo the later ones; 0 undoes all. Without it, the turns are listed
@@ -110,27 +91,16 @@ pub(crate) struct Rewind {
 }
 
 impl Rewind {
-    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
-        let (parts, tree, id) = open(global, &self.session).await?;
-        let (tools, incarnation) = (&parts.tools, tree.incarnation());
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
+        let (workspace, mut tree, id) = open(global, &self.session).await?;
         let Some(to) = self.to.filter(|to| *to <= tree.turns()) else {
-            show_turns(&tools.diff(&incarnation, &id).await.map_err(Failure::failed)?.edits);
-            let last = tree.turns();
-            let message = format!("give --to the last turn to keep, from 0 (undo all) to {last}");
-            return Err(Failure::usage(message));
+            show_turns(&workspace.changes(&mut tree, &id).await.explain(global)?.diff.edits);
+            return Err(Error::NoSuchTurn(tree.turns())).explain(global);
         };
-        if let Some(writer) = find_writer(&global.observer().await?, &parts.scope()).await? {
-            let cancel = global.command_line(&format!("cancel {}", writer.root()));
-            return Err(Failure::failed(format!(
-                "nothing was rewound, because {writer} may still write here; let it finish, or stop it with `{cancel}`"
-            )));
-        }
-        // What a dead owner left running could write too.
-        tools.recover().await;
-        let rewound = tools.rewind(&incarnation, &id, to).await.map_err(Failure::failed)?;
-        let unrecorded = unrecorded(&tree, &id, rewound.unrecorded);
-        let [restored, removed] = [rewound.restored, rewound.removed]
-            .map(|paths| paths.iter().map(|it| it.display().to_string()).collect::<Vec<_>>());
+        let rewound = workspace.rewind(&tree, &id, to).await.explain(global)?;
+        let restored = names(&rewound.restored);
+        let removed = names(&rewound.removed);
+        let unrecorded = rewound.unrecorded;
         if global.json {
             return print(
                 json!({"session": id, "restored": restored, "removed": removed, "unrecorded": unrecorded}),
@@ -147,22 +117,6 @@ impl Rewind {
     }
 }
 
-/// An unfinished session that may write in the workspace, whether or not it is running.
-async fn find_writer(observer: &Observer, scope: &str) -> homing::Result<Option<SessionId>> {
-    for root in observer.unfinished().await? {
-        let tree = match observer.snapshot(&root).await {
-            // Neither can run.
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Damaged) => {
-                continue;
-            }
-            tree => tree?,
-        };
-        let mut live =
-            tree.sessions().filter(|it| tree.scope() == scope && !it.status.is_finished());
-        if let Some(writer) = live.find(|it| tree.assignment(&it.id).is_ok_and(|it| may_write(&it)))
-        {
-            return Ok(Some(writer.id));
-        }
-    }
-    Ok(None)
+fn names(paths: &[PathBuf]) -> Vec<String> {
+    paths.iter().map(|path| path.display().to_string()).collect()
 }

@@ -2,12 +2,14 @@
 
 use clap::Args;
 use homing::ErrorKind;
+use homing_workspace::Error;
 use serde_json::json;
 
-use crate::cli::{Failure, Global, format, note, print_while_read};
+use crate::cli::terminal::{format, note, print_while_read};
+use crate::cli::{Explain, Failure, Global};
 
 #[derive(Args)]
-pub(crate) struct Events {
+pub(super) struct Events {
     /// The session, whose descendants' events are shown too
     session: String,
     /// Keep printing until the session has its outcome
@@ -19,9 +21,9 @@ pub(crate) struct Events {
 }
 
 impl Events {
-    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         let events = global.observer().await?.events(&self.session, self.after.as_deref()).await;
-        let mut events = events.map_err(|error| global.explain(error))?;
+        let mut events = events.map_err(Error::of_lookup).explain(global)?;
         loop {
             while let Some(event) = self.next(&mut events).await? {
                 let line = match global.json {

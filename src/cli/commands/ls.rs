@@ -4,10 +4,11 @@ use clap::Args;
 use homing::{ErrorKind, ListedTree, Observer, SessionId, Timestamp};
 use serde_json::{Value, json};
 
-use crate::cli::{Failure, Global, format, note, print};
+use crate::cli::terminal::{format, note, print};
+use crate::cli::{Failure, Global};
 
 #[derive(Args)]
-pub(crate) struct Ls {
+pub(super) struct Ls {
     /// How many trees to show, the most recently changed first
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
@@ -17,7 +18,7 @@ pub(crate) struct Ls {
 }
 
 impl Ls {
-    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         let observer = global.observer().await?;
         let page = observer.list(self.after.as_deref(), self.limit as usize).await?;
         let mut trees = Vec::new();
@@ -73,7 +74,8 @@ fn row(
 
 async fn summarise(observer: &Observer, id: &SessionId) -> homing::Result<(Value, Vec<String>)> {
     let mut snapshot = observer.snapshot(id).await?;
-    let (root, task) = (snapshot.root(), snapshot.task(id).await?);
+    let root = snapshot.root();
+    let task = snapshot.task(id).await?;
     let (count, changed) =
         snapshot.sessions().fold((0, root.changed), |(n, at), s| (n + 1, at.max(s.changed)));
     let owned = !root.status.is_finished() && snapshot.is_owned().await?;

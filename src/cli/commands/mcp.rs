@@ -4,41 +4,28 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use clap::Args;
 use homing_runtime::Jobs;
-use homing_server::Service;
+use homing_workspace::{Overrides, Role, Runtime, is_list};
 
-use crate::cli::app::Parts;
 use crate::cli::background::{self, Queue};
-use crate::cli::running::launching_nothing;
-use crate::cli::{Failure, Global, agents, each, os};
+use crate::cli::terminal::warn;
+use crate::cli::{Explain, Failure, Global, os, service};
 
 #[derive(Args)]
-pub(crate) struct Mcp {
+pub(super) struct Mcp {
     /// What runs may do without asking: `write`, `shell` or tool names. No call can add to it
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     allow: Vec<String>,
 }
 
 impl Mcp {
-    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
-        let parts = Parts::load(global, &self.allow)?;
-        parts.warn();
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
+        let workspace = global.load(Overrides::allowing(self.allow))?;
+        warn(&workspace.warnings());
         // The editor may kill this process at any time, so no run ever lives in it.
-        let app = Arc::new(parts.open(launching_nothing).await?);
-        let (flags, owner, queue) = (global.clone(), app.clone(), Mutex::new(Queue::default()));
-        let jobs =
-            Jobs::run_elsewhere(app.homing.clone(), app.parts.setup.server.clone(), move |tree| {
-                let (root, parts) = (tree.root().id.to_string(), &owner.parts);
-                // A list brings limits of its own.
-                let started = match each::is_list(tree) {
-                    true => background::start(&flags, parts, &[root]),
-                    false => queue
-                        .lock()
-                        .unwrap_or_else(PoisonError::into_inner)
-                        .add(&flags, parts, &root),
-                };
-                started.map_err(|no| std::io::Error::other(no.message))
-            });
-        let service = Service::new(jobs.clone(), agents::infos(&app.parts.setup));
+        let runtime = Arc::new(workspace.open(Role::CommandsOnly).await.explain(global)?);
+        os::hold_signals();
+        let jobs = background_jobs(global.clone(), runtime.clone());
+        let service = service::new(jobs.clone(), runtime.workspace().setup());
         let revive = async {
             if let Err(error) = jobs.revive().await {
                 tracing::warn!("cannot continue the unfinished runs: {error}");
@@ -50,7 +37,24 @@ impl Mcp {
             never = revive => never,
             () = async { os::interrupted().await; jobs.drain() } => Ok(()),
         };
-        app.close().await;
+        runtime.close().await;
         served.map_err(|error| Failure::failed(format_args!("MCP on stdio: {error}")))
     }
+}
+
+fn background_jobs(global: Global, runtime: Arc<Runtime>) -> Jobs {
+    let homing = runtime.homing().clone();
+    let config = runtime.workspace().setup().server.clone();
+    let queue = Mutex::new(Queue::default());
+    Jobs::run_elsewhere(homing, config, move |tree| {
+        let root = tree.root().id.to_string();
+        // A list may want more slots than the shared process has.
+        let started = if is_list(tree) {
+            background::start(&global, runtime.workspace(), &[root])
+        } else {
+            let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
+            queue.add(&global, runtime.workspace(), &root)
+        };
+        started.map_err(|failure| std::io::Error::other(failure.message))
+    })
 }

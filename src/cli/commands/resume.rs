@@ -2,14 +2,14 @@
 
 use clap::Args;
 use homing::Session;
+use homing_workspace::{Followed, Runtime, Unfinished};
 
-use crate::cli::app::{App, Parts};
-use crate::cli::drive;
 use crate::cli::running::Running;
-use crate::cli::{Exit, Failure, Global, each, note};
+use crate::cli::terminal::note;
+use crate::cli::{Exit, Explain, Failure, Global, drive};
 
 #[derive(Args)]
-pub(crate) struct Resume {
+pub(super) struct Resume {
     /// The session [default: every unfinished tree of this workspace]
     session: Option<String>,
     /// Also give each failed session another try
@@ -20,54 +20,53 @@ pub(crate) struct Resume {
 }
 
 impl Resume {
-    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         let global = &match &self.session {
             Some(session) => global.for_session(session).await?,
             None => global.clone(),
         };
-        let (mut parts, observer) =
-            (Parts::load(global, &self.running.allow)?, global.observer().await?);
-        match &self.session {
-            Some(session) => each::fit(&mut parts, &observer, &[session]).await,
-            None => each::fit(&mut parts, &observer, &observer.unfinished().await?).await,
-        }
-        let app = self.running.open(parts).await?;
-        let (sessions, damaged) = match &self.session {
-            Some(session) => (vec![app.homing.session(session)?], None),
-            None => unfinished(&app).await?,
+        let mut workspace = self.running.load(global)?;
+        let room = match &self.session {
+            Some(session) => workspace.make_room_for(&[session]).await,
+            None => workspace.make_room_for(&global.observer().await?.unfinished().await?).await,
         };
-        let mut followed = Vec::new();
-        for session in sessions {
-            followed.push(self.running.continue_with(&app, session.clone()).await?);
-            if self.retry_failed {
-                session.retry_failed().await?;
+        room.explain(global)?;
+        let foreground = self.running.open(global, workspace).await?;
+        let Unfinished { roots, unreadable } = match &self.session {
+            Some(session) => {
+                let roots = vec![foreground.homing().session(session)?];
+                Unfinished { roots, unreadable: Vec::new() }
             }
+            None => foreground.runtime.unfinished().await.explain(global)?,
+        };
+        for error in &unreadable {
+            Failure::failed(error).show();
         }
+
+        let continued = self.continue_all(&foreground.runtime, roots).await.explain(global);
+        let followed = foreground.or_close(continued).await?;
         if followed.is_empty() {
             note("There is nothing to resume in this workspace.");
-            app.close().await;
+            foreground.runtime.close().await;
         } else {
-            drive::finish(global, &app, followed, self.running.detach).await?;
+            drive::finish(global, &foreground, followed, self.running.detach).await?;
         }
-        damaged.map_or(Ok(()), Err)
+        if unreadable.is_empty() { Ok(()) } else { Err(Failure::silent(Exit::Failed)) }
     }
-}
 
-/// This workspace's unfinished trees. One that cannot be read stops no other.
-async fn unfinished(app: &App) -> Result<(Vec<Session>, Option<Failure>), Failure> {
-    let (observer, mut sessions, mut damaged) = (app.homing.observer(), Vec::new(), None);
-    for root in observer.unfinished().await? {
-        match observer.snapshot(&root).await {
-            Ok(mut tree) if tree.scope() == app.parts.scope() => {
-                let has_work = !tree.root().status.is_finished() || tree.has_mail().await?;
-                sessions.extend(Some(app.homing.session(root)?).filter(|_| has_work));
+    async fn continue_all(
+        &self,
+        runtime: &Runtime,
+        sessions: Vec<Session>,
+    ) -> homing_workspace::Result<Vec<Followed>> {
+        let mut all = Vec::new();
+        for session in sessions {
+            let followed = runtime.continue_tree(session).await?;
+            if self.retry_failed {
+                followed.session.retry_failed().await?;
             }
-            Err(error) if error.kind() != homing::ErrorKind::NotFound => {
-                Failure::from(error).show();
-                damaged = Some(Failure::silent(Exit::Failed));
-            }
-            _ => {}
+            all.push(followed);
         }
+        Ok(all)
     }
-    Ok((sessions, damaged))
 }

@@ -2,16 +2,16 @@
 
 use clap::Args;
 use homing::Task;
+use homing_workspace::{Reusable, Work};
 
-use crate::cli::app::Parts;
-use crate::cli::drive;
-use crate::cli::reuse::Work;
-use crate::cli::running::{Running, begin};
-use crate::cli::stdin::text_or_stdin;
-use crate::cli::{Failure, Global, note};
+use crate::cli::running::Running;
+use crate::cli::terminal::report::report;
+use crate::cli::terminal::stdin::text_or_stdin;
+use crate::cli::terminal::{format, note};
+use crate::cli::{Explain, Failure, Global, drive};
 
 #[derive(Args)]
-pub(crate) struct Run {
+pub(super) struct Run {
     /// What to do, or `-` to read it from stdin
     task: String,
     /// The root's agent [default: supervisor]
@@ -34,30 +34,60 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
-        let mut task = Task::new(text_or_stdin(self.task, "task")?);
-        task = self.agent.into_iter().fold(task, Task::with_agent);
-        task = self.id.into_iter().fold(task, Task::with_name);
-        task = self.model.into_iter().fold(task, |task, model| task.with_option("model", model));
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
+        let task = self.task()?;
+        let workspace = self.running.load(global)?;
+        let work = if self.reuse {
+            let work = workspace.work(&task).await.explain(global)?;
+            if let Some(found) = workspace.find_reusable(&work).await.explain(global)? {
+                return report_reused(global, found, &work);
+            }
+            Some(work)
+        } else {
+            // It only serves a later `--reuse`, so it must not stop this run.
+            workspace.work(&task).await.ok()
+        };
+        let foreground = self.running.open(global, workspace).await?;
+        let started = foreground.runtime.start(task).await.explain(global);
+        let root = foreground.or_close(started).await?;
+        if let Some(work) = work.filter(|_| root.session.is_new())
+            && let Err(error) = work.remember(&root.session)
+        {
+            note(format_args!("warning: --reuse will not find this run: {error}"));
+        }
+        drive::finish(global, &foreground, vec![root], self.running.detach).await
+    }
+
+    fn task(&self) -> Result<Task, Failure> {
+        let mut task = Task::new(text_or_stdin(self.task.clone(), "task")?);
+        if let Some(agent) = &self.agent {
+            task = task.with_agent(agent);
+        }
+        if let Some(id) = &self.id {
+            task = task.with_name(id);
+        }
+        if let Some(model) = &self.model {
+            task = task.with_option("model", model.as_str());
+        }
         if self.orchestration_only {
             task = task.with_option("orchestration_only", true);
         }
-        let parts = Parts::load(global, &self.running.allow)?;
-        let work = match Work::of(&parts, &task).await {
-            Ok(work) if self.reuse && work.report_stored(global).await? => return Ok(()),
-            Err(failure) if self.reuse => return Err(failure),
-            work => work.ok(),
-        };
-        let app = self.running.open(parts).await?;
-        let followed = match app.homing.submit(task).await? {
-            session if session.is_new() => {
-                if let Some(Err(error)) = work.map(|work| work.remember(&session)) {
-                    note(format_args!("warning: --reuse will not find this run: {error}"));
-                }
-                begin(&app, session).await?
-            }
-            session => self.running.continue_with(&app, session).await?,
-        };
-        drive::finish(global, &app, vec![followed], self.running.detach).await
+        Ok(task)
     }
+}
+
+fn report_reused(global: &Global, found: Reusable, work: &Work) -> Result<(), Failure> {
+    let Reusable { tree, mut outcome } = found;
+    let root = tree.root();
+    note(format_args!(
+        "Reusing the outcome of {}, from {} ago. Files compared: {}.",
+        root.id,
+        format::duration(format::now().since(root.changed)),
+        work.file_count(),
+    ));
+    if !global.json {
+        // The line above has said it.
+        outcome.details.remove(Reusable::DETAIL);
+    }
+    report(global, &tree, &root.id, Some(outcome))
 }

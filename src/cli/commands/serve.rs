@@ -7,15 +7,15 @@ use std::path::PathBuf;
 
 use clap::Args;
 use homing_runtime::Jobs;
-use homing_server::{ServeError, Server, Service, Token};
+use homing_server::{ServeError, Server, Token};
+use homing_workspace::{Overrides, Role, Setup, TOKEN_VARIABLE};
 use serde_json::json;
 
-use crate::cli::app::Parts;
-use crate::cli::{Exit, Failure, Global, agents, logs, os, print};
-use homing_workspace::{Setup, TOKEN_VARIABLE};
+use crate::cli::terminal::{logs, print};
+use crate::cli::{Exit, Explain, Failure, Global, os, service};
 
 #[derive(Args)]
-pub(crate) struct Serve {
+pub(super) struct Serve {
     /// The address. One beyond loopback needs a token of your own in HOMING_TOKEN
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7411", value_parser = address)]
     listen: SocketAddr,
@@ -55,36 +55,39 @@ impl From<ServeError> for Failure {
 }
 
 impl Serve {
-    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         logs::init("info", global.json || !io::stderr().is_terminal());
-        let parts = Parts::load(global, &self.allow)?;
-        let (token, file) = token(&parts.setup)?;
+        let workspace = global.load(Overrides::allowing(self.allow))?;
+        let (token, file) = token(workspace.setup())?;
         let server = Server::new(token.clone()).allow_hosts(self.allow_host);
         // First, so that a server which cannot start takes no tree.
         let listening =
             server.max_connections(self.max_connections.get().into()).bind(self.listen)?;
-        parts.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-        if let Err(why) = &parts.setup.model {
+        for warning in workspace.warnings() {
+            tracing::warn!("{warning}");
+        }
+        if let Err(why) = &workspace.setup().model {
             tracing::warn!("there is no default model: {why}");
         }
-        let config = parts.setup.server.clone();
-        let trees =
+        let config = workspace.setup().server.clone();
+        let max_trees =
             self.max_trees.map_or(config.max_concurrent_jobs.get().max(256), NonZeroU32::get);
-        let app = parts.open(|builder| builder.adopt(true).max_trees(trees)).await?;
-        let jobs = Jobs::new(app.homing.clone(), config);
-        let service = Service::new(jobs, agents::infos(&app.parts.setup));
+        let runtime = workspace.open(Role::Worker { max_trees }).await.explain(global)?;
+        os::hold_signals();
+        let jobs = Jobs::new(runtime.homing().clone(), config);
+        let service = service::new(jobs, runtime.workspace().setup());
         let url = format!("http://{}", listening.address());
         let stop = async {
-            // Polling for the signal installs its handler, which must precede the announcement.
-            let announce =
-                async { announce(global, &url, &token, file).unwrap_or_else(|e| e.show()) };
-            tokio::join!(biased; os::interrupted(), announce);
+            if let Err(failure) = announce(global, &url, &token, file) {
+                failure.show();
+            }
+            os::interrupted().await;
             tracing::info!("draining; the next start continues the unfinished trees");
         };
         listening.serve(service, stop).await;
         tokio::select! {
-            () = app.close() => Ok(()),
-            () = os::interrupted() => Err(Failure::silent(Exit::Interrupted)),
+            () = runtime.close() => Ok(()),
+            () = os::interrupted_again() => Err(Failure::silent(Exit::Interrupted)),
         }
     }
 }

@@ -1,59 +1,71 @@
 //! `homing show`: one session's state and whole transcript.
 
+use clap::Args;
 use console::style;
-use homing::{Entry, Envelope};
+use homing::{Entry, Envelope, SessionView};
 use homing_agent::Item;
 use homing_agent::model::{Block, Message};
 use serde_json::json;
 
-use crate::cli::inspect::{Target, note_if_unowned};
-use crate::cli::{Failure, Global, format, print, print_while_read};
+use crate::cli::terminal::report::note_next_step;
+use crate::cli::terminal::{format, print, print_while_read};
+use crate::cli::{Failure, Global};
 
 /// Entries read at once, so that a long transcript is never in memory whole.
 const PAGE: usize = 256;
 
-pub(crate) async fn show(target: Target, global: &Global) -> Result<(), Failure> {
-    let (mut snapshot, id) = target.read(global).await?;
-    let (session, outcome) = (snapshot.session(&id)?, snapshot.outcome(&id).await?);
-    if global.json {
-        let transcript = snapshot.transcript(&id, 0..session.entries).await?;
-        let incarnation = snapshot.incarnation();
-        return print(
-            json!({"session": session, "incarnation": incarnation, "outcome": outcome, "transcript": transcript}),
-        );
-    }
-    let why = session.reason.clone().or(outcome.as_ref().and_then(|outcome| outcome.error()));
-    let why = why.map_or_else(String::new, |why| format!(" ({})", format::one_line(&why, 1000)));
-    print(format_args!(
-        "{id} ({}): {}{why}",
-        format::one_line(&session.agent, 64),
-        format::status(session.status, false)
-    ))?;
-    let (runs, turns, pending) = (session.runs, session.turns, session.pending);
-    let usage = format::usage(session.usage);
-    print(
-        format!("runs: {runs}, turns: {turns}, pending: {pending}, {usage}")
-            .trim_end_matches([',', ' ']),
-    )?;
-    for (name, value) in outcome.iter().flat_map(|outcome| &outcome.details) {
-        print(format::one_line(&format!("{name}: {value}"), 1000))?;
-    }
-    for start in (0..session.entries).step_by(PAGE) {
-        for entry in snapshot.transcript(&id, start..start + PAGE).await? {
-            for (heading, text) in parts(entry) {
-                // The text is indented, so that none can pass for a heading.
-                let text: String =
-                    format::block(&text).lines().map(|line| format!("\n  {line}")).collect();
-                if !print_while_read(format_args!(
-                    "\n{}{text}",
-                    style(format::one_line(&heading, 200)).bold()
-                ))? {
-                    return Ok(());
+#[derive(Args)]
+pub(super) struct Show {
+    /// The session
+    session: String,
+}
+
+impl Show {
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
+        let (mut snapshot, id) = global.read(&self.session).await?;
+        let session = snapshot.session(&id)?;
+        let outcome = snapshot.outcome(&id).await?;
+        if global.json {
+            let transcript = snapshot.transcript(&id, 0..session.entries).await?;
+            let incarnation = snapshot.incarnation();
+            return print(
+                json!({"session": session, "incarnation": incarnation, "outcome": outcome, "transcript": transcript}),
+            );
+        }
+        let why = session.reason.clone().or(outcome.as_ref().and_then(|outcome| outcome.error()));
+        let why =
+            why.map_or_else(String::new, |why| format!(" ({})", format::one_line(&why, 1000)));
+        print(format_args!(
+            "{id} ({}): {}{why}",
+            format::one_line(&session.agent, 64),
+            format::status(session.status, false)
+        ))?;
+        let SessionView { runs, turns, pending, .. } = session;
+        let usage = format::usage(session.usage);
+        print(
+            format!("runs: {runs}, turns: {turns}, pending: {pending}, {usage}")
+                .trim_end_matches([',', ' ']),
+        )?;
+        for (name, value) in outcome.iter().flat_map(|outcome| &outcome.details) {
+            print(format::one_line(&format!("{name}: {value}"), 1000))?;
+        }
+        for start in (0..session.entries).step_by(PAGE) {
+            for entry in snapshot.transcript(&id, start..start + PAGE).await? {
+                for (heading, text) in parts(entry) {
+                    // The text is indented, so that none can pass for a heading.
+                    let text: String =
+                        format::block(&text).lines().map(|line| format!("\n  {line}")).collect();
+                    if !print_while_read(format_args!(
+                        "\n{}{text}",
+                        style(format::one_line(&heading, 200)).bold()
+                    ))? {
+                        return Ok(());
+                    }
                 }
             }
         }
+        note_next_step(global, &mut snapshot).await
     }
-    note_if_unowned(global, &mut snapshot).await
 }
 
 /// An entry as headings with their texts.

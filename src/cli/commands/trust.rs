@@ -1,22 +1,23 @@
 //! `homing trust`
 
 use clap::Args;
+use homing_workspace::{Paths, TrustRecord};
 use serde_json::json;
 
-use crate::cli::{Failure, Global, print};
-use homing_workspace::{Paths, TrustRecord};
+use crate::cli::terminal::print;
+use crate::cli::{Failure, Global};
 
 #[derive(Args)]
-pub(crate) struct Trust {
+pub(super) struct Trust {
     /// Withdraw all trust from this workspace
     #[arg(long)]
     revoke: bool,
 }
 
 impl Trust {
-    pub(crate) fn run(self, global: &Global) -> Result<(), Failure> {
+    pub(super) fn run(self, global: &Global) -> Result<(), Failure> {
         // Withdrawing trust must work even when the config is broken.
-        let claims = if self.revoke { Vec::new() } else { global.inspect()?.claims };
+        let claims = if self.revoke { Vec::new() } else { global.location().inspect()?.claims };
         let paths = Paths::find(&global.workspace)?;
         let record = TrustRecord::of(&paths);
         // With --config, homing.toml was not read, and keeps what trust it had.

@@ -6,8 +6,9 @@ use std::sync::{LazyLock, Mutex};
 
 use homing::{Decision, Homing, RequestKind, RequestView, SessionId, SessionView};
 
-use crate::cli::screen::Floor;
-use crate::cli::{format, note};
+use super::screen::Question;
+use super::{format, note};
+use crate::cli::os;
 
 /// Lines typed at the terminal. A thread reads them, since a read of stdin cannot be cancelled.
 static TYPED: LazyLock<Mutex<Receiver<String>>> = LazyLock::new(|| {
@@ -46,7 +47,7 @@ pub(crate) fn parse_answer(line: &str) -> Option<Decision> {
 /// One tree's questions. It never blocks, so the other children go on meanwhile.
 pub(crate) struct Prompter {
     enabled: bool,
-    open: Option<(SessionId, u64, Floor)>,
+    open: Option<(SessionId, u64, Question)>,
 }
 
 impl Prompter {
@@ -61,37 +62,44 @@ impl Prompter {
         let mut requests =
             requests.filter(|(_, request)| request.kind == RequestKind::Approval).peekable();
         let Some(&(session, request)) = requests.peek().filter(|_| self.enabled) else {
-            self.open.take().into_iter().for_each(|_| note("\nThat was answered elsewhere."));
+            self.withdraw();
             return false;
         };
         match &self.open {
             Some((_, id, _)) if requests.any(|(_, request)| request.id == *id) => {
                 self.take_answer(homing).await
             }
-            Some(_) => {
-                self.open.take().into_iter().for_each(|_| note("\nThat was answered elsewhere."))
-            }
+            Some(_) => self.withdraw(),
             None => {
-                if let Some(floor) = Floor::take() {
+                if let Some(question) = Question::open() {
                     // What was typed before the question was shown is no answer to it.
-                    crate::cli::os::discard_typed();
+                    os::discard_typed();
                     while typed().is_ok() {}
                     note(describe(session, request));
                     prompt();
-                    self.open = Some((session.clone(), request.id, floor));
+                    self.open = Some((session.clone(), request.id, question));
                 }
             }
         }
         self.enabled
     }
 
+    fn withdraw(&mut self) {
+        if self.open.take().is_some() {
+            note("\nThat was answered elsewhere.");
+        }
+    }
+
     async fn take_answer(&mut self, homing: &Homing) {
         match typed().map(|line| parse_answer(&line)) {
             Err(TryRecvError::Empty) => {}
-            Err(TryRecvError::Disconnected) => (self.enabled, self.open) = (false, None),
+            Err(TryRecvError::Disconnected) => {
+                self.enabled = false;
+                self.open = None;
+            }
             Ok(None) => prompt(),
             Ok(Some(decision)) => {
-                let Some((session, id, _floor)) = self.open.take() else { return };
+                let Some((session, id, _question)) = self.open.take() else { return };
                 if let Err(error) =
                     async { homing.session(session)?.decide(Some(id), decision).await }.await
                 {

@@ -5,8 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use console::{Style, measure_text_width};
 use homing::{SessionId, SessionView, Status, Timestamp, Usage};
-
 use homing_workspace::printable;
+
+use super::screen;
 
 pub(crate) fn now() -> Timestamp {
     SystemTime::now().into()
@@ -81,7 +82,8 @@ fn shortened(name: String, most: usize) -> String {
     if chars.len() <= most {
         return name;
     }
-    let (start, end) = (&chars[..most / 2], &chars[chars.len() - (most - 1) / 2..]);
+    let start = &chars[..most / 2];
+    let end = &chars[chars.len() - (most - 1) / 2..];
     start.iter().chain(&['…']).chain(end).collect()
 }
 
@@ -91,17 +93,18 @@ pub(crate) fn tree(
     doing: &HashMap<SessionId, String>,
     for_stderr: bool,
 ) -> Vec<String> {
-    let (now, top) = (now(), sessions.first().map_or(0, |session| session.id.depth()));
+    let now = now();
+    let top = sessions.first().map_or(0, |session| session.id.depth());
     let last_children: HashMap<_, _> =
         sessions.iter().map(|session| (&session.parent, &session.id)).collect();
     // Lines that are redrawn are cut at the window's edge, and must still show state and time.
-    let is_drawn = for_stderr && crate::cli::screen::is_live();
+    let is_drawn = for_stderr && screen::is_live();
     let widest_name =
-        if is_drawn { crate::cli::screen::size().1.saturating_sub(20).max(12) } else { usize::MAX };
+        if is_drawn { screen::size().1.saturating_sub(20).max(12) } else { usize::MAX };
     let mut rails: Vec<&str> = Vec::new();
     let row = |session: &SessionView| {
-        let (depth, is_last) =
-            (session.id.depth() - top, last_children[&session.parent] == &session.id);
+        let depth = session.id.depth() - top;
+        let is_last = last_children[&session.parent] == &session.id;
         rails.truncate(depth.saturating_sub(1));
         let name = match depth {
             0 => session.id.to_string(),

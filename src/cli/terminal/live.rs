@@ -5,14 +5,16 @@ use std::pin::pin;
 use std::time::Duration;
 
 use homing::{
-    Activity, EventView, Homing, Outcome, Session, SessionId, SessionView, Snapshot, Status,
+    Activity, EventView, Homing, Outcome, Session, SessionId, SessionView, SleepView, Snapshot,
+    Status,
 };
+use homing_workspace::subtree;
 use tokio::time::{Instant, sleep_until};
 
-use crate::cli::app::App;
-use crate::cli::ask::Prompter;
-use crate::cli::screen::{self, Board};
-use crate::cli::{format, note};
+use super::ask::Prompter;
+use super::screen::{self, Board};
+use super::{format, note};
+use crate::cli::foreground::Foreground;
 
 const FRAME: Duration = Duration::from_millis(100);
 
@@ -25,12 +27,10 @@ pub(crate) struct Waits(HashSet<String>);
 
 impl Waits {
     pub(crate) fn note<'a>(&mut self, sessions: impl Iterator<Item = &'a SessionView>) {
-        let asleep =
-            sessions.filter_map(|it| it.reason.as_ref()?.strip_prefix("until ")?.split_once(": "));
         let mut reasons = HashSet::new();
-        for (until, why) in asleep {
-            if reasons.insert(why.to_owned()) && !self.0.contains(why) {
-                note(format_args!("waiting until {until}: {}", format::one_line(why, 300)));
+        for SleepView { until, reason, .. } in sessions.filter_map(|it| it.sleep.as_ref()) {
+            if reasons.insert(reason.clone()) && !self.0.contains(reason) {
+                note(format_args!("waiting until {until}: {}", format::one_line(reason, 300)));
             }
         }
         self.0 = reasons;
@@ -40,15 +40,15 @@ impl Waits {
 /// Waits until the session has an outcome or the tree needs a person, showing what happens.
 /// Plain lines begin after the cursor `from`.
 pub(crate) async fn follow(
-    app: &App,
+    foreground: &Foreground,
     session: &Session,
     from: Option<&str>,
     rows: usize,
 ) -> homing::Result<Option<Outcome>> {
     if screen::is_live() {
-        draw(app, session, rows).await
+        draw(foreground, session, rows).await
     } else {
-        narrate(&app.homing, session, from).await
+        narrate(foreground.homing(), session, from).await
     }
 }
 
@@ -59,15 +59,16 @@ async fn narrate(
 ) -> homing::Result<Option<Outcome>> {
     let mut events = homing.observer().events(session.id(), from).await?;
     if from.is_some() {
-        Waits::default().note(within(&session.snapshot().await?, session.id()).iter());
+        Waits::default().note(subtree(&session.snapshot().await?, session.id()).iter());
     }
-    let (mut settled, mut result) = (pin!(session.settled()), None);
+    let mut settled = pin!(session.settled());
+    let mut result = None;
     loop {
         // Trouble with the store is the waiter's to report or to outlast.
         while let Ok(Some(event)) = events.next().await {
-            describe(&event)
-                .into_iter()
-                .for_each(|line| note(format_args!("{}: {line}", event.session)));
+            if let Some(line) = describe(&event) {
+                note(format_args!("{}: {line}", event.session));
+            }
         }
         if let Some(result) = result {
             return result;
@@ -108,15 +109,26 @@ pub(crate) fn describe(event: &EventView) -> Option<String> {
     })
 }
 
-async fn draw(app: &App, session: &Session, rows: usize) -> homing::Result<Option<Outcome>> {
-    let (mut snapshot, mut progress) = (session.snapshot().await?, app.progress());
-    let (board, mut doing, mut prompter) = (Board::new(), HashMap::new(), Prompter::new());
-    let (mut settled, mut next_frame) = (Box::pin(session.settled()), Instant::now());
+async fn draw(
+    foreground: &Foreground,
+    session: &Session,
+    rows: usize,
+) -> homing::Result<Option<Outcome>> {
+    let mut snapshot = session.snapshot().await?;
+    let mut progress = foreground.progress();
+    let board = Board::new();
+    let mut prompter = Prompter::new();
+    let mut doing = HashMap::new();
+    let mut settled = Box::pin(session.settled());
+    let mut next_frame = Instant::now();
     let mut waiting = true;
     let result = loop {
         tokio::select! {
             ended = &mut settled, if waiting => match ended {
-                Ok(None) => (waiting, next_frame) = (false, Instant::now()),
+                Ok(None) => {
+                    waiting = false;
+                    next_frame = Instant::now();
+                }
                 ended => break ended,
             },
             Some(report) = progress.next() => match report.activity {
@@ -127,8 +139,8 @@ async fn draw(app: &App, session: &Session, rows: usize) -> homing::Result<Optio
             () = sleep_until(next_frame) => {
                 let began = Instant::now();
                 let _ = snapshot.refresh().await;
-                let sessions = within(&snapshot, session.id());
-                let is_asking = prompter.step(&app.homing, &sessions).await;
+                let sessions = subtree(&snapshot, session.id());
+                let is_asking = prompter.step(foreground.homing(), &sessions).await;
                 if !is_asking {
                     // The window may have shrunk since the start.
                     let rows = rows.min(screen::size().0.saturating_sub(2));
@@ -136,7 +148,10 @@ async fn draw(app: &App, session: &Session, rows: usize) -> homing::Result<Optio
                 }
                 match (waiting, snapshot.needs_person()) {
                     (false, true) if !is_asking => break Ok(None),
-                    (false, false) => (settled, waiting) = (Box::pin(session.settled()), true),
+                    (false, false) => {
+                        settled = Box::pin(session.settled());
+                        waiting = true;
+                    }
                     _ => {}
                 }
                 // A very wide tree is drawn less often, so that drawing never slows the work.
@@ -146,12 +161,8 @@ async fn draw(app: &App, session: &Session, rows: usize) -> homing::Result<Optio
     };
     drop(board);
     let _ = snapshot.refresh().await;
-    lines(&snapshot, within(&snapshot, session.id()), &doing, rows).iter().for_each(note);
+    lines(&snapshot, subtree(&snapshot, session.id()), &doing, rows).iter().for_each(note);
     result
-}
-
-pub(crate) fn within(snapshot: &Snapshot, top: &SessionId) -> Vec<SessionView> {
-    snapshot.sessions().filter(|session| session.id.is_within(top)).collect()
 }
 
 /// The tree in at most `rows` lines, and a line of totals.
@@ -174,7 +185,9 @@ fn lines(
 /// How many sessions have each status, and what the tree has spent.
 pub(crate) fn totals(snapshot: &Snapshot, sessions: &[SessionView]) -> Vec<String> {
     let mut counts: BTreeMap<Status, usize> = BTreeMap::new();
-    sessions.iter().for_each(|session| *counts.entry(session.status).or_default() += 1);
+    for session in sessions {
+        *counts.entry(session.status).or_default() += 1;
+    }
     let counts = counts.iter().map(|(status, count)| format!("{count} {status}"));
     counts.chain(Some(format::usage(snapshot.usage())).filter(|usage| !usage.is_empty())).collect()
 }
@@ -191,7 +204,8 @@ fn most_telling(sessions: &[SessionView], room: usize) -> HashSet<SessionId> {
     };
     let mut ranked: Vec<&SessionView> = sessions.iter().collect();
     ranked.sort_by_key(rank);
-    let (mut shown, top) = (HashSet::new(), sessions.first().map_or(0, |top| top.id.depth()));
+    let top = sessions.first().map_or(0, |top| top.id.depth());
+    let mut shown = HashSet::new();
     for session in ranked {
         let lineage = std::iter::successors(Some(session.id.clone()), SessionId::parent);
         let new: Vec<_> =

@@ -4,7 +4,9 @@ pub(crate) mod ask;
 pub(crate) mod format;
 pub(crate) mod live;
 pub(crate) mod logs;
-pub(crate) mod output;
+mod output;
 pub(crate) mod report;
 pub(crate) mod screen;
 pub(crate) mod stdin;
+
+pub(crate) use self::output::{note, print, print_while_read, warn};

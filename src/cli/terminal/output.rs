@@ -3,8 +3,10 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use crate::cli::{Failure, screen};
 use homing_workspace::printable;
+
+use super::screen;
+use crate::cli::Failure;
 
 /// Prints a line to stdout. A reader that has left, as `head` does, is no failure.
 pub(crate) fn print(line: impl Display) -> Result<(), Failure> {
@@ -27,5 +29,7 @@ pub(crate) fn note(line: impl Display) {
 }
 
 pub(crate) fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| note(format_args!("warning: {}", printable(warning))));
+    for warning in warnings {
+        note(format_args!("warning: {}", printable(warning)));
+    }
 }

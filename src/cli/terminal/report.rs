@@ -3,9 +3,11 @@
 use std::io::{self, IsTerminal};
 
 use homing::{Outcome, RequestKind, SessionId, Snapshot, Status};
+use homing_workspace::{subtree, where_to_retry};
 use serde_json::json;
 
-use crate::cli::{Exit, Failure, Global, format, live, note, print};
+use super::{format, note, print};
+use crate::cli::{Exit, Failure, Global};
 
 /// The line that `--json` prints for a tree.
 pub(crate) fn json_line(
@@ -15,7 +17,7 @@ pub(crate) fn json_line(
     outcome: Option<&Outcome>,
 ) -> serde_json::Value {
     let paused =
-        live::within(snapshot, id).into_iter().filter(|session| session.status == Status::Paused);
+        subtree(snapshot, id).into_iter().filter(|session| session.status == Status::Paused);
     let reasons: Vec<_> =
         paused.map(|s| format!("{} is paused {}", s.id, pause_reason(&s))).collect();
     let error = outcome.map_or_else(
@@ -51,21 +53,18 @@ pub(crate) fn report(
     let Some(outcome) = outcome else { return Err(explain_pause(global, snapshot)) };
     if let Some(output) = outcome.output.as_deref().filter(|_| !global.json) {
         if io::stdout().is_terminal() { print(format::block(output)) } else { print(output) }?;
-        outcome
-            .details
-            .iter()
-            .for_each(|(name, value)| note(format::one_line(&format!("{name}: {value}"), 1000)));
+        for (name, value) in &outcome.details {
+            note(format::one_line(&format!("{name}: {value}"), 1000));
+        }
         if outcome.review == Some(homing::Review::Unverified) {
             note("warning: the guardian did not approve this answer; it is unverified");
         }
     }
     let Some(error) = outcome.error() else { return Ok(()) };
     let mut message = format!("{id} ended as {status}: {}", format::block(&error));
-    if status == Status::Failed {
-        message += &format!(
-            "\nTry again with `{}`.",
-            global.command_line(&format!("resume {id} --retry-failed"))
-        );
+    if let Some(top) = where_to_retry(snapshot, id) {
+        let retry = global.command_line(&format!("resume {top} --retry-failed"));
+        message += &format!("\nTry again with `{retry}`.");
     }
     Err(Failure::failed(message))
 }
@@ -100,4 +99,23 @@ fn explain_pause(global: &Global, snapshot: &Snapshot) -> Failure {
     };
     note(format_args!("Then go on with `{resume}`.{all}"));
     Failure::silent(Exit::Paused)
+}
+
+/// Tells a reader what the tree needs, if it will not go on by itself.
+pub(crate) async fn note_next_step(
+    global: &Global,
+    snapshot: &mut Snapshot,
+) -> Result<(), Failure> {
+    let root = snapshot.root();
+    if !root.status.is_finished() && !snapshot.is_owned().await? {
+        let resume = global.command_line(&format!("resume {}", root.id));
+        let (pin, there) = match snapshot.host().await? {
+            Some(host) => (format!(", and it is pinned to the host {host:?}"), " there"),
+            None => Default::default(),
+        };
+        note(format_args!(
+            "No process owns this unfinished tree now{pin}. Go on{there} with `{resume}`."
+        ));
+    }
+    Ok(())
 }

@@ -6,11 +6,13 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
+use crate::cli::os;
+
 static BOARDS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 static FOOTER: Mutex<Option<Footer>> = Mutex::new(None);
 
-/// Whether a [`Floor`] is held, and whether a board has turned the terminal's echo off.
+/// Whether a [`Question`] is open, and whether a board has turned the terminal's echo off.
 static ASKING: AtomicBool = AtomicBool::new(false);
 static MUTED: AtomicBool = AtomicBool::new(false);
 
@@ -54,7 +56,7 @@ impl Board {
         }
         // An echoed key would move the cursor, and leave lines behind at the next redraw.
         if !MUTED.load(Relaxed) {
-            MUTED.store(crate::cli::os::set_echo(false), Relaxed);
+            MUTED.store(os::set_echo(false), Relaxed);
         }
         let width = size().1.saturating_sub(1);
         let lines: Vec<_> =
@@ -73,15 +75,16 @@ impl Drop for Board {
 
 fn unmute() {
     if MUTED.swap(false, Relaxed) {
-        crate::cli::os::set_echo(true);
+        os::set_echo(true);
     }
 }
 
-/// The terminal, cleared of every board, for one question at a time.
-pub(crate) struct Floor(());
+/// While this lives, no board is drawn over the question on the terminal.
+pub(crate) struct Question(());
 
-impl Floor {
-    pub(crate) fn take() -> Option<Self> {
+impl Question {
+    /// `None` while another is open.
+    pub(crate) fn open() -> Option<Self> {
         if ASKING.swap(true, Relaxed) {
             return None;
         }
@@ -91,7 +94,7 @@ impl Floor {
     }
 }
 
-impl Drop for Floor {
+impl Drop for Question {
     fn drop(&mut self) {
         ASKING.store(false, Relaxed);
     }
@@ -146,7 +149,8 @@ impl Footer {
     }
 
     fn draw(&mut self) -> String {
-        let ((rows, columns), mut text) = (size(), String::new());
+        let (rows, columns) = size();
+        let mut text = String::new();
         // What scrolls off the top could never be wiped.
         for line in &self.lines[self.lines.len().saturating_sub(rows.saturating_sub(2))..] {
             let line = console::truncate_str(line, columns.saturating_sub(1).max(1), "…");

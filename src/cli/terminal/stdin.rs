@@ -1,7 +1,9 @@
 //! A task or message that may come from standard input.
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 
+use homing_agent::text::{Malformed, decode};
 use homing_domain::MAX_TEXT;
 
 use crate::cli::Failure;
@@ -22,12 +24,20 @@ pub(crate) fn text_or_stdin(argument: String, what: &str) -> Result<String, Fail
             MAX_TEXT >> 20
         )));
     }
-    let text = String::from_utf8(bytes)
-        .map_err(|_| Failure::usage(format!("the {what} is not UTF-8 text; convert it first")))?;
-    match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
+    let text = decode_input(&bytes, what)?;
+    match text.trim_end_matches(['\r', '\n']) {
         text if text.trim().is_empty() => {
             Err(Failure::usage(format!("the {what} is empty; say what is wanted")))
         }
         text => Ok(text.to_owned()),
     }
+}
+
+/// The text in what the user gave as the `what`.
+pub(crate) fn decode_input<'a>(bytes: &'a [u8], what: &str) -> Result<Cow<'a, str>, Failure> {
+    decode(bytes).map_err(|Malformed { line, encoding }| {
+        Failure::usage(format!(
+            "line {line} of the {what} is not {encoding} text; convert it first, as with iconv"
+        ))
+    })
 }

@@ -15,7 +15,8 @@ fn bad_tasks_ids_agents_and_models_are_refused_before_anything_starts() {
     let machine = Machine::with_model(&mock, "");
     machine.homing(&["run", " \n"]).exits(2).says("the task is empty");
     machine.homing(&["run", "-"]).exits(2).says("the task is empty");
-    machine.homing_reading(b"\xff\xfe", &["run", "-"]).exits(2).says("not UTF-8");
+    machine.homing_reading(b"caf\xe9", &["run", "-"]).exits(2).says("not UTF-8");
+    machine.homing_reading(b"\xff\xfea", &["run", "-"]).exits(2).says("not UTF-16LE");
     machine.homing_reading("x".repeat((8 << 20) + 1), &["run", "-"]).exits(2).says("8 MiB");
     machine.homing(&["run", "t", "--id", "../up"]).exits(2).says("not a valid id");
     machine.homing(&["run", "t", "--agent", "wroker"]).exits(2).says("worker");
@@ -24,6 +25,9 @@ fn bad_tasks_ids_agents_and_models_are_refused_before_anything_starts() {
     assert!(mock.requests().is_empty());
 
     machine.homing_reading("\u{feff}from stdin\r\n", &["run", "-", "--id", "p"]).exits(0);
+    let utf16: Vec<u8> =
+        "\u{feff}from stdin\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    machine.homing_reading(utf16, &["run", "-", "--id", "p"]).exits(0);
     machine.homing(&["run", "other work", "--id", "p"]).exits(2).says("different task");
     assert_eq!(mock.requests().iter().map(|r| r.task.as_str()).collect::<Vec<_>>(), ["from stdin"]);
 }

@@ -4,6 +4,7 @@ mod crashes;
 mod delivery;
 mod input;
 mod outside;
+mod surroundings;
 
 use homing_testkit::{Gate, MockModel, Reply, json};
 

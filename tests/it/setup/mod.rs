@@ -3,6 +3,7 @@
 mod agents;
 mod check;
 mod config;
+mod layout;
 mod trust;
 
 use crate::support::{Machine, USER_CONFIG};

@@ -75,7 +75,9 @@ impl Layers {
             let parsed = DeTable::parse(&layer.padded).map_err(|error| layer.syntax(&error))?;
             let mut table = parsed.into_inner();
             trim_table(&mut table, 0);
-            layer.home.iter().for_each(|folder| anchor(&mut table, folder));
+            if let Some(folder) = &layer.home {
+                anchor(&mut table, folder);
+            }
             overlay(&mut merged.all, table.clone(), &[]);
             merged.layers.push((layer, table));
         }
@@ -85,7 +87,8 @@ impl Layers {
 
 impl Layer {
     fn mistake(&self, offset: usize, message: String) -> ConfigError {
-        let (text, offset) = (&self.padded[self.start..], offset.saturating_sub(self.start));
+        let text = &self.padded[self.start..];
+        let offset = offset.saturating_sub(self.start);
         ConfigError::Mistake(Mistake::new(&self.file, text, offset, message))
     }
 

@@ -135,7 +135,7 @@ impl Setup {
     }
 
     /// What the tools are built from. `store` is kept out of their reach.
-    pub fn tool_options(&self, store: Option<PathBuf>) -> homing_tools::Options {
+    pub(crate) fn tool_options(&self, store: Option<PathBuf>) -> homing_tools::Options {
         let mut options = homing_tools::Options::new(&self.paths.workspace, &self.paths.state);
         options.store = store;
         options.secrets = self.providers.key_variables();

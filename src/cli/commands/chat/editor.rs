@@ -5,7 +5,6 @@ use std::io::{self, BufRead};
 
 use console::measure_text_width;
 use homing_domain::MAX_TEXT;
-
 use homing_workspace::printable;
 
 const PROMPT: &str = "> ";

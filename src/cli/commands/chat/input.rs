@@ -2,15 +2,17 @@
 
 use std::io::{self, BufRead, BufReader, IsTerminal, Read};
 
+use homing_agent::text::decode;
 use homing_domain::MAX_TEXT;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 
 use super::editor::{Editor, Entered, Key};
+use crate::cli::Failure;
 use crate::cli::os::RawKeys;
-use crate::cli::screen::{self, Footer};
+use crate::cli::terminal::screen::{self, Footer};
 
 /// A line, or why there will be no more.
-type Line = Result<String, String>;
+type Line = Result<String, Failure>;
 
 /// A thread reads, since a read of stdin cannot be cancelled.
 pub(super) struct Input {
@@ -50,7 +52,8 @@ impl Drop for Input {
 }
 
 fn edit(lines: &Sender<Line>) {
-    let (mut editor, mut keys) = (Editor::default(), BufReader::new(io::stdin()));
+    let mut editor = Editor::default();
+    let mut keys = BufReader::new(io::stdin());
     loop {
         if keys.buffer().is_empty() {
             Footer::change(|footer| footer.input = editor.view(screen::size().1));
@@ -67,22 +70,29 @@ fn edit(lines: &Sender<Line>) {
 }
 
 fn read(lines: &Sender<Line>) {
-    loop {
-        let mut bytes = Vec::new();
-        let line = match io::stdin().lock().take(MAX_TEXT as u64 + 1).read_until(b'\n', &mut bytes)
-        {
-            Ok(0) => return,
-            Ok(size) if size > MAX_TEXT => Err(format!(
-                "a line is over the limit of {} MiB; put it in a file and name that",
-                MAX_TEXT >> 20
-            )),
-            Ok(_) => String::from_utf8(bytes)
-                .map(|line| line.trim_start_matches('\u{feff}').trim_end().to_owned())
-                .map_err(|_| "a line is not UTF-8 text; convert the input first".to_owned()),
-            Err(error) => Err(format!("cannot read stdin: {error}")),
-        };
-        if line.as_deref() != Ok("") && lines.blocking_send(line).is_err() {
+    while let Some(line) = read_line().transpose() {
+        let is_blank = line.as_ref().is_ok_and(String::is_empty);
+        if !is_blank && lines.blocking_send(line).is_err() {
             return;
         }
     }
+}
+
+/// `None` at the end.
+fn read_line() -> Result<Option<String>, Failure> {
+    let mut bytes = Vec::new();
+    let read = io::stdin().lock().take(MAX_TEXT as u64 + 1).read_until(b'\n', &mut bytes);
+    read.map_err(|error| Failure::usage(format!("cannot read stdin: {error}")))?;
+    if bytes.is_empty() {
+        return Ok(None);
+    }
+    if bytes.len() > MAX_TEXT {
+        return Err(Failure::usage(format!(
+            "a line is over the limit of {} MiB; put it in a file and name that",
+            MAX_TEXT >> 20
+        )));
+    }
+    let line = decode(&bytes)
+        .map_err(|_| Failure::usage("a line is not UTF-8 text; convert the input first"))?;
+    Ok(Some(line.trim_end().to_owned()))
 }

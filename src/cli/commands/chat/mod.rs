@@ -1,24 +1,22 @@
 //! `homing chat`: a conversation with a session, while its tree goes on working.
 
-mod commands;
 mod editor;
 mod input;
 mod record;
-mod supervisor;
+mod slash;
 mod talk;
 
 use clap::Args;
-use homing::Task;
-use homing_agent::OPENING;
+use homing::Session;
+use homing_workspace::{Overrides, Runtime, SupervisorOptions};
 
-pub(crate) use self::supervisor::refuse_if_replaced;
 use self::talk::{Left, Talk};
-use crate::cli::app::Parts;
-use crate::cli::running::Running;
-use crate::cli::{Failure, Global, background, note};
+use crate::cli::foreground::Foreground;
+use crate::cli::terminal::{note, warn};
+use crate::cli::{Explain, Failure, Global, background};
 
 #[derive(Args)]
-pub(crate) struct Chat {
+pub(super) struct Chat {
     /// The session [default: this workspace's default supervisor]
     #[arg(conflicts_with_all = ["new", "agent", "model", "orchestration_only"])]
     session: Option<String>,
@@ -43,43 +41,60 @@ pub(crate) struct Chat {
 }
 
 impl Chat {
-    pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         let global = &match &self.session {
             Some(session) => global.for_session(session).await?,
             None => global.clone(),
         };
-        let mut running = Running::default();
-        running.allow.clone_from(&self.allow);
-        let app = running.open(Parts::load(global, &self.allow)?).await?;
+        let workspace = global.load(Overrides::allowing(self.allow.clone()))?;
+        warn(&workspace.warnings());
+        let foreground = Foreground::open(global, workspace).await?;
         let again = global.command_line(&match &self.session {
             Some(session) => format!("chat {session}"),
             None => "chat".to_owned(),
         });
         let mut left = Left::Idle;
         let body = async {
-            let session = self.find(global, &app).await?;
-            running.continue_with(&app, session.clone()).await?;
-            left = Talk::open(global, &app, session).await?.run().await?;
+            let session = self.join(global, &foreground.runtime).await.explain(global)?;
+            left = Talk::open(global, &foreground, session).await?.run().await?;
             Ok(())
         };
-        app.run(body, || format!("Go on with `{again}`.")).await?;
+        foreground.run(body, || format!("Go on with `{again}`.")).await?;
         match left {
             Left::Idle => {}
             Left::Working => note(format_args!(
                 "The unfinished work is stored. It goes on when you return with `{again}`."
             )),
             Left::Detached(root) => {
-                background::start(global, &app.parts, &[root.to_string()])?;
+                background::start(global, foreground.runtime.workspace(), &[root.to_string()])?;
                 note(format_args!("It goes on in the background. Return with `{again}`."));
             }
         }
         Ok(())
     }
 
-    /// What a new default supervisor is made from.
-    fn task(&self) -> Task {
-        let task = self.agent.iter().fold(Task::new(OPENING), Task::with_agent);
-        let task = self.model.iter().fold(task, |task, m| task.with_option("model", m.as_str()));
-        task.with_option("orchestration_only", self.orchestration_only)
+    /// The session to talk to.
+    async fn join(&self, global: &Global, runtime: &Runtime) -> homing_workspace::Result<Session> {
+        let session = match &self.session {
+            Some(id) => runtime.homing().session(id)?,
+            None => {
+                let supervisor = runtime.default_supervisor(&self.supervisor_options()).await?;
+                if let Some(old) = supervisor.replaced {
+                    let show = global.command_line(&format!("show {old}"));
+                    note(format_args!("The old conversation is kept: `{show}`."));
+                }
+                supervisor.session
+            }
+        };
+        runtime.join(&session, self.incarnation.as_deref()).await
+    }
+
+    fn supervisor_options(&self) -> SupervisorOptions {
+        SupervisorOptions {
+            agent: self.agent.clone(),
+            model: self.model.clone(),
+            orchestration_only: self.orchestration_only,
+            replace: self.new,
+        }
     }
 }

@@ -1,18 +1,17 @@
 //! The conversation as the store has it. Nothing else is ever printed as a reply.
 
 use std::collections::VecDeque;
-use std::fs;
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
 
 use console::style;
 use homing::{EventView, Events, SessionId, Snapshot};
 use homing_agent::model::{Block, Message};
 use homing_agent::{Item, OPENING};
+use homing_workspace::{Bookmark, Runtime};
 use serde_json::json;
 
-use crate::cli::app::App;
-use crate::cli::{Failure, Global, format, live, note, print};
+use crate::cli::terminal::{format, live, note, print};
+use crate::cli::{Failure, Global};
 
 /// Lines from before the user left that are shown again, and the most from since.
 const CONTEXT: usize = 6;
@@ -28,8 +27,7 @@ pub(super) struct Record {
     id: SessionId,
     events: Events,
     json: bool,
-    /// The file with the cursor of the last event shown. Losing it only shows some again.
-    bookmark: PathBuf,
+    bookmark: Bookmark,
 }
 
 pub(super) fn aside(text: &str) {
@@ -40,31 +38,33 @@ impl Record {
     /// Shows what has happened since the user left, after a little `context` if that is wanted.
     pub(super) async fn open(
         global: &Global,
-        app: &App,
-        (tree, id): (&Snapshot, &SessionId),
+        runtime: &Runtime,
+        tree: &Snapshot,
+        id: &SessionId,
         context: bool,
     ) -> Result<Self, Failure> {
-        let folder = app.parts.setup.paths.state.join("chats").join(tree.incarnation());
-        let _ = fs::create_dir_all(&folder);
-        let (events, bookmark) =
-            (app.homing.observer().events(id, None).await?, folder.join(id.as_str()));
+        let events = runtime.homing().observer().events(id, None).await?;
+        let bookmark = runtime.workspace().bookmark(tree, id);
+        let seen = bookmark.cursor();
         let mut record = Self { id: id.clone(), events, json: global.json, bookmark };
-        let seen = fs::read_to_string(&record.bookmark).unwrap_or_default();
-        let (mut old, mut new) = (VecDeque::new(), VecDeque::new());
-        let (mut left_out, mut last) = (false, None);
+        let mut old = VecDeque::new();
+        let mut new = VecDeque::new();
+        let mut left_out = false;
+        let mut last = None;
         while let Some(event) = record.events.next().await? {
             new.extend(record.lines(&event));
             while new.len() > MISSED {
                 left_out = new.pop_front().is_some();
             }
-            if event.cursor == seen {
+            if seen.as_ref() == Some(&event.cursor) {
                 old = new.split_off(new.len().saturating_sub(if context { CONTEXT } else { 0 }));
-                (new, left_out) = (VecDeque::new(), false);
+                new.clear();
+                left_out = false;
             }
             last = Some(event.cursor);
         }
         old.iter().try_for_each(|line| record.show(line))?;
-        if !seen.is_empty() && !new.is_empty() {
+        if seen.is_some() && !new.is_empty() {
             aside("Since you left:");
         }
         if left_out {
@@ -77,7 +77,8 @@ impl Record {
 
     /// Shows what is new, and gives the replies among it.
     pub(super) async fn catch_up(&mut self) -> Result<Vec<String>, Failure> {
-        let (mut replies, mut last) = (Vec::new(), None);
+        let mut replies = Vec::new();
+        let mut last = None;
         loop {
             let event = match self.events.next().await {
                 Ok(Some(event)) => event,
@@ -97,7 +98,9 @@ impl Record {
     }
 
     fn mark(&self, cursor: Option<String>) {
-        let _ = cursor.map(|cursor| fs::write(&self.bookmark, cursor));
+        if let Some(cursor) = cursor {
+            self.bookmark.set(&cursor);
+        }
     }
 
     fn show(&self, line: &Line) -> Result<(), Failure> {

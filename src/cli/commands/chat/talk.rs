@@ -7,15 +7,17 @@ use console::{measure_text_width, style};
 use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture};
 use homing::{
-    Activity, ProgressFeed, RequestKind, Session, SessionId, SessionView, Snapshot, Status,
+    Activity, Homing, ProgressFeed, RequestKind, Session, SessionId, SessionView, Snapshot, Status,
 };
+use homing_workspace::subtree;
 use serde_json::json;
 
 use super::input::Input;
 use super::record::{Record, aside};
-use crate::cli::app::App;
-use crate::cli::screen::{self, Footer};
-use crate::cli::{Exit, Failure, Global, ask, format, live, note, print};
+use crate::cli::foreground::Foreground;
+use crate::cli::terminal::screen::{self, Footer};
+use crate::cli::terminal::{ask, format, live, note, print};
+use crate::cli::{Exit, Failure, Global};
 
 /// The least time between two looks at a busy tree.
 const FRAME: Duration = Duration::from_millis(25);
@@ -29,7 +31,7 @@ pub(super) enum Left {
 
 pub(super) struct Talk<'a> {
     pub(super) global: &'a Global,
-    pub(super) app: &'a App,
+    pub(super) homing: &'a Homing,
     pub(super) session: Session,
     pub(super) tree: Snapshot,
     /// The session and its descendants.
@@ -48,40 +50,43 @@ pub(super) struct Talk<'a> {
 impl<'a> Talk<'a> {
     pub(super) async fn open(
         global: &'a Global,
-        app: &'a App,
+        foreground: &'a Foreground,
         session: Session,
     ) -> Result<Self, Failure> {
-        let (tree, id, progress) = (session.snapshot().await?, session.id(), app.progress());
+        let tree = session.snapshot().await?;
+        let id = session.id();
+        let progress = foreground.progress();
         let input = Input::open(global.json);
         if global.json {
             print(json!({"session": id, "incarnation": tree.incarnation()}))?;
         } else {
             aside(&format!("Talking to {id}. /help lists the commands."));
         }
-        let record = Record::open(global, app, (&tree, id), input.has_prompt()).await?;
-        let sessions = live::within(&tree, id);
-        let (pauses, draft, doing, passing) = Default::default();
+        let record =
+            Record::open(global, &foreground.runtime, &tree, id, input.has_prompt()).await?;
+        let sessions = subtree(&tree, id);
         Ok(Self {
             global,
-            app,
+            homing: foreground.homing(),
             session,
             tree,
             sessions,
-            pauses,
+            pauses: BTreeSet::new(),
             record,
             input,
             progress,
-            draft,
-            doing,
-            passing,
+            draft: String::new(),
+            doing: String::new(),
+            passing: Vec::new(),
         })
     }
 
     pub(super) async fn run(mut self) -> Result<Left, Failure> {
-        let root = self.app.homing.session(self.session.id().root())?;
+        let root = self.homing.session(self.session.id().root())?;
         // Waiting for the outcome is what runs the tree here, or takes it over when its owner goes.
         let mut running = Box::pin(Fuse::terminated());
-        let (mut line, mut at_end) = (None::<String>, false);
+        let mut line: Option<String> = None;
+        let mut at_end = false;
         let start = self.tree.cursor();
         loop {
             self.look().await?;
@@ -107,7 +112,7 @@ impl<'a> Talk<'a> {
             tokio::select! {
                 ended = &mut running, if !running.is_terminated() => drop(ended?),
                 next = self.input.next(), if line.is_none() && !at_end => {
-                    line = next.transpose().map_err(Failure::usage)?;
+                    line = next.transpose()?;
                     at_end = line.is_none();
                 }
                 () = change => {}
@@ -156,7 +161,7 @@ impl<'a> Talk<'a> {
 
     async fn look(&mut self) -> Result<(), Failure> {
         match self.tree.refresh().await {
-            Ok(true) => self.sessions = live::within(&self.tree, self.session.id()),
+            Ok(true) => self.sessions = subtree(&self.tree, self.session.id()),
             Err(error) if !error.is_retryable() => return Err(error.into()),
             _ => {}
         }
@@ -185,8 +190,15 @@ impl<'a> Talk<'a> {
             match report.activity {
                 _ if report.session != *self.session.id() => {}
                 Activity::Text(text) => self.draft += &text,
-                Activity::Tool(tool) => (self.draft, self.doing) = (String::new(), tool),
-                _ => (self.draft, self.doing, began) = (String::new(), "thinking".into(), true),
+                Activity::Tool(tool) => {
+                    self.draft.clear();
+                    self.doing = tool;
+                }
+                _ => {
+                    self.draft.clear();
+                    self.doing = "thinking".to_owned();
+                    began = true;
+                }
             }
         }
         began
@@ -197,7 +209,8 @@ impl<'a> Talk<'a> {
         for session in self.sessions.iter().filter(|session| session.status == Status::Paused) {
             let approvals = session.requests.iter().filter(|r| r.kind == RequestKind::Approval);
             for request in approvals {
-                let (what, id) = (ask::describe(&session.id, request), request.id);
+                let what = ask::describe(&session.id, request);
+                let id = request.id;
                 pauses
                     .insert(format!("{what}\nAnswer with /approve {id}, or /deny {id} [REASON]."));
             }
@@ -209,7 +222,9 @@ impl<'a> Talk<'a> {
                 ));
             }
         }
-        pauses.difference(&self.pauses).for_each(|text| note(style(text).for_stderr().yellow()));
+        for text in pauses.difference(&self.pauses) {
+            note(style(text).for_stderr().yellow());
+        }
         self.pauses = pauses;
     }
 
@@ -238,7 +253,8 @@ fn last_rows(text: &str, rows: usize, columns: usize) -> Vec<String> {
     let end = &text[text.floor_char_boundary(text.len().saturating_sub(rows * columns * 4))..];
     let mut wrapped = VecDeque::new();
     for line in format::block(end).replace('\t', "    ").lines() {
-        let (mut row, mut used) = (String::new(), 0);
+        let mut row = String::new();
+        let mut used = 0;
         for character in line.chars() {
             let width = measure_text_width(character.encode_utf8(&mut [0; 4]));
             if used + width > columns {

@@ -5,12 +5,13 @@ use std::pin::pin;
 use std::time::Duration;
 
 use homing::{Session, SessionId, SessionView, Status};
+use homing_workspace::Item;
 use tokio::time::{Instant, sleep};
 
-use super::list::Item;
-use crate::cli::live::Waits;
-use crate::cli::screen::{self, Board};
-use crate::cli::{format, note};
+use super::input::shown;
+use crate::cli::terminal::live::Waits;
+use crate::cli::terminal::screen::{self, Board};
+use crate::cli::terminal::{format, note};
 
 const FRAME: Duration = Duration::from_millis(100);
 const BAR: usize = 24;
@@ -22,10 +23,15 @@ pub(super) async fn follow(
     items: &[Item],
     skipped: &HashSet<SessionId>,
 ) -> homing::Result<()> {
-    let (mut tree, board, began) = (root.snapshot().await?, Board::new(), Instant::now());
-    let (mut settled, mut result, mut ended) = (pin!(root.settled()), None, skipped.clone());
+    let mut tree = root.snapshot().await?;
+    let board = Board::new();
+    let began = Instant::now();
+    let mut settled = pin!(root.settled());
+    let mut result = None;
+    let mut ended = skipped.clone();
+    let mut waits = Waits::default();
     // An item that is to be tried again still has its old outcome until the root has seen to it.
-    let (mut is_current, mut waits) = (false, Waits::default());
+    let mut is_current = false;
     loop {
         let drawing = Instant::now();
         // Trouble with the store is the waiter's to report or to outlast.
@@ -39,7 +45,7 @@ pub(super) async fn follow(
                 && (!screen::is_live() || child.status != Status::Completed)
             {
                 let status = format::status(child.status, true);
-                note(format_args!("[{}/{}] {status}: {}", ended.len(), items.len(), item.shown()));
+                note(format_args!("[{}/{}] {status}: {}", ended.len(), items.len(), shown(item)));
             }
         }
         if !screen::is_live() {
@@ -74,7 +80,7 @@ fn busy(children: &[(&Item, SessionView)]) -> Vec<String> {
     busy.sort_by_key(|(_, child)| child.status != Status::Paused);
     let row = |(item, child): &&(&Item, SessionView)| {
         let reason = format::one_line(child.reason.as_deref().unwrap_or_default(), 100);
-        vec![format!("  {}", item.shown()), format::status(child.status, true), reason]
+        vec![format!("  {}", shown(item)), format::status(child.status, true), reason]
     };
     let rows = ROWS.min(screen::size().0.saturating_sub(3));
     format::table(&busy.iter().take(rows).map(row).collect::<Vec<_>>())

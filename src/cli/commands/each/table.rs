@@ -4,10 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use homing::{Observer, Outcome, SessionId, SessionView, Status, Timestamp};
+use homing_workspace::Item;
 use serde_json::{Value, json};
 
-use super::list::Item;
-use crate::cli::{Failure, Global, format, note, print, report};
+use super::input::shown;
+use crate::cli::terminal::{format, note, print, report};
+use crate::cli::{Failure, Global};
 
 struct Row<'a> {
     item: &'a Item,
@@ -43,7 +45,7 @@ impl Row<'_> {
         let first_line = || self.output()?.lines().find(|line| !line.trim().is_empty());
         let text = self.error().unwrap_or_else(|| first_line().unwrap_or_default().to_owned());
         vec![
-            self.item.shown(),
+            shown(self.item),
             self.status().map_or_else(|| "-".to_owned(), |status| format::status(status, false)),
             self.time.map(format::duration).unwrap_or_default(),
             self.branch().unwrap_or_default().to_owned(),
@@ -71,7 +73,8 @@ async fn starts(
     observer: &Observer,
     root: &SessionId,
 ) -> homing::Result<HashMap<SessionId, Timestamp>> {
-    let (mut events, mut starts) = (observer.events(root, None).await?, HashMap::new());
+    let mut events = observer.events(root, None).await?;
+    let mut starts = HashMap::new();
     while let Some(event) = events.next().await? {
         match event.kind.as_str() {
             "assigned" => drop(starts.remove(&event.session)),
@@ -90,7 +93,8 @@ pub(super) async fn report(
     items: &[Item],
     skipped: &HashSet<SessionId>,
 ) -> Result<(), Failure> {
-    let (mut tree, starts) = (observer.snapshot(root).await?, starts(observer, root).await?);
+    let mut tree = observer.snapshot(root).await?;
+    let starts = starts(observer, root).await?;
     let mut rows = Vec::new();
     for item in items {
         let mut row =

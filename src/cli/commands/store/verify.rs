@@ -1,19 +1,22 @@
 //! `homing store verify`
 
 use homing_runtime::upkeep::Report;
+use homing_workspace::Store;
 use serde_json::{Value, json};
 
-use super::{Account, Opened, Trees, count};
-use crate::cli::Failure;
+use super::{Summary, Trees, count};
+use crate::cli::{Failure, Global};
 
 pub(super) async fn verify(
-    opened: &Opened,
+    global: &Global,
+    store: &Store,
     named: Trees,
-    account: &mut Account,
+    summary: &mut Summary,
 ) -> Result<Value, Failure> {
-    let (mut rows, mut commits) = (Vec::new(), 0);
-    for tree in opened.select(named).await? {
-        let (report, problems): (_, Vec<_>) = match opened.verify(&tree).await {
+    let mut rows = Vec::new();
+    let mut commits = 0;
+    for tree in named.select(global, store).await? {
+        let (report, problems): (_, Vec<_>) = match store.verify(&tree).await {
             Ok(None) => continue,
             Ok(Some(report)) => {
                 let problems = report.problems.iter().map(|p| (p.kind(), p.to_string())).collect();
@@ -24,11 +27,11 @@ pub(super) async fn verify(
         let torn = report.torn.map_or(0, |bytes| bytes.end - bytes.start);
         if torn > 0 {
             let bytes = count(torn, "byte");
-            account.say(format_args!(
+            summary.say(format_args!(
                 "{tree}: a crash left {bytes} of an unfinished commit, which its next owner sets aside"
             ))?;
         }
-        problems.iter().try_for_each(|(_, message)| account.fail(&tree, message))?;
+        problems.iter().try_for_each(|(_, message)| summary.fail(&tree, message))?;
         let problems = problems.iter().map(|(kind, text)| json!({"kind": kind, "message": text}));
         commits += report.commits;
         rows.push(json!({
@@ -40,8 +43,9 @@ pub(super) async fn verify(
             "problems": problems.collect::<Value>(),
         }));
     }
-    let (trees, commits) = (count(rows.len(), "tree"), count(commits, "commit"));
-    let problems = count(account.failures, "problem");
-    account.say(format_args!("Checked {trees} and {commits}: {problems}."))?;
-    Ok(json!({"ok": account.failures == 0, "trees": rows}))
+    let trees = count(rows.len(), "tree");
+    let commits = count(commits, "commit");
+    let problems = count(summary.failures, "problem");
+    summary.say(format_args!("Checked {trees} and {commits}: {problems}."))?;
+    Ok(json!({"ok": summary.failures == 0, "trees": rows}))
 }

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use homing::{Decision, Session};
+use homing_workspace::refuse_if_replaced;
 
 use super::record::aside;
-use super::refuse_if_replaced;
 use super::talk::{Left, Talk};
-use crate::cli::{Failure, format, note};
+use crate::cli::terminal::{format, note};
+use crate::cli::{Explain, Failure};
 
 const HELP: &str = "\
 /tree               show the sessions
@@ -56,7 +57,7 @@ impl Talk<'_> {
     }
 
     async fn say(&self, text: &str) -> Result<(), Failure> {
-        refuse_if_replaced(self.global, &self.tree)?;
+        refuse_if_replaced(&self.tree).explain(self.global)?;
         self.session.send(text).await?;
         if self.tree.session(self.session.id())?.status == homing::Status::Paused {
             aside("The message is stored, and is read once the pause is over.");
@@ -68,8 +69,8 @@ impl Talk<'_> {
         let own = self.session.id();
         let target: Session = match child {
             "" => self.session.clone(),
-            id if self.tree.session(id).is_ok() => self.app.homing.session(id)?,
-            name => self.app.homing.session(format!("{own}.{name}"))?,
+            id if self.tree.session(id).is_ok() => self.homing.session(id)?,
+            name => self.homing.session(format!("{own}.{name}"))?,
         };
         if self.tree.session(target.id())?.status.is_finished() {
             aside("It has already ended.");

@@ -1,0 +1,68 @@
+//! The agents, as they are listed.
+
+use homing_agent::definitions::{Agent, BUILT_IN_TOOLS, Definition, Permission};
+use homing_agent::tool::Access;
+use serde::Serialize;
+
+use crate::Setup;
+
+/// One agent, as it is listed.
+#[derive(Clone, Debug, Serialize)]
+pub struct AgentListing {
+    /// Its name.
+    pub name: String,
+    /// What it is for.
+    pub description: String,
+    /// The file that defines it, or `built-in`.
+    pub source: String,
+    /// Its own model, if it names one.
+    pub model: Option<String>,
+    /// The tools that it is offered. No MCP server is started to ask, so theirs stand as patterns.
+    pub tools: Vec<String>,
+    /// Whether it may change nothing.
+    pub read_only: bool,
+    /// What it runs, if it is a command or a program.
+    pub command: Option<Vec<String>>,
+}
+
+impl Setup {
+    /// One of [`Setup::agents`], with the tools that it has under this config.
+    pub fn listing(&self, agent: &Agent) -> AgentListing {
+        let definition = &agent.definition;
+        let source = agent.source.as_ref().map(|file| file.display().to_string());
+        AgentListing {
+            name: definition.name.clone(),
+            description: definition.description.clone(),
+            source: source.unwrap_or_else(|| "built-in".to_owned()),
+            model: definition.model.clone(),
+            tools: self.tools_of(definition),
+            read_only: definition.read_only,
+            command: definition.kind.argv().map(<[_]>::to_vec),
+        }
+    }
+
+    fn tools_of(&self, definition: &Definition) -> Vec<String> {
+        let built_in = BUILT_IN_TOOLS.iter().map(|(name, access)| ((*name).to_owned(), *access));
+        let custom = self.tools.tools.iter().map(|(name, tool)| {
+            (name.clone(), if tool.read_only { Access::Read } else { Access::Execute })
+        });
+        let servers = self.mcp.names().flat_map(|server| server_tools(definition, server));
+        let all = built_in.chain(custom).chain(servers.map(|name| (name, Access::Execute)));
+        let grant = &self.permissions;
+        all.filter(|(name, access)| definition.decide(grant, name, *access) != Permission::Deny)
+            .map(|(name, _)| name)
+            .collect()
+    }
+}
+
+/// All of a server's tools, or those that the agent names.
+fn server_tools(definition: &Definition, server: &str) -> Vec<String> {
+    let server = server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let prefix = format!("mcp__{server}__");
+    let all = format!("{prefix}*");
+    if definition.tools.allows(&all) {
+        return vec![all];
+    }
+    let named = definition.tools.allow.iter().flatten();
+    named.filter(|name| name.starts_with(&prefix)).cloned().collect()
+}

@@ -1,0 +1,83 @@
+//! Showing and undoing what agents have changed.
+
+use homing_agent::definitions::{Definition, Kind};
+use homing_agent::may_write;
+use homing_runtime::{ErrorKind, SessionId, Snapshot};
+use homing_tools::{Diff, Rewound};
+use serde_json::Value;
+
+use crate::{Error, Result, Workspace, subtree};
+
+/// What a session and its descendants have changed.
+#[derive(Debug)]
+pub struct Changes {
+    /// The edits and their patch.
+    pub diff: Diff,
+    /// The sessions that left their work on a branch, each with its branch.
+    pub branches: Vec<(SessionId, Value)>,
+}
+
+impl Workspace {
+    /// What a session of one of this workspace's trees has changed, with its descendants.
+    pub async fn changes(&self, tree: &mut Snapshot, top: &SessionId) -> Result<Changes> {
+        let mut diff = self.tools.diff(&tree.incarnation(), top).await?;
+        diff.unrecorded.extend(programs_that_ran(tree, top));
+        let mut branches = Vec::new();
+        for session in subtree(tree, top) {
+            let outcome = tree.outcome(&session.id).await?;
+            if let Some(branch) = outcome.and_then(|mut outcome| outcome.details.remove("branch")) {
+                branches.push((session.id, branch));
+            }
+        }
+        Ok(Changes { diff, branches })
+    }
+
+    /// Undoes the edits that a session and its descendants made after a turn of their tree. It is
+    /// refused while any session of the workspace may still write.
+    pub async fn rewind(&self, tree: &Snapshot, top: &SessionId, turn: u64) -> Result<Rewound> {
+        if turn > tree.turns() {
+            return Err(Error::NoSuchTurn(tree.turns()));
+        }
+        if let Some(writer) = self.find_writer().await? {
+            return Err(Error::MayStillWrite(writer));
+        }
+        // What a dead owner left running could write too.
+        self.tools.recover().await;
+        let mut rewound = self.tools.rewind(&tree.incarnation(), top, turn).await?;
+        rewound.unrecorded.extend(programs_that_ran(tree, top));
+        Ok(rewound)
+    }
+
+    /// An unfinished session that may write in the workspace, whether or not it is running.
+    async fn find_writer(&self) -> Result<Option<SessionId>> {
+        let observer = self.observer().await?;
+        for root in observer.unfinished().await? {
+            let tree = match observer.snapshot(&root).await {
+                // Neither can run.
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Damaged) => {
+                    continue;
+                }
+                tree => tree?,
+            };
+            if tree.scope() != self.scope() {
+                continue;
+            }
+            for session in tree.sessions().filter(|session| !session.status.is_finished()) {
+                if may_write(&tree.assignment(&session.id)?) {
+                    return Ok(Some(session.id));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The agents that are programs themselves, whose writes no checkpoint follows.
+fn programs_that_ran(tree: &Snapshot, top: &SessionId) -> Vec<String> {
+    let sessions = subtree(tree, top).into_iter().filter(|session| session.runs > 0);
+    let writers = sessions.filter_map(|it| tree.assignment(it.id).ok()).filter(may_write);
+    let programs = writers.filter(|writer| {
+        writer.agent().definition::<Definition>().is_ok_and(|agent| agent.kind != Kind::Model)
+    });
+    programs.map(|program| format!("{} is a program", program.session())).collect()
+}

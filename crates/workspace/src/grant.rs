@@ -1,0 +1,51 @@
+//! Widening what an existing tree may do without asking.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use homing_agent::GRANT;
+use homing_agent::definitions::Permissions;
+use homing_runtime::{Decision, ErrorKind, Session, Snapshot};
+use serde_json::json;
+
+use crate::{Error, Result, Runtime};
+
+/// Approvals that are sent together share a commit.
+const APPROVALS_AT_ONCE: usize = 256;
+
+impl Runtime {
+    /// Adds what the caller allows to the tree's grant, also for the calls that wait.
+    pub(crate) async fn widen_grant(&self, session: &Session, tree: &Snapshot) -> Result<()> {
+        let allow = &self.workspace.overrides.allow;
+        if allow.is_empty() {
+            return Ok(());
+        }
+        let stored: Permissions = tree.assignment(session.id())?.label(GRANT)?.unwrap_or_default();
+        let widened = stored.clone().allowing(allow).map_err(Error::Allow)?;
+        if widened != stored {
+            session.set_label(GRANT, json!(widened)).await?;
+        }
+        // Read again, since a call may have been parked before the new grant was stored.
+        self.approve_allowed(&session.snapshot().await?, &widened).await
+    }
+
+    /// Approves the waiting calls that would not have asked under this grant.
+    async fn approve_allowed(&self, tree: &Snapshot, grant: &Permissions) -> Result<()> {
+        let mut allowed = Vec::new();
+        for view in tree.sessions().filter(|view| !view.requests.is_empty()) {
+            let session = self.homing.session(&view.id)?.in_incarnation(&tree.incarnation())?;
+            for request in &view.requests {
+                if self.workspace.runner.would_allow(tree, &view.id, request, grant)? {
+                    allowed.push(approve(session.clone(), request.id));
+                }
+            }
+        }
+        stream::iter(allowed).buffer_unordered(APPROVALS_AT_ONCE).try_collect().await
+    }
+}
+
+async fn approve(session: Session, request: u64) -> Result<()> {
+    match session.decide(Some(request), Decision::Approve).await {
+        // Someone else has decided it meanwhile.
+        Err(error) if error.kind() == ErrorKind::Conflict => Ok(()),
+        decided => Ok(decided?),
+    }
+}

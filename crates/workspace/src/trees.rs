@@ -1,0 +1,89 @@
+//! Finding trees, and the sessions and calls in them.
+
+use homing_runtime::{
+    ErrorKind, RequestKind, RequestView, Session, SessionId, SessionView, Snapshot, Status,
+};
+
+use crate::{Result, Runtime};
+
+/// A workspace's trees that have work left.
+#[derive(Debug, Default)]
+pub struct Unfinished {
+    /// Their roots.
+    pub roots: Vec<Session>,
+    /// Why each tree that could not be read was left out.
+    pub unreadable: Vec<homing_runtime::Error>,
+}
+
+impl Runtime {
+    /// This workspace's unfinished trees. One that cannot be read hides no other.
+    pub async fn unfinished(&self) -> Result<Unfinished> {
+        let observer = self.homing.observer();
+        let scope = self.workspace.scope();
+        let mut found = Unfinished::default();
+        for root in observer.unfinished().await? {
+            match observer.snapshot(&root).await {
+                Ok(tree) if tree.scope() != scope => {}
+                Ok(mut tree) => {
+                    if has_work(&mut tree).await? {
+                        found.roots.push(self.homing.session(root)?);
+                    }
+                }
+                // It was deleted since it was listed.
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => found.unreadable.push(error),
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// Mail can give a finished tree a new assignment.
+pub(crate) async fn has_work(tree: &mut Snapshot) -> Result<bool> {
+    Ok(!tree.root().status.is_finished() || tree.has_mail().await?)
+}
+
+/// A session and its descendants, each before its children.
+pub fn subtree(tree: &Snapshot, top: &SessionId) -> Vec<SessionView> {
+    tree.sessions().filter(|session| session.id.is_within(top)).collect()
+}
+
+/// The calls of a session and its descendants that wait for approval, each with its session.
+pub fn waiting_approvals(tree: &Snapshot, top: &SessionId) -> Vec<(SessionId, RequestView)> {
+    let mut waiting = Vec::new();
+    for session in subtree(tree, top) {
+        let approvals = session.requests.into_iter().filter(|it| it.kind == RequestKind::Approval);
+        waiting.extend(approvals.map(|request| (session.id.clone(), request)));
+    }
+    waiting
+}
+
+/// The session from which a retry reaches this one: itself, or its highest failed ancestor. `None`
+/// if it has not failed, or lies under a session that was stopped.
+pub fn where_to_retry(tree: &Snapshot, id: &SessionId) -> Option<SessionId> {
+    if tree.session(id).ok()?.status != Status::Failed {
+        return None;
+    }
+    let mut top = id.clone();
+    for ancestor in std::iter::successors(id.parent(), SessionId::parent) {
+        match tree.session(&ancestor).ok()?.status {
+            Status::Failed => top = ancestor,
+            Status::Cancelled | Status::TimedOut => return None,
+            _ => {}
+        }
+    }
+    Some(top)
+}
+
+/// Takes out the sessions whose trees no longer need a person. Call it before leaving: a call that
+/// was approved from outside runs in this process, which must not leave in the middle of it.
+pub async fn take_continued(paused: &mut Vec<Session>) -> Vec<Session> {
+    let mut continued = Vec::new();
+    for session in std::mem::take(paused) {
+        match session.snapshot().await {
+            Ok(tree) if !tree.needs_person() => continued.push(session),
+            _ => paused.push(session),
+        }
+    }
+    continued
+}

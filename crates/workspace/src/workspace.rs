@@ -1,0 +1,106 @@
+//! Wiring: from the config to the agents and tools of one workspace.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use homing_agent::definitions::{Definition, Permission, Permissions, instructions};
+use homing_agent::tool::Access;
+use homing_agent::{AgentRunner, Settings};
+use homing_runtime::{Observer, Runner, Task};
+use homing_tools::Tools;
+
+use crate::{Error, Location, Result, Setup, StoreAddress};
+
+/// What a caller asks for beyond the config. It is stored with every tree that the caller starts or
+/// continues, and so holds whoever runs that tree later.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    /// What agents may do without asking: `write`, `shell` or tool names.
+    pub allow: Vec<String>,
+}
+
+impl Overrides {
+    /// Overrides that only allow.
+    pub fn allowing(allow: Vec<String>) -> Self {
+        Self { allow }
+    }
+}
+
+/// The config, agents and tools of one workspace, before a runtime is opened on them.
+pub struct Workspace {
+    pub(crate) setup: Setup,
+    pub(crate) overrides: Overrides,
+    pub(crate) tools: Tools,
+    pub(crate) runner: AgentRunner,
+    /// What new trees may do without asking.
+    pub(crate) grant: Permissions,
+    pub(crate) store: StoreAddress,
+}
+
+impl Workspace {
+    /// Reads the config, which must be trusted. It starts, contacts and writes nothing.
+    pub fn load(location: &Location, overrides: Overrides) -> Result<Self> {
+        let mut setup = location.setup()?;
+        let store = location.store_address()?;
+        let grant = setup.permissions.clone().allowing(&overrides.allow).map_err(Error::Allow)?;
+        let custom_tools: Vec<String> = setup.tools.tools.keys().cloned().collect();
+        grant.check(&custom_tools).map_err(|(_, problem)| Error::Allow(problem))?;
+        let tools = setup.build_tools(&store)?;
+        let instructions = instructions(&setup.paths.workspace).unwrap_or_else(|warning| {
+            setup.warnings.push(warning.to_string());
+            None
+        });
+        let runner = AgentRunner::new(Settings {
+            workspace: setup.paths.workspace.clone(),
+            definitions: setup.agents.clone(),
+            instructions: instructions.map(|found| found.text),
+            default_model: setup.model.as_ref().map(String::clone).map_err(ToString::to_string),
+            needs_prices: setup.limits.max_cost_usd.is_some(),
+            models: setup.providers.clone(),
+            toolbox: Arc::new(tools.clone()),
+            programs: Arc::new(tools.clone()),
+        });
+        Ok(Self { setup, overrides, tools, runner, grant, store })
+    }
+
+    /// The config.
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    /// Where the store is.
+    pub fn store_address(&self) -> &StoreAddress {
+        &self.store
+    }
+
+    /// What the user should know before agents run.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.setup.warnings.clone();
+        if self.grant.decide("shell", Access::Execute) == Permission::Allow {
+            warnings.extend(self.tools.warnings());
+        }
+        warnings
+    }
+
+    /// What marks a tree as this workspace's.
+    pub fn scope(&self) -> String {
+        self.setup.paths.workspace.to_string_lossy().into_owned()
+    }
+
+    pub(crate) async fn observer(&self) -> Result<Observer> {
+        Ok(self.store.open_existing().await?.observer())
+    }
+
+    /// The agent that a root with this task would be.
+    pub(crate) fn define_root(&self, task: &Task) -> Result<Definition> {
+        Ok(self.runner.define(task, None).map_err(Error::Agent)?.definition()?)
+    }
+}
+
+impl Setup {
+    /// The tools of this config, with the store out of their reach.
+    pub fn build_tools(&self, store: &StoreAddress) -> Result<Tools> {
+        let options = self.tool_options(store.folder().map(Path::to_owned));
+        Tools::new(options).map_err(Error::ToolSetup)
+    }
+}

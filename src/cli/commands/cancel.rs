@@ -1,0 +1,29 @@
+//! `homing cancel`
+
+use clap::Args;
+use homing::{Session, Status};
+use serde_json::json;
+
+use crate::cli::then::Then;
+use crate::cli::{Failure, Global};
+
+#[derive(Args)]
+pub(super) struct Cancel {
+    /// The session to stop, with its descendants
+    session: String,
+}
+
+impl Cancel {
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
+        let cancel = async |session: &Session| {
+            session.cancel().await?;
+            let status = session.snapshot().await?.session(session.id())?.status;
+            let sentence = match status {
+                Status::Cancelled => format!("{} is cancelled.", session.id()),
+                status => format!("{} had already ended; it is {status}.", session.id()),
+            };
+            Ok((sentence, json!({"status": status})))
+        };
+        Then::default().command(global, &self.session, cancel).await
+    }
+}
