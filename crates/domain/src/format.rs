@@ -12,6 +12,17 @@ pub const FIRST_FORMAT: u32 = 1;
 /// The latest format that this release reads and writes.
 pub const LATEST_FORMAT: u32 = 2;
 
+/// The format that a stored line declares by starting with `{"format":N`, or else the first.
+///
+/// Every release keeps to this, so that a store can tell without knowing what the line means.
+pub fn declared_format(line: &[u8]) -> u32 {
+    let Some(rest) = line.strip_prefix(br#"{"format":"#) else { return FIRST_FORMAT };
+    let digits = rest.iter().take_while(|byte| byte.is_ascii_digit());
+    let append =
+        |number: u32, digit: &u8| number.saturating_mul(10).saturating_add(u32::from(digit - b'0'));
+    digits.fold(0, append).max(FIRST_FORMAT)
+}
+
 impl Event {
     /// The lowest format that can hold it.
     pub fn format(&self) -> u32 {

@@ -33,7 +33,7 @@ pub use audit::{Audit, Promise, Violation};
 pub use command::{Command, Decided, Decision, Op, Receipt};
 pub use decide::{ActivationRouter, Decider, DeriveLimits, Exit, Origin, Recipient, Waited};
 pub use event::{Content, Event, RunEnd};
-pub use format::{FIRST_FORMAT, LATEST_FORMAT};
+pub use format::{FIRST_FORMAT, LATEST_FORMAT, declared_format};
 pub use hash::{hex, sha256};
 pub use id::{InvalidId, Key, Position, RunId, SessionId, TreeId, slug};
 pub use inbox::{EnvelopeKind, EnvelopeRef, Inbox, Pending};

@@ -3,11 +3,10 @@
 use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
-use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use crate::refusal::refuse;
-use crate::{Json, Limits, Refusal};
+use crate::{Limits, Refusal};
 
 /// Limits that are stored with one tree, and hold whichever process runs it.
 ///
@@ -30,16 +29,10 @@ pub struct TreeLimits {
 pub(crate) struct StoredLimits {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     max_tokens: Option<u64>,
-    #[serde(default, deserialize_with = "exact_float", skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     max_cost_usd: Option<f64>,
     #[serde(default, with = "humantime_serde", skip_serializing_if = "Option::is_none")]
     timeout: Option<Duration>,
-}
-
-/// serde_json may read a float one bit off, and a command's digest would then differ between the
-/// process that posts it and the one that decides it.
-fn exact_float<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
-    Json::deserialize(deserializer)?.as_str().parse().map(Some).map_err(D::Error::custom)
 }
 
 /// A limit on spending, at which a tree pauses.

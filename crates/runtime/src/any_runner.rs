@@ -32,7 +32,11 @@ impl<R: Runner> AnyRunner for R {
         let (runner, seed) = (self.clone(), launch.seed);
         let mut run = match Run::new(launch, Box::new(move |e| runner.admit(e))) {
             Ok(run) => run,
-            Err(error) => return (Exit::Failed(error.to_string()), None),
+            // Another version of the runner may read the item, so nothing is given up for good.
+            Err(error) => {
+                let advice = "resume it with the program that stored the item, or a later one";
+                return (Exit::Pause(format!("{error}; {advice}")), None);
+            }
         };
         let exit = match self.run(&mut run).await {
             Ok(()) => Exit::Returned,

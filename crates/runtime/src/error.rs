@@ -14,6 +14,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    needs_upgrade: bool,
 }
 
 /// What kind of [`Error`] it is.
@@ -35,7 +36,8 @@ pub enum ErrorKind {
     /// The store failed or did not answer, so the call may or may not have taken effect. Repeat it
     /// with the same id or key.
     Unavailable,
-    /// The stored tree cannot be used as it is.
+    /// The stored tree cannot be used as it is: it is damaged, its store is gone, or it needs a
+    /// later release.
     Damaged,
     /// This runtime is shutting down.
     ShuttingDown,
@@ -43,7 +45,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), needs_upgrade: false }
     }
 
     pub(crate) fn no_session(id: impl fmt::Display) -> Self {
@@ -53,6 +55,17 @@ impl Error {
     pub(crate) fn damaged(tree: impl fmt::Display, detail: impl fmt::Display) -> Self {
         let message = format!("tree `{tree}` is stopped: {detail}; run `homing store verify`");
         Self::new(ErrorKind::Damaged, message)
+    }
+
+    pub(crate) fn newer(place: String, format: u32) -> Self {
+        homing_storage::newer_error(place, format).into()
+    }
+
+    pub(crate) fn unknown_command(tree: impl fmt::Display, key: &str) -> Self {
+        let message = format!(
+            "mail {key} for tree `{tree}` holds a command that this program does not know; upgrade Homing"
+        );
+        Self { needs_upgrade: true, ..Self::new(ErrorKind::Damaged, message) }
     }
 
     pub(crate) fn replaced(tree: impl fmt::Display) -> Self {
@@ -70,6 +83,12 @@ impl Error {
     /// What kind of error it is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// Whether the tree is intact, and it or its mail is only too new for this release.
+    #[doc(hidden)]
+    pub fn needs_upgrade(&self) -> bool {
+        self.needs_upgrade
     }
 
     /// Whether the same call may succeed later.
@@ -102,6 +121,7 @@ impl From<InvalidId> for Error {
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         let kind = if error.is_transient() { ErrorKind::Unavailable } else { ErrorKind::Damaged };
-        Self::new(kind, error.to_string())
+        let needs_upgrade = matches!(error, StoreError::Newer { .. });
+        Self { kind, message: error.to_string(), needs_upgrade }
     }
 }

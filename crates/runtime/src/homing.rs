@@ -123,6 +123,12 @@ impl Homing {
         Ok(self.ask(&id, |reply| Request::Delete(cutoff, reply)).await?.unwrap_or(false))
     }
 
+    /// Fails unless the store is still there and answers. It is cheap enough for a readiness probe.
+    #[doc(hidden)]
+    pub async fn check_store(&self) -> Result<()> {
+        Ok(self.shared().store.check().await?)
+    }
+
     /// The time by the runtime's clock.
     pub fn now(&self) -> Timestamp {
         self.shared().clock.now()

@@ -3,8 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
-use homing_domain::{Ending, Entry, EnvelopeRef, Event, Json, Key, Position, TextRef, Tree};
-use homing_storage::{Commit, Reader};
+use homing_domain::{
+    Ending, Entry, EnvelopeRef, Event, Json, Key, LATEST_FORMAT, Position, TextRef, Tree,
+    declared_format,
+};
+use homing_storage::{Commit, Reader, StoreError, newer_error};
 
 use crate::{Envelope, Error, Outcome, Result};
 
@@ -25,7 +28,16 @@ pub(crate) fn encode(events: &[Event]) -> serde_json::Result<Vec<Bytes>> {
     Ok(ends.into_iter().map(|end| buffer.slice(std::mem::replace(&mut start, end)..end)).collect())
 }
 
+/// Refuses the line from which on the tree needs a later release.
+pub(crate) fn check_format(tree: &Tree, line: &[u8]) -> Result<(), StoreError> {
+    match declared_format(line) {
+        ..=LATEST_FORMAT => Ok(()),
+        format => Err(newer_error(format!("tree `{}`", tree.id), format)),
+    }
+}
+
 fn decode(tree: &Tree, at: Position, line: &[u8]) -> Result<Event> {
+    check_format(tree, line)?;
     let unreadable = |e| Error::damaged(&tree.id, format!("event {at} cannot be read ({e})"));
     serde_json::from_slice(line).map_err(unreadable)
 }

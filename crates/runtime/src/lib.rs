@@ -17,6 +17,7 @@ mod jobs;
 mod journal;
 mod keeper;
 mod limits;
+mod mail;
 mod observe;
 mod outcome;
 mod owner;

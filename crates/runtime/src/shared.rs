@@ -74,7 +74,7 @@ impl Shared {
             Notice::Retrying(error) => {
                 tracing::warn!(%tree, "{error}; the tree goes on once the store works again");
             }
-            Notice::StillRetrying => {}
+            Notice::StillRetrying | Notice::StillTooNew => {}
         }
     }
 

@@ -55,6 +55,11 @@ pub enum StoreError {
     Refused(String),
 }
 
+/// What a later release wrote. It is no method, so that it stays out of the `homing` crate.
+pub fn newer_error(place: String, version: u32) -> StoreError {
+    StoreError::Newer { place, version }
+}
+
 /// A fault that may pass. It is no method, so that it stays out of the `homing` crate.
 pub fn io_error(action: &'static str, place: String, source: io::Error) -> StoreError {
     StoreError::Io { action, place, source }

@@ -1,4 +1,5 @@
-//! Format version 1: event lines, then a closing line that vouches for them.
+//! A commit on disk: event lines, then a closing line that vouches for them. That line has the
+//! highest version of the format that any line so far has declared.
 //!
 //! ```text
 //! {"homing":1,"commit":7,"at":1790000000000,"bytes":412,"crc":"9f3c01aa"}
@@ -7,17 +8,16 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use homing_domain::Timestamp;
+use homing_domain::{FIRST_FORMAT, LATEST_FORMAT, Timestamp, declared_format};
 use memchr::{memchr, memchr_iter, memmem};
 
 use crate::{Result, StoreError};
 
-pub(crate) const VERSION: u32 = 1;
 /// The most that one commit's event lines may hold.
 pub(crate) const MAX_COMMIT: usize = 1 << 30;
 /// The most that one piece of mail may hold.
 pub(crate) const MAX_MAIL: usize = 64 << 20;
-/// No closing line of this version is longer.
+/// No closing line that this release reads is longer.
 pub(crate) const MAX_CLOSING: usize = 128;
 /// About how much a reader returns at once.
 pub(crate) const BATCH: usize = 2 << 20;
@@ -60,10 +60,16 @@ pub(crate) fn lines(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     memchr_iter(b'\n', bytes).map(move |end| std::mem::replace(&mut start, end + 1)..end)
 }
 
+/// The version that these lines need, after lines that needed `before`.
+pub(crate) fn version_after(before: u32, lines: &[Bytes]) -> u32 {
+    lines.iter().map(|line| declared_format(line)).fold(before, u32::max)
+}
+
 /// Turns event lines into commit number `number`.
-pub(crate) fn close(lines: &mut Vec<u8>, number: u64, at: Timestamp) {
-    let (at, bytes) = (at.as_millis(), lines.len());
-    let fields = format!(r#"{{"homing":{VERSION},"commit":{number},"at":{at},"bytes":{bytes}"#);
+pub(crate) fn close(lines: &mut Vec<u8>, version: u32, number: u64, at: Timestamp) {
+    let at = at.as_millis();
+    let bytes = lines.len();
+    let fields = format!(r#"{{"homing":{version},"commit":{number},"at":{at},"bytes":{bytes}"#);
     lines.extend_from_slice(fields.as_bytes());
     let crc = crc32fast::hash(lines);
     lines.extend_from_slice(format!(",\"crc\":\"{crc:08x}\"}}\n").as_bytes());
@@ -72,6 +78,7 @@ pub(crate) fn close(lines: &mut Vec<u8>, number: u64, at: Timestamp) {
 /// What a closing line says.
 #[derive(Clone, Copy)]
 pub(crate) struct Closing {
+    pub version: u32,
     pub number: u64,
     pub at: Timestamp,
     /// The size of the event lines before it.
@@ -81,7 +88,10 @@ pub(crate) struct Closing {
 
 impl Closing {
     fn parse(mut line: &[u8]) -> Option<Self> {
-        field(&mut line, PREFIX).filter(|&version| version == u64::from(VERSION))?;
+        let version = field(&mut line, PREFIX)?.try_into().ok()?;
+        if !(FIRST_FORMAT..=LATEST_FORMAT).contains(&version) {
+            return None;
+        }
         let number = field(&mut line, br#","commit":"#)?;
         let at = Timestamp::from_millis(field(&mut line, br#","at":"#)?);
         let bytes = field(&mut line, br#","bytes":"#)?.try_into().ok()?;
@@ -90,7 +100,7 @@ impl Closing {
             return None;
         }
         let crc = u32::from_str_radix(str::from_utf8(hex).ok()?, 16).ok()?;
-        Some(Self { number, at, bytes, crc })
+        Some(Self { version, number, at, bytes, crc })
     }
 
     /// The closing line with which `line` ends, and where it starts. Damage may have taken the line
@@ -118,7 +128,7 @@ fn field(text: &mut &[u8], name: &[u8]) -> Option<u64> {
 /// The version, if `line` is a closing line from a later release.
 pub(crate) fn newer_version(mut line: &[u8]) -> Option<u32> {
     let version = field(&mut line, PREFIX)?.try_into().unwrap_or(u32::MAX);
-    (version > VERSION).then_some(version)
+    (version > LATEST_FORMAT).then_some(version)
 }
 
 /// What the front of a buffer holds.

@@ -18,7 +18,7 @@ mod store;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use error::{StoreError, io_error};
+pub use error::{StoreError, io_error, newer_error};
 pub use file::{FileStore, upkeep};
 pub use homing_domain::Position;
 pub use memory::MemoryStore;

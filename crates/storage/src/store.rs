@@ -45,6 +45,11 @@ pub trait Backend: Send + Sync {
     /// The store's place, for messages. Holds no password.
     fn location(&self) -> String;
 
+    /// Fails unless the store is there and answers. It is cheap, and changes nothing.
+    async fn check(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     /// Tries to become the tree's only writer. Never waits for another owner.
     ///
     /// With `create`, a missing tree is made and returned with an empty journal. A journal that
@@ -69,6 +74,9 @@ pub trait Backend: Send + Sync {
     }
 
     /// Durably leaves one line of JSON for the tree's owner. `false` if there is no such tree.
+    ///
+    /// A line that [declares a format](homing_domain::declared_format) is kept from releases that
+    /// do not read it.
     async fn post(&self, tree: &TreeId, body: Bytes) -> Result<bool, StoreError>;
 
     /// Whether mail waits for the tree.

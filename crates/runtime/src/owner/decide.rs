@@ -1,11 +1,11 @@
 //! Deciding one commit. Nothing here is visible outside until the commit is durable.
 
-use homing_domain::{Broken, Command, Decider, Event, Receipt, RunId, Timestamp, Tree};
-use homing_storage::Mail;
+use homing_domain::{Broken, Decider, Event, Receipt, RunId, Timestamp, Tree};
 use uuid::Uuid;
 
 use super::change::{Effects, FromRun, StepReply, Stepping};
 use super::tasks::{Exited, Tasks};
+use crate::mail::Posted;
 use crate::request::{Reply, Request};
 use crate::shared::Shared;
 use crate::slots::{Blocked, Slot};
@@ -17,7 +17,7 @@ pub(super) struct Batch {
     /// Whether to end the runs of an earlier owner, and if so whether it crashed.
     pub(super) recover: Option<bool>,
     pub(super) read_mail: bool,
-    pub(super) mail: Vec<Mail>,
+    pub(super) mail: Vec<Posted>,
     pub(super) requests: Vec<Request>,
     pub(super) from_runs: Vec<FromRun>,
     pub(super) exits: Vec<Exited>,
@@ -83,16 +83,12 @@ impl Round {
         (decider.finish(), round)
     }
 
-    fn mail(&mut self, decider: &mut Decider<'_>, mail: Mail) {
-        match serde_json::from_slice::<Command>(&mail.body) {
+    fn mail(&mut self, decider: &mut Decider<'_>, mail: Posted) {
+        if let Some(command) = mail.command {
             // The poster reads the result in the journal.
-            Ok(command) => drop(decider.command(command)),
-            Err(error) => {
-                let body = String::from_utf8_lossy(&mail.body);
-                tracing::error!(key = mail.key, %body, "dropping mail that is not a command: {error}");
-            }
+            let _ = decider.command(command);
+            decider.settle();
         }
-        decider.settle();
         self.read_mail.push(mail.key);
     }
 

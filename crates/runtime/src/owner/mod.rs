@@ -22,7 +22,7 @@ use crate::journal::{self, Recent};
 use crate::request::{Goal, Reply, Request};
 use crate::session::Report;
 use crate::shared::Shared;
-use crate::{Error, ErrorKind, Result, Sweep, scheduler};
+use crate::{Error, ErrorKind, Result, Sweep, mail, scheduler};
 
 /// A tree with more events than this is costly to replay, so it is kept a while after its last run.
 const LONG_TREE: u64 = 2000;
@@ -192,14 +192,26 @@ impl Owner {
     /// Decides the batch, makes its events durable with one append, and then acts on them.
     async fn commit(&mut self, mut batch: Batch) -> Result<()> {
         if batch.read_mail && self.tree.root().is_some() {
-            match self.journal.mail().await {
+            match mail::read(&self.tree.id, &mut *self.journal).await {
                 Ok(mail) => batch.mail = mail,
-                Err(error) => return Err(batch.decline(error.into())),
+                Err(error) if error.needs_upgrade() && !self.tasks.is_empty() => {
+                    // The runs are suspended on record, so that the later release which takes over
+                    // does not count a crash against them.
+                    Request::decline_all(std::mem::take(&mut batch.requests), Some(&error));
+                    batch.exits.extend(self.tasks.stop_all().await);
+                    return self.append(batch, false).await.and(Err(error));
+                }
+                Err(error) => return Err(batch.decline(error)),
             }
         }
+        let launch = self.is_ours() && self.may_launch();
+        let round = self.append(batch, launch).await?;
+        self.act(round).await
+    }
+
+    async fn append(&mut self, batch: Batch, launch: bool) -> Result<Round> {
         let now = self.shared.clock.now();
         let first = self.tree.position;
-        let launch = self.is_ours() && self.may_launch();
         let (events, round) =
             Round::decide(&self.shared, &mut self.tree, &mut self.tasks, now, batch, launch);
         let appended = async {
@@ -218,7 +230,7 @@ impl Owner {
             Ok(())
         };
         match appended.await {
-            Ok(()) => self.act(round).await,
+            Ok(()) => Ok(round),
             Err(error) => Err(round.fail(error)),
         }
     }

@@ -67,6 +67,8 @@ pub(crate) enum Notice {
     Retrying(Error),
     /// It has failed again, which is not worth another line in the log.
     StillRetrying,
+    /// It needs a later release, and the log has said so.
+    StillTooNew,
 }
 
 impl<K> Scheduler<K> {
@@ -84,7 +86,10 @@ impl<K> Scheduler<K> {
             {
                 debug_assert!(false, "{event:?} from a keeper that does not own `{tree}`");
             }
-            Event::Recovered => self.failures.clear_error(tree),
+            Event::Recovered => {
+                self.failures.clear_error(tree);
+                self.too_new.remove(tree);
+            }
             Event::NeedsCapacity => self.trees.enqueue(tree, true),
             Event::RunsLost => self.failures.add_lost_runs(tree),
             Event::Released { rest, ours } => self.on_released(tree, rest, ours),
@@ -124,6 +129,7 @@ impl<K> Scheduler<K> {
     /// The tree stays wanted, since a request to create it anew may be with its keeper already.
     fn on_gone(&mut self, tree: &TreeId) {
         debug_assert!(self.keeper(tree).is_some(), "only a keeper knows that `{tree}` is gone");
+        self.too_new.remove(tree);
         self.failures.clear(tree);
         self.trees.change(tree, |state| state.disown().with_plan(Plan::Nothing));
     }
@@ -133,6 +139,9 @@ impl<K> Scheduler<K> {
             return None;
         }
         let in_a_row = self.failures.add(tree, error.clone());
+        if error.needs_upgrade() && !self.too_new.insert(tree.clone()) {
+            return Some(Notice::StillTooNew);
+        }
         if !may_pass(&error) {
             return Some(Notice::Stopped(error));
         }

@@ -48,6 +48,9 @@ pub(crate) struct Scheduler<K> {
     /// The trees that callers wait for, in a process that does not adopt them all.
     wanted: HashSet<TreeId>,
     failures: Failures,
+    /// Trees that were reported as needing a later release. Their failure is cleared and found again
+    /// each time that such a release takes them.
+    too_new: HashSet<TreeId>,
     inspections: Inspections,
     stopping: bool,
 }
@@ -120,6 +123,7 @@ impl<K> Scheduler<K> {
             trees: Trees::new(),
             wanted: HashSet::new(),
             failures: Failures::default(),
+            too_new: HashSet::new(),
             inspections,
             stopping: false,
         }

@@ -7,7 +7,7 @@ use homing_domain::{Audit, Broken, Event, Position, SessionId, Status, Tree, Tre
 use homing_storage::upkeep::{self, Loss};
 use homing_storage::{Commit, FileStore, SessionStore, StoreError};
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, journal};
 
 /// What [`verify`] found in one tree.
 #[derive(Debug, Default)]
@@ -42,6 +42,10 @@ pub enum Problem {
 }
 
 impl Problem {
+    fn is_newer(&self) -> bool {
+        matches!(self, Self::Store(StoreError::Newer { .. }) | Self::Unknown(..))
+    }
+
     /// A fixed word for programs to match.
     pub fn kind(&self) -> &'static str {
         match self {
@@ -139,6 +143,7 @@ impl Replay {
     fn commit(&mut self, commit: &Commit) -> Result<(), Problem> {
         let mut events = Vec::with_capacity(commit.events.len());
         for line in &commit.events {
+            journal::check_format(&self.tree, line).map_err(Problem::Store)?;
             let unknown = |e: serde_json::Error| {
                 // An unknown kind of event is followed by a list of all the known ones.
                 let cause = e.to_string().split(", expected").next().unwrap_or_default().to_owned();
@@ -183,6 +188,7 @@ pub async fn verify(store: &FileStore, tree: &TreeId) -> Result<Option<Report>> 
         let same = (again.incarnation, again.position) == (replay.tree.incarnation, check.events);
         problems.extend((same && !again.is_finished()).then_some(Problem::Unmarked));
     }
+    problems.extend(check.newer_mail.into_iter().map(Problem::Store));
     problems.extend(check.bad_mail.into_iter().map(Problem::Mail));
     let (commits, events, torn) = (check.commits, check.events, check.torn);
     Ok(Some(Report { commits, events, status, torn, problems }))
@@ -194,11 +200,11 @@ pub async fn verify(store: &FileStore, tree: &TreeId) -> Result<Option<Report>> 
 /// it is, since cutting it would lose work and mend nothing.
 pub async fn repair(store: &FileStore, tree: &TreeId) -> Result<Repair> {
     let Some(report) = verify(store, tree).await? else { return Ok(Repair::Missing) };
+    if let Some(newer) = report.problems.iter().find(|problem| problem.is_newer()) {
+        return Err(Error::new(ErrorKind::Damaged, newer.to_string()));
+    }
     for problem in &report.problems {
         return Ok(match problem {
-            _ if problem.kind() == "newer" => {
-                return Err(Error::new(ErrorKind::Damaged, problem.to_string()));
-            }
             Problem::Misfit(broken) => upkeep::cut(store, tree, broken.position).await?.into(),
             Problem::Store(_) => upkeep::repair(store, tree).await?.into(),
             Problem::Unmarked => super::expire::mark(&*store.backend(), tree).await?,

@@ -3,6 +3,7 @@
 mod deleting;
 mod delivery;
 mod ending;
+mod formats;
 mod guardian;
 mod harness;
 mod jobs;

@@ -3,7 +3,7 @@
 use std::io;
 
 use bytes::Bytes;
-use homing_domain::TreeId;
+use homing_domain::{FIRST_FORMAT, TreeId};
 
 use super::folder::{Folder, journal_path};
 use super::marks;
@@ -54,6 +54,8 @@ pub(super) struct Cursor {
     /// The end of the last commit passed.
     pub offset: u64,
     pub commits: u64,
+    /// The version of the format that those commits need.
+    pub version: u32,
     /// Commits that were read and have not been handed over.
     pub ready: Vec<Commit>,
     id: u64,
@@ -75,6 +77,7 @@ impl Cursor {
             file,
             offset: 0,
             commits: 0,
+            version: FIRST_FORMAT,
             ready: Vec::new(),
             id,
             spans: Vec::new(),
@@ -237,6 +240,7 @@ impl Cursor {
             let events: Vec<_> = format::lines(&lines).map(|line| lines.slice(line)).collect();
             let first = self.spans.len() as Position;
             self.pass(&events, len);
+            self.version = self.version.max(closing.version);
             self.ready.push(Commit { first, at: closing.at, events });
             start += len;
         }

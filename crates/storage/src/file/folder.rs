@@ -29,12 +29,20 @@ pub(super) struct Folder {
     pub root: Arc<str>,
     /// Tells this handle's hints from those of others.
     pub handle: u64,
+    /// Whether a missing folder reads as an empty store, rather than as one that was deleted.
+    pub may_be_missing: bool,
     last_name: Arc<AtomicU64>,
 }
 
 impl Folder {
     pub(super) fn new(disk: Arc<dyn Disk>, root: &str) -> Self {
-        Self { disk, root: root.into(), handle: 0, last_name: Arc::default() }
+        Self {
+            disk,
+            root: root.into(),
+            handle: 0,
+            may_be_missing: false,
+            last_name: Arc::default(),
+        }
     }
 
     pub(super) fn new_handle(&self) -> Self {
@@ -81,6 +89,27 @@ impl Folder {
         path: &str,
     ) -> impl FnOnce(io::Error) -> StoreError {
         move |source| StoreError::Io { action, place: self.place(path), source }
+    }
+
+    /// Fails if any of the store's folders has gone since it was opened.
+    pub(super) fn check_present(&self) -> Result<()> {
+        if self.may_be_missing {
+            return Ok(());
+        }
+        for folder in FOLDERS {
+            if !self.exists(folder)? {
+                return Err(self.gone(folder));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn gone(&self, path: &str) -> StoreError {
+        StoreError::Unusable {
+            place: self.root.to_string(),
+            cause: format!("it, or its {path}, was deleted or moved while in use"),
+            advice: "put it back and resume, or start the work again",
+        }
     }
 
     /// A name that is never used again, and sorts by age.

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use homing_domain::{Timestamp, TreeId};
+use homing_domain::{Timestamp, TreeId, declared_format};
 
 use super::cursor::Cursor;
 use super::folder::{Folder, MAIL, found};
@@ -40,9 +40,10 @@ pub(super) fn gate(folder: &Folder, lock: Lock) -> Result<Box<dyn File>> {
 }
 
 pub(super) fn post(folder: &Folder, tree: &TreeId, body: Bytes) -> Result<bool> {
+    let version = declared_format(&body);
     let lines = [body];
     let mut letter = format::join(&lines, format::check(&lines, MAX_MAIL)?);
-    format::close(&mut letter, 1, Timestamp::default().after(folder.disk.now()));
+    format::close(&mut letter, version, 1, Timestamp::default().after(folder.disk.now()));
     let Some(mut journal) = Cursor::open(folder, tree)? else { return Ok(false) };
     if !journal.has_commit()? {
         return Ok(false);

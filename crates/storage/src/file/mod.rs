@@ -22,7 +22,7 @@ use bytes::Bytes;
 use homing_domain::TreeId;
 
 use self::cursor::Cursor;
-use self::folder::{FOLDERS, Folder, journal_path};
+use self::folder::{FOLDERS, Folder, found, journal_path};
 use self::open::Open;
 use self::owner::{Owner, Taken};
 use crate::disk::{Disk, Mode};
@@ -54,11 +54,10 @@ impl FileStore {
     /// missing folder reads as an empty store.
     pub async fn open_existing(path: impl AsRef<Path>) -> Result<Self, StoreError> {
         let advice = "make that folder readable, or choose another store";
-        Self::on_os(path.as_ref(), advice, |disk| match disk.names(".", &mut |_| false) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            other => other,
-        })
-        .await
+        let readable = |disk: &OsDisk| found(disk.names(".", &mut |_| false)).map(drop);
+        let mut store = Self::on_os(path.as_ref(), advice, readable).await?;
+        store.0.may_be_missing = true;
+        Ok(store)
     }
 
     #[cfg(feature = "sim")]
@@ -120,9 +119,20 @@ impl Backend for Folder {
         self.root.to_string()
     }
 
+    async fn check(&self) -> Result<()> {
+        self.run(Folder::check_present).await
+    }
+
     async fn take(&self, tree: &TreeId, create: bool) -> Result<Take> {
         let tree = tree.clone();
-        Ok(match self.run(move |folder| Owner::take(folder, &tree, create)).await? {
+        let take = move |folder: &Folder| {
+            let taken = Owner::take(folder, &tree, create);
+            if matches!(taken, Ok(Taken::Missing) | Err(_)) {
+                folder.check_present()?;
+            }
+            taken
+        };
+        Ok(match self.run(take).await? {
             Taken::Owned(owner) => Take::Owned(Box::new(Open::new(self, *owner))),
             Taken::Busy => Take::Busy,
             Taken::Missing => Take::Missing,
@@ -131,7 +141,11 @@ impl Backend for Folder {
 
     async fn read(&self, tree: &TreeId) -> Result<Option<Box<dyn Reader>>> {
         let tree = tree.clone();
-        let cursor = self.run(move |folder| Cursor::follow(folder, &tree)).await?;
+        let follow = move |folder: &Folder| match Cursor::follow(folder, &tree)? {
+            Some(cursor) => Ok(Some(cursor)),
+            None => folder.check_present().map(|()| None),
+        };
+        let cursor = self.run(follow).await?;
         Ok(cursor.map(|cursor| Box::new(Open::new(self, cursor)) as _))
     }
 

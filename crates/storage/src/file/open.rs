@@ -66,7 +66,11 @@ impl Source for Cursor {
     }
 
     fn advance(&mut self) -> Result<bool> {
-        self.poll(BATCH)
+        let is_there = self.poll(BATCH)?;
+        if !is_there {
+            self.folder.check_present()?;
+        }
+        Ok(is_there)
     }
 }
 

@@ -140,17 +140,20 @@ impl Owner {
             return Err(StoreError::unread());
         }
         let mut commit = format::join(events, format::check(events, MAX_COMMIT)?);
-        format::close(&mut commit, self.cursor.commits + 1, at);
+        let version = format::version_after(self.cursor.version, events);
+        format::close(&mut commit, version, self.cursor.commits + 1, at);
         self.failed = true;
         if !self.appended {
             self.prepare()?;
         }
         self.write(&commit)?;
+        self.check_named()?;
         self.failed = false;
+        self.cursor.version = version;
         self.cursor.pass(events, commit.len());
         self.end = self.cursor.offset;
         if !std::mem::replace(&mut self.appended, true) {
-            watch::ring(&self.cursor.folder, &self.cursor.tree, Audience::Others);
+            watch::notify(&self.cursor.folder, &self.cursor.tree, Audience::Others);
         }
         Ok(())
     }
@@ -172,6 +175,15 @@ impl Owner {
             let _ = cursor.file.truncate(*end);
         }
         synced
+    }
+
+    /// Writes to a deleted file succeed, and nobody would ever read them.
+    fn check_named(&self) -> Result<()> {
+        let Cursor { folder, path, .. } = &self.cursor;
+        match self.cursor.stamp()? {
+            Some(_) => Ok(()),
+            None => Err(folder.gone(path)),
+        }
     }
 
     fn check_sound(&self) -> Result<()> {
@@ -203,7 +215,7 @@ impl Owner {
         }
         drop(self);
         if let Some(audience) = audience {
-            watch::ring(&folder, &tree, audience);
+            watch::notify(&folder, &tree, audience);
         }
         Ok(())
     }

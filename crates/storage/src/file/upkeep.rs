@@ -27,8 +27,10 @@ pub struct Check {
     pub torn: Option<Range<u64>>,
     /// [`StoreError::Damaged`] or [`StoreError::Newer`], if the journal cannot be read to its end.
     pub fault: Option<StoreError>,
-    /// The paths of waiting mail that this release cannot read.
+    /// The paths of waiting mail that is damaged.
     pub bad_mail: Vec<String>,
+    /// A [`StoreError::Newer`] for each piece of waiting mail that a later release posted.
+    pub newer_mail: Vec<StoreError>,
 }
 
 /// What [`repair`] or [`cut`] did.
@@ -130,16 +132,19 @@ fn inspect(mut cursor: Cursor) -> Result<Check> {
     let in_use = file.is_owned().map_err(cursor.failed("check the lock on"))?;
     let torn = cursor.stalled_at().filter(|_| !in_use && fault.is_none()).map(|end| *offset..end);
     let mut bad_mail = Vec::new();
+    let mut newer_mail = Vec::new();
     for key in mail::keys(folder, tree)? {
         let path = format!("{}/{key}", mail::mailbox(tree));
         match mail::body(folder, &path) {
             Ok(Some(_)) => {}
             Err(error) if error.is_transient() => return Err(error),
+            Err(error @ StoreError::Newer { .. }) => newer_mail.push(error),
             _ => bad_mail.extend(folder.exists(&path)?.then(|| folder.place(&path))),
         }
     }
-    let (events, unfinished) = (cursor.events_passed(), marks::is_marked(folder, tree)?);
-    Ok(Check { commits: cursor.commits, events, unfinished, torn, fault, bad_mail })
+    let events = cursor.events_passed();
+    let unfinished = marks::is_marked(folder, tree)?;
+    Ok(Check { commits: cursor.commits, events, unfinished, torn, fault, bad_mail, newer_mail })
 }
 
 /// Cuts a journal back to its last commit before any damage, and keeps the original in `aside/`.
@@ -169,7 +174,7 @@ fn find_leftovers(folder: &Folder, age: Duration) -> Result<Vec<Leftover>> {
     let before = folder.disk.now().saturating_sub(age);
     for parent in [TREES, MAIL, ASIDE] {
         let kind = if parent == ASIDE { LeftoverKind::SetAside } else { LeftoverKind::Temporary };
-        let endings = [Some(mail::DRAFT), Some(watch::BELL)];
+        let endings = [Some(mail::DRAFT), Some(watch::HINT)];
         let wanted = |name: &str| {
             parent == ASIDE || endings.contains(&name.rsplit_once('.').map(|(_, ending)| ending))
         };

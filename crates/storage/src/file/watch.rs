@@ -14,8 +14,8 @@ use crate::disk::{Change, Stamp};
 use crate::hints::Hints;
 use crate::{Hint, Watch};
 
-/// How the name of a bell ends: a file that is made and removed only for watchers to notice.
-pub(super) const BELL: &str = "bell";
+/// How the name of a hint file ends. It is made and removed only for watchers to notice.
+pub(super) const HINT: &str = "bell";
 const POLL: Duration = Duration::from_millis(500);
 /// For how many polls a change counts. File times can be as coarse as two seconds.
 const ECHOES: u8 = 5;
@@ -27,14 +27,14 @@ pub(super) enum Audience {
 }
 
 /// Hints at a tree. A failure is not the caller's: the tree is marked, so any rescan finds it.
-pub(super) fn ring(folder: &Folder, tree: &TreeId, audience: Audience) {
-    let bell = match audience {
-        Audience::All => format!("{MAIL}/{tree}.all.{BELL}"),
-        Audience::Others => format!("{MAIL}/{tree}.{:x}.{BELL}", folder.handle),
+pub(super) fn notify(folder: &Folder, tree: &TreeId, audience: Audience) {
+    let path = match audience {
+        Audience::All => format!("{MAIL}/{tree}.all.{HINT}"),
+        Audience::Others => format!("{MAIL}/{tree}.{:x}.{HINT}", folder.handle),
     };
     // One left by a crash would keep this one from being made.
-    let rung = folder.remove(&bell).and_then(|()| folder.touch(&bell, tree));
-    if let Err(error) = rung.and_then(|()| folder.remove(&bell)) {
+    let made = folder.remove(&path).and_then(|()| folder.touch(&path, tree));
+    if let Err(error) = made.and_then(|()| folder.remove(&path)) {
         tracing::debug!(%error, "other processes may be slow to notice this tree");
     }
 }
@@ -67,7 +67,7 @@ pub(super) fn start(folder: &Folder) -> Box<dyn Watch> {
 
 fn hint_for(change: &Change<'_>, own: &str) -> Option<Hint> {
     let (name, ending) = match change {
-        Change::Created(name) => (name, BELL),
+        Change::Created(name) => (name, HINT),
         Change::Renamed(name) => (name, DRAFT),
         Change::Overflowed | Change::Broken => return Some(Hint::Rescan),
     };

@@ -13,6 +13,7 @@ use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::setting_error::SettingError;
 use super::{PostgresOptions, options, tls};
 use crate::{Result, StoreError};
 
@@ -58,26 +59,16 @@ pub(super) struct Address {
 impl Address {
     /// Also gives `options` as the address changes them.
     pub(super) fn parse(text: &str, options: PostgresOptions) -> Result<(Self, PostgresOptions)> {
-        let invalid = |cause: String| StoreError::Unusable {
-            place: "the given PostgreSQL address".into(),
-            cause,
-            advice: "write it as postgres://user:password@host:port/database?sslmode=verify-full, \
-                     with special characters percent-encoded",
-        };
-        let settings = settings(text).map_err(invalid)?;
-        let mut config = driver_config(&settings).map_err(invalid)?;
-        let options = options.with_settings(&settings).map_err(|cause| StoreError::Unusable {
-            place: "the given PostgreSQL address".into(),
-            cause,
-            advice: "correct it, or leave it out",
-        })?;
+        let settings = settings(text).map_err(SettingError::with_advice)?;
+        let mut config = driver_config(&settings).map_err(SettingError::with_advice)?;
+        let options = options.with_settings(&settings).map_err(SettingError::with_advice)?;
         let get = |key| settings.get(key).map_or("", String::as_str);
         let user = settings.get("user").map_or(String::new(), |user| format!("{user}@"));
         let host = settings.get("host").map_or(get("hostaddr"), String::as_str);
         let place = format!("postgres://{user}{host}:{}/{}", get("port"), get("dbname"));
         let (mode, tls) = tls::configure(&settings).map_err(|cause| StoreError::Unusable {
             place: place.clone(),
-            cause,
+            cause: cause.to_string(),
             advice: "correct the TLS settings in its address",
         })?;
         config.ssl_mode(mode);
@@ -86,16 +77,17 @@ impl Address {
 }
 
 /// What the text says, then the environment, then the defaults.
-fn settings(text: &str) -> Result<Settings, String> {
+fn settings(text: &str) -> Result<Settings, SettingError> {
     let url = ["postgres://", "postgresql://"].iter().find_map(|scheme| text.strip_prefix(scheme));
-    let mut settings = url.map_or_else(|| from_pairs(text), from_url).map_err(str::to_owned)?;
+    let mut settings =
+        url.map_or_else(|| from_pairs(text), from_url).map_err(SettingError::Syntax)?;
     if let Some(count) = settings.remove("keepalives_count") {
         settings.insert("keepalives_retries".into(), count);
     }
     let known = || DRIVER.iter().chain(&OWN);
     let names: Vec<_> = known().map(|(name, _)| *name).chain(options::SETTINGS).collect();
     if settings.keys().any(|key| !names.contains(&key.as_str())) {
-        return Err(format!("it has a setting other than {}", names.join(", ")));
+        return Err(SettingError::Unknown { known: names });
     }
     settings.retain(|_, value| !value.is_empty());
     for (key, variable) in known().filter(|(_, variable)| !variable.is_empty()) {
@@ -176,14 +168,14 @@ fn unescape_until(text: &str, end: fn(char) -> bool) -> (String, Option<&str>) {
     (value, None)
 }
 
-fn driver_config(settings: &Settings) -> Result<Config, String> {
+fn driver_config(settings: &Settings) -> Result<Config, SettingError> {
     let mut all = String::new();
     for (key, value) in DRIVER.iter().filter_map(|(key, _)| settings.get_key_value(*key)) {
         let pair = format!("{key}='{}' ", value.replace('\\', r"\\").replace('\'', r"\'"));
-        pair.parse::<Config>().map_err(|_| format!("its {key} is not valid"))?;
+        pair.parse::<Config>().map_err(|_| SettingError::Invalid(key.clone()))?;
         all.push_str(&pair);
     }
-    let mut config: Config = all.parse().map_err(|_| "its settings do not go together")?;
+    let mut config: Config = all.parse().map_err(|_| SettingError::Incompatible)?;
     if config.get_connect_timeout().is_none() {
         config.connect_timeout(Duration::from_secs(5));
     }

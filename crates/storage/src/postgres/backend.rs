@@ -1,6 +1,7 @@
 //! The operations that need no lease.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -12,9 +13,12 @@ use tokio_postgres::types::Type;
 use super::db::{DURABLY, Params};
 use super::journal::Leased;
 use super::reader::TreeReader;
-use super::{Shared, watch};
+use super::{Shared, mail, watch};
 use crate::format::{self, MAX_MAIL};
 use crate::{Backend, Journal, Listed, Reader, Rest, Result, Standing, Take, Watch};
+
+/// Whoever asks whether the store is ready wants a quick no.
+const CHECK_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Returns the lease if it was got, else a row of nulls if the tree exists.
 fn take_sql() -> String {
@@ -87,6 +91,13 @@ impl Backend for Handle {
         self.shared.db.address.place.clone()
     }
 
+    async fn check(&self) -> Result<()> {
+        let db = &self.shared.db;
+        let deadline = Instant::now() + CHECK_PATIENCE;
+        let answer = db.try_query(deadline, "SELECT FROM homing_trees LIMIT 0", &[]).await;
+        answer.map(drop).map_err(|failure| db.error("read", &failure))
+    }
+
     async fn take(&self, tree: &TreeId, create: bool) -> Result<Take> {
         // A task of its own, so that a lease whose caller has gone is still given back.
         let (handle, tree) = (self.clone(), tree.clone());
@@ -118,15 +129,9 @@ impl Backend for Handle {
 
     async fn post(&self, tree: &TreeId, body: Bytes) -> Result<bool> {
         format::check(std::slice::from_ref(&body), MAX_MAIL)?;
-        let sql = format!(
-            "INSERT INTO homing_mail (tree, body)
-            SELECT id, $2 FROM homing_trees WHERE id = $1 AND head > 0 AND {DURABLY} FOR KEY SHARE
-            RETURNING key"
-        );
-        let params: Params<'_> = &[(&tree.as_str(), Type::TEXT), (&&body[..], Type::BYTEA)];
-        let posted = !self.shared.db.query("post mail to", &sql, params).await?.is_empty();
+        let posted = mail::post(&self.shared.db, tree, &body).await?;
         if posted {
-            self.shared.bells.ring(tree, None);
+            self.shared.notifier.notify(tree, None);
         }
         Ok(posted)
     }

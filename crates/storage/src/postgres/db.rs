@@ -27,6 +27,7 @@ pub(super) const DURABLY: &str = "(current_setting('synchronous_commit') <> 'off
 pub(super) type Params<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
 
 /// Why a statement did not return.
+#[derive(Debug)]
 pub(super) enum Failure {
     Postgres(tokio_postgres::Error),
     Other(String),
@@ -146,7 +147,26 @@ impl Db {
         params: Params<'_>,
     ) -> Result<Vec<Row>> {
         let rows = self.try_query(Self::deadline(), sql, params).await;
-        rows.map_err(|failure| self.failed(action, failure.describe()))
+        rows.map_err(|failure| self.error(action, &failure))
+    }
+
+    /// Runs statements as one transaction.
+    pub(super) async fn execute(&self, sql: &str) -> Result<(), Failure> {
+        self.with(Self::deadline(), async |client| client.batch_execute(sql).await).await
+    }
+
+    /// Any failure may pass, unless the database or a table is gone.
+    pub(super) fn error(&self, action: &'static str, failure: &Failure) -> StoreError {
+        match failure.code() {
+            Some(&SqlState::UNDEFINED_TABLE | &SqlState::INVALID_CATALOG_NAME) => {
+                StoreError::Unusable {
+                    place: self.address.place.clone(),
+                    cause: format!("it was deleted while in use ({})", failure.describe()),
+                    advice: "restore it and start Homing again",
+                }
+            }
+            _ => self.failed(action, failure.describe()),
+        }
     }
 
     pub(super) fn get<'a, T: FromSql<'a>>(&self, row: &'a Row, column: usize) -> Result<T> {

@@ -10,11 +10,11 @@ use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 
-use super::Shared;
 use super::db::{DURABLY, Db, Params};
 use super::lease::Lease;
 use super::reader::TreeReader;
-use super::writer::{Append, LOST};
+use super::writer::{Append, WriteError};
+use super::{Shared, mail};
 use crate::format;
 use crate::{Commit, Journal, Lost, Mail, Position, Reader, Rest, Result, StoreError};
 
@@ -55,8 +55,7 @@ impl Leased {
         head: i64,
         host: Option<String>,
     ) -> Self {
-        let (appended, failed, given_up) = Default::default();
-        Self { reader, lease, handle, head, appended, host, failed, given_up }
+        Self { reader, lease, handle, head, appended: false, host, failed: false, given_up: false }
     }
 
     fn db(&self) -> &Db {
@@ -70,11 +69,11 @@ impl Leased {
 
     fn check_sound(&self) -> Result<()> {
         let cause = match (self.failed, self.lease.is_held()) {
-            (true, _) => "an earlier write failed, which ended this ownership",
-            (_, false) => LOST,
+            (true, _) => WriteError::EarlierFailure,
+            (_, false) => WriteError::LeaseLost,
             _ => return Ok(()),
         };
-        Err(self.db().failed("write to", cause))
+        Err(self.db().failed("write to", cause.to_string()))
     }
 
     async fn give_up(&mut self, unfinished: Option<bool>, due: Option<i64>) -> Result<()> {
@@ -120,28 +119,22 @@ impl Journal for Leased {
         };
         self.failed = true;
         let appended = self.reader.shared.writer.append(append).await;
-        appended.map_err(|cause| self.db().failed("write to", cause))?;
+        appended.map_err(|cause| self.db().failed("write to", cause.to_string()))?;
         self.failed = false;
         self.reader.pass(events);
         self.head = self.reader.head();
         if !std::mem::replace(&mut self.appended, true) {
-            self.reader.shared.bells.ring(&self.reader.tree, Some(self.handle));
+            self.reader.shared.notifier.notify(&self.reader.tree, Some(self.handle));
         }
         Ok(())
     }
 
     async fn mail(&mut self) -> Result<Vec<Mail>> {
-        let (db, tree) = (self.db(), self.reader.tree.as_str());
-        let sql = "SELECT key, body FROM homing_mail WHERE tree = $1 ORDER BY key";
-        let mail = |row| {
-            let body = Bytes::copy_from_slice(db.get(row, 1)?);
-            Ok(Mail { key: db.get::<i64>(row, 0)?.to_string(), body })
-        };
-        db.query("read mail in", sql, &[(&tree, Type::TEXT)]).await?.iter().map(mail).collect()
+        mail::read(self.db(), &self.reader.tree).await
     }
 
     async fn remove_mail(&mut self, keys: &[String]) -> Result<()> {
-        let keys: Vec<i64> = keys.iter().filter_map(|key| key.parse().ok()).collect();
+        let keys = mail::row_keys(keys);
         if keys.is_empty() {
             return Ok(());
         }
@@ -168,7 +161,7 @@ impl Journal for Leased {
         let sql =
             format!("UPDATE homing_trees SET host = $3 WHERE {HELD} AND {DURABLY} RETURNING key");
         if self.query("pin a tree in", &sql, &[(&host, Type::TEXT)]).await?.is_empty() {
-            return Err(self.db().failed("pin a tree in", LOST));
+            return Err(self.db().failed("pin a tree in", WriteError::LeaseLost.to_string()));
         }
         self.host = Some(host);
         Ok(())
@@ -183,7 +176,7 @@ impl Journal for Leased {
         };
         self.give_up(Some(rest != Rest::Finished), due).await?;
         if rest == Rest::Runnable && self.head > 0 {
-            self.reader.shared.bells.ring(&self.reader.tree, None);
+            self.reader.shared.notifier.notify(&self.reader.tree, None);
         }
         Ok(())
     }
@@ -201,7 +194,7 @@ impl Journal for Leased {
             Ok(rows) => !rows.is_empty(),
             // Mail came while the statement ran.
             Err(failure) if failure.code() == Some(&SqlState::FOREIGN_KEY_VIOLATION) => false,
-            Err(failure) => return Err(self.db().failed("delete a tree in", failure.describe())),
+            Err(failure) => return Err(self.db().error("delete a tree in", &failure)),
         };
         if self.given_up {
             return Ok(true);

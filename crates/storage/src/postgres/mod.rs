@@ -8,8 +8,10 @@ mod backend;
 mod db;
 mod journal;
 mod lease;
+mod mail;
 mod options;
 mod reader;
+mod setting_error;
 mod tls;
 mod watch;
 mod writer;
@@ -25,7 +27,7 @@ use self::backend::Handle;
 use self::db::Db;
 use self::lease::Leases;
 pub use self::options::PostgresOptions;
-use self::watch::Bells;
+use self::watch::Notifier;
 use self::writer::Writer;
 use crate::store::sealed::Sealed;
 use crate::{Backend, Result, SessionStore, StoreError};
@@ -59,7 +61,8 @@ impl PostgresOptions {
         // Neither waits for the pool, so a rush of reads cannot cost a lease or hold up a commit.
         let leases = Leases::start(Db::new(&address, 1)?, options.lease, &mut tasks);
         let writer = Writer::start(Db::new(&address, 1)?, options.lease, &mut tasks);
-        let bells = Bells::start((!options.poll_only).then(|| db.clone()), worker, &mut tasks);
+        let notifier =
+            Notifier::start((!options.poll_only).then(|| db.clone()), worker, &mut tasks);
         let node = || rustix::system::uname().nodename().to_string_lossy().into_owned();
         Ok(PostgresStore(Arc::new(Shared {
             host: (!options.shared_workspace).then(|| options.host.clone().unwrap_or_else(node)),
@@ -68,7 +71,7 @@ impl PostgresOptions {
             worker,
             leases,
             writer,
-            bells,
+            notifier,
             handles: AtomicU64::new(0),
             _tasks: tasks,
         })))
@@ -84,7 +87,7 @@ struct Shared {
     host: Option<String>,
     leases: Leases,
     writer: Writer,
-    bells: Bells,
+    notifier: Notifier,
     handles: AtomicU64,
     /// They end when the last store, journal, reader and watch has gone.
     _tasks: JoinSet<()>,

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::address::Settings;
+use super::setting_error::SettingError;
 
 const LEASE: RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(3600);
 const CONNECTIONS: RangeInclusive<usize> = 1..=1024;
@@ -83,7 +84,7 @@ impl PostgresOptions {
     }
 
     /// Applies an address's [`SETTINGS`]. An error repeats no value, which may be part of a password.
-    pub(super) fn with_settings(self, settings: &Settings) -> Result<Self, String> {
+    pub(super) fn with_settings(self, settings: &Settings) -> Result<Self, SettingError> {
         let lease = |text: &str| humantime::parse_duration(text).ok().filter(|d| LEASE.contains(d));
         let count = |text: &str| text.parse().ok().filter(|count| CONNECTIONS.contains(count));
         let flag = |name| read(settings, name, "true or false", |text| text.parse().ok());
@@ -102,10 +103,10 @@ impl PostgresOptions {
 
 fn read<T>(
     settings: &Settings,
-    name: &str,
-    expected: &str,
+    name: &'static str,
+    expected: &'static str,
     parse: impl Fn(&str) -> Option<T>,
-) -> Result<Option<T>, String> {
-    let parse = |text: &String| parse(text).ok_or_else(|| format!("its {name} must be {expected}"));
+) -> Result<Option<T>, SettingError> {
+    let parse = |text: &String| parse(text).ok_or(SettingError::Unexpected { name, expected });
     settings.get(name).map(parse).transpose()
 }

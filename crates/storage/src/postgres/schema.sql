@@ -45,7 +45,8 @@ CREATE TABLE homing_mail (
     -- The reference is what keeps a tree with mail from being deleted.
     tree text COLLATE "C" REFERENCES homing_trees,
     key bigint GENERATED ALWAYS AS IDENTITY,
-    body bytea NOT NULL,
+    -- Null in the row that guards mail of a later format from the first release.
+    body bytea,
     PRIMARY KEY (tree, key)
 );
 END $$;

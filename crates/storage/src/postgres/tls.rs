@@ -14,8 +14,9 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::address::Settings;
+use super::setting_error::TlsError;
 
-pub(super) fn configure(settings: &Settings) -> Result<(SslMode, MakeRustlsConnect), String> {
+pub(super) fn configure(settings: &Settings) -> Result<(SslMode, MakeRustlsConnect), TlsError> {
     let get = |key| settings.get(key).map(String::as_str);
     let system = get("sslrootcert") == Some("system");
     let mode = get("sslmode").unwrap_or(if system { "verify-full" } else { "prefer" });
@@ -25,18 +26,15 @@ pub(super) fn configure(settings: &Settings) -> Result<(SslMode, MakeRustlsConne
         ("verify-full", None) => {
             (SslMode::Require, Some(rustls_native_certs::load_native_certs().certs))
         }
-        _ if system => return Err("sslrootcert=system needs sslmode=verify-full".into()),
+        _ if system => return Err(TlsError::SystemRootsUnverified),
         ("disable", _) => (SslMode::Disable, None),
         ("allow" | "prefer", _) => (SslMode::Prefer, None),
         ("require", None) => (SslMode::Require, None),
-        ("verify-ca", None) => return Err("sslmode=verify-ca needs an sslrootcert".into()),
+        ("verify-ca", None) => return Err(TlsError::NoRoots),
         ("require" | "verify-ca" | "verify-full", Some(file)) => {
             (SslMode::Require, Some(certificates(&file)?))
         }
-        _ => {
-            let modes = "disable, allow, prefer, require, verify-ca or verify-full";
-            return Err(format!("its sslmode is not {modes}"));
-        }
+        _ => return Err(TlsError::UnknownMode),
     };
     let config = client_config(roots, mode == "verify-full", get("sslcert"), get("sslkey"))?;
     Ok((ssl_mode, MakeRustlsConnect::new(config)))
@@ -47,7 +45,7 @@ fn client_config(
     check_name: bool,
     certificate: Option<&str>,
     key: Option<&str>,
-) -> Result<ClientConfig, String> {
+) -> Result<ClientConfig, TlsError> {
     #[allow(
         deprecated,
         reason = "ring lacks post-quantum key exchange, but is far quicker to build"
@@ -57,8 +55,7 @@ fn client_config(
     anchors.add_parsable_certificates(roots.iter().flatten().cloned());
     let algorithms = provider.signature_verification_algorithms;
     let builder = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .map_err(|error| error.to_string())?
+        .with_safe_default_protocol_versions()?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(Verifier {
             roots,
@@ -69,21 +66,20 @@ fn client_config(
     let mut config = match (certificate, key) {
         (None, None) => builder.with_no_client_auth(),
         (Some(certificate), Some(key)) => {
-            let key = PrivateKeyDer::from_pem_file(key)
-                .map_err(|_| format!("{key} is not a readable, unencrypted key in PEM"))?;
-            let config = builder.with_client_auth_cert(certificates(certificate.as_ref())?, key);
-            config.map_err(|error| error.to_string())?
+            let key =
+                PrivateKeyDer::from_pem_file(key).map_err(|_| TlsError::BadKey(key.to_owned()))?;
+            builder.with_client_auth_cert(certificates(certificate.as_ref())?, key)?
         }
-        _ => return Err("sslcert and sslkey must be given together".into()),
+        _ => return Err(TlsError::HalfIdentity),
     };
     config.alpn_protocols = vec![b"postgresql".to_vec()];
     Ok(config)
 }
 
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, TlsError> {
     match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-        Ok(found) if found.is_empty() => Err(format!("{} holds no certificate", path.display())),
-        found => found.map_err(|error| format!("cannot read {}: {error}", path.display())),
+        Ok(found) if found.is_empty() => Err(TlsError::NoCertificate(path.to_owned())),
+        found => found.map_err(|error| TlsError::Unreadable(path.to_owned(), error)),
     }
 }
 

@@ -22,9 +22,9 @@ use crate::{Hint, Watch};
 
 /// This many of the longest names fit in a payload.
 const PER_NOTIFY: usize = 100;
-/// Bells beyond this many are left to polling.
-const MAX_BELLS: usize = 16_384;
-/// Each `NOTIFY` takes a lock on the whole server, so bells are gathered between two of them.
+/// Notifications beyond this many are left to polling.
+const MAX_QUEUED: usize = 16_384;
+/// Each `NOTIFY` takes a lock on the whole server, so trees are gathered between two of them.
 const NOTIFY_GAP: Duration = Duration::from_millis(2);
 const RECONNECT: Duration = Duration::from_secs(1);
 const CONNECT: Duration = Duration::from_secs(10);
@@ -47,23 +47,23 @@ const NEEDY: &str = "
     ) t WHERE (host = $2) IS NOT FALSE AND id > $3 ORDER BY id LIMIT $4";
 
 /// Tells watchers of a tree, after the commit that concerns them.
-pub(super) struct Bells {
+pub(super) struct Notifier {
     local: Watchers,
     remote: Option<mpsc::Sender<TreeId>>,
 }
 
-impl Bells {
+impl Notifier {
     /// Without `db`, other workers are left to poll.
     pub(super) fn start(db: Option<Db>, worker: i64, tasks: &mut JoinSet<()>) -> Self {
         let remote = db.map(|db| {
-            let (sender, bells) = mpsc::channel(MAX_BELLS);
-            tasks.spawn(notify(db, worker, bells));
+            let (sender, queue) = mpsc::channel(MAX_QUEUED);
+            tasks.spawn(send_notifications(db, worker, queue));
             sender
         });
         Self { local: Watchers::default(), remote }
     }
 
-    pub(super) fn ring(&self, tree: &TreeId, except: Option<u64>) {
+    pub(super) fn notify(&self, tree: &TreeId, except: Option<u64>) {
         self.local.tell(&Hint::Tree(tree.clone()), except);
         if let Some(remote) = &self.remote {
             let _ = remote.try_send(tree.clone());
@@ -72,9 +72,9 @@ impl Bells {
 }
 
 /// A payload is the worker's number and then the trees, with spaces between.
-async fn notify(db: Db, worker: i64, mut bells: mpsc::Receiver<TreeId>) {
+async fn send_notifications(db: Db, worker: i64, mut queue: mpsc::Receiver<TreeId>) {
     let mut trees = Vec::new();
-    while bells.recv_many(&mut trees, MAX_BELLS).await > 0 {
+    while queue.recv_many(&mut trees, MAX_QUEUED).await > 0 {
         trees.sort_unstable();
         trees.dedup();
         let payload = |trees: &[TreeId]| {
@@ -103,7 +103,7 @@ impl Watch for DbWatch {
 }
 
 pub(super) async fn start(shared: &Arc<Shared>, handle: u64) -> Box<dyn Watch> {
-    let (hints, mut tasks) = (shared.bells.local.add(handle), JoinSet::new());
+    let (hints, mut tasks) = (shared.notifier.local.add(handle), JoinSet::new());
     tasks.spawn(poll(shared.clone(), hints.clone()));
     if !shared.options.poll_only {
         let (tried, first_try) = oneshot::channel();

@@ -19,7 +19,22 @@ const BATCH_COMMITS: usize = 1024;
 /// In bytes a second.
 const SLOWEST_UPLOAD: u64 = 1 << 20;
 const RETRY: Duration = Duration::from_millis(100);
-pub(super) const LOST: &str = "this worker's lease on the tree has run out";
+
+/// Why a write was not acknowledged. Each ends the ownership, and the tree can be taken again.
+#[derive(Clone, thiserror::Error, Debug)]
+pub(super) enum WriteError {
+    #[error("this worker's lease on the tree has run out")]
+    LeaseLost,
+    #[error("another worker has taken the tree")]
+    Taken,
+    #[error("an earlier write failed, which ended this ownership")]
+    EarlierFailure,
+    #[error("the store has shut down")]
+    ShutDown,
+    /// One statement's failure is that of every commit in it.
+    #[error("{}", .0.describe())]
+    Statement(Arc<Failure>),
+}
 
 /// Which of these commits are there. While the epoch stands, only this worker can move the head.
 const LANDED: &str = "
@@ -53,7 +68,7 @@ pub(super) struct Append {
 
 struct Job {
     append: Append,
-    reply: oneshot::Sender<Result<(), String>>,
+    reply: oneshot::Sender<Result<(), WriteError>>,
 }
 
 /// The queue needs no bound of its own: each journal has at most one commit in it.
@@ -78,13 +93,13 @@ impl Writer {
     }
 
     /// Waits out an outage for as long as the lease lasts. On an error, the commit may be there.
-    pub(super) async fn append(&self, append: Append) -> Result<(), String> {
+    pub(super) async fn append(&self, append: Append) -> Result<(), WriteError> {
         let (lease, (reply, replied)) = (append.lease.clone(), oneshot::channel());
         let _ = self.0.send(Job { append, reply });
         tokio::select! {
             biased;
-            result = replied => result.unwrap_or_else(|_| Err("the store has shut down".into())),
-            () = lease.lost() => Err(LOST.into()),
+            result = replied => result.unwrap_or(Err(WriteError::ShutDown)),
+            () = lease.lost() => Err(WriteError::LeaseLost),
         }
     }
 }
@@ -104,7 +119,7 @@ impl Statement {
         let give_up = Instant::now() + self.lease * 2 + upload;
         let landed = loop {
             for job in batch.extract_if(.., |job| !job.append.lease.is_held()) {
-                let _ = job.reply.send(Err(LOST.into()));
+                let _ = job.reply.send(Err(WriteError::LeaseLost));
             }
             let Some(deadline) = batch.iter().map(|job| job.append.lease.until()).max() else {
                 return;
@@ -114,13 +129,13 @@ impl Statement {
                     tracing::debug!("will send a commit again: {}", failure.describe());
                     sleep(RETRY).await;
                 }
-                other => break other.map_err(|failure| failure.describe()),
+                other => break other.map_err(|failure| WriteError::Statement(Arc::new(failure))),
             }
         };
         for Job { append: Append { lease, .. }, reply } in batch {
             let _ = reply.send(match &landed {
                 Ok(landed) if landed.contains(&(lease.key, lease.epoch)) => Ok(()),
-                Ok(_) => Err("another worker has taken the tree".into()),
+                Ok(_) => Err(WriteError::Taken),
                 Err(cause) => Err(cause.clone()),
             });
         }

@@ -104,8 +104,8 @@ async fn damage_names_its_place_and_stays_in_its_tree() {
 
 #[tokio::test]
 async fn a_newer_version_is_refused_untouched() {
-    let newer = b"{}\n{\"homing\":2,\"anything\":true}\n";
-    let is_newer = |error| matches!(error, Some(StoreError::Newer { version: 2, .. }));
+    let newer = b"{}\n{\"homing\":3,\"anything\":true}\n";
+    let is_newer = |error| matches!(error, Some(StoreError::Newer { version: 3, .. }));
     for rest in [None, Some(Rest::Finished)] {
         let (disk, _) = seeded(2, rest).await;
         let store = disk.open().await.unwrap();

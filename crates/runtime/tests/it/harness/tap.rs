@@ -117,6 +117,10 @@ impl Backend for Tap {
         self.store.location()
     }
 
+    async fn check(&self) -> Result<()> {
+        self.store.check().await
+    }
+
     async fn take(&self, tree: &TreeId, create: bool) -> Result<Take> {
         self.pass(Point::Take).await?;
         Ok(match self.store.take(tree, create).await? {
