@@ -11,6 +11,8 @@ mod clock;
 mod dispatch;
 mod envelope;
 mod error;
+#[cfg(feature = "external-tools")]
+mod external_tools;
 mod homing;
 mod inspect;
 mod jobs;
@@ -22,6 +24,7 @@ mod observe;
 mod outcome;
 mod owner;
 mod progress;
+mod replaced;
 mod request;
 mod run;
 mod run_error;
@@ -43,12 +46,14 @@ pub use agent::Agent;
 pub use builder::Builder;
 pub use envelope::Envelope;
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "external-tools")]
+pub use external_tools::ExternalTool;
 pub use homing::Homing;
 pub use homing_domain::{
     Budget, Cause, Decision, EnvelopeKind, InvalidId, Limits, Receipt, RequestKind, Review,
     SessionId, Status, Timestamp, TreeLimits, Until, Usage, Verdict,
 };
-pub use jobs::{Collected, Job, JobConfig, JobPage, JobSummary, Jobs, REPLACED_BY};
+pub use jobs::{Collected, Job, JobConfig, JobLimits, JobPage, JobSummary, Jobs, ResumeOptions};
 #[doc(hidden)]
 pub use limits::Labels;
 pub use observe::{
@@ -57,6 +62,7 @@ pub use observe::{
 };
 pub use outcome::Outcome;
 pub use progress::{Activity, Progress, ProgressFeed, Reporter};
+pub use replaced::{REPLACED_BY, Replaced};
 pub use run::{Call, Run};
 pub use run_error::RunError;
 pub use runner::{Assignment, Cleanup, Runner, Sweep};

@@ -34,4 +34,9 @@ impl Service {
     pub fn new(jobs: Jobs, agents: Vec<AgentInfo>) -> Self {
         Self { jobs, agents: agents.into() }
     }
+
+    /// Whether any agent has a tool of this name.
+    pub(crate) fn has_tool(&self, name: &str) -> bool {
+        self.agents.iter().flat_map(|agent| &agent.tools).any(|tool| tool == name)
+    }
 }

@@ -57,6 +57,25 @@ fn a_run_answers_inline_takes_a_follow_up_and_each_outcome_is_collected_once() {
 }
 
 #[test]
+fn a_run_pauses_at_its_limit_and_only_the_command_in_its_next_step_raises_that() {
+    let mock = MockModel::start(|request| match request.turn() {
+        0 => Reply::call("list_agents", json!({})),
+        _ => Reply::text("done"),
+    });
+    let machine = Machine::with_model(&mock, "[limits]\nmax_tokens = 1000000");
+    let mut editor = Editor::open(&machine);
+    let run = |tokens: u64| json!({"task": "work", "id": "a", "max_tokens": tokens});
+    let paused = editor.tool("run_agent", run(1));
+    assert_eq!(paused["status"], "paused");
+    assert_eq!(paused["limits"]["max_tokens"], 1);
+    for (tokens, words) in [(1_000_001, "at most 1000000"), (500_000, "other limits")] {
+        let refused = editor.call("run_agent", run(tokens));
+        assert!(refused["isError"] == true && refused.to_string().contains(words), "{refused}");
+    }
+    assert!(paused["next_step"].as_str().unwrap().contains("homing resume a --max-tokens"));
+}
+
+#[test]
 fn the_tools_are_as_they_were() {
     let machine = Machine::new();
     let tools = Editor::open(&machine).ask("tools/list", json!({}))["result"]["tools"].take();

@@ -29,7 +29,7 @@ pub(super) struct Row {
 }
 
 /// A job in a list: with the start of its task, and without its output.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct JobSummary {
@@ -41,7 +41,7 @@ pub struct JobSummary {
 }
 
 /// A page of the list of jobs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct JobPage {

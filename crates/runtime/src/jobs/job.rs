@@ -3,6 +3,7 @@
 use homing_domain::{Key, SessionId, Status, Timestamp, Usage};
 use serde::Serialize;
 
+use super::JobLimits;
 use crate::journal::Loader;
 use crate::session::Report;
 use crate::{Outcome, ParkedCall, Result};
@@ -10,11 +11,8 @@ use crate::{Outcome, ParkedCall, Result};
 /// The label of a tree that was submitted as a job. Its value is the task's options.
 pub(super) const LABEL: &str = "job";
 
-/// The label of a tree that nobody listens to any more. Its value is the id of the one in its place.
-pub const REPLACED_BY: &str = "replaced_by";
-
 /// A root session and its tree.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Job {
@@ -42,6 +40,9 @@ pub struct Job {
     pub sessions: usize,
     /// What the whole tree has spent.
     pub usage: Usage,
+    /// The limits that are stored with it.
+    #[cfg_attr(feature = "openapi", schema(required = false))]
+    pub limits: JobLimits,
     /// When the tree began.
     #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub created: Timestamp,
@@ -56,6 +57,9 @@ pub struct Job {
     pub requests: Vec<ParkedCall>,
     /// Whether the outcome reached its caller, if the caller has said.
     pub delivered: Option<bool>,
+    /// If it has paused at a budget, a limit under which it would go on.
+    #[serde(skip)]
+    pub raised_budget: Option<JobLimits>,
     #[serde(skip)]
     pub(super) outcome: Option<Outcome>,
     #[serde(skip)]
@@ -63,8 +67,6 @@ pub struct Job {
     /// Whether it came in as a job, and not from the command line or the library.
     #[serde(skip)]
     pub(super) submitted: bool,
-    #[serde(skip)]
-    pub(super) replaced_by: Option<String>,
 }
 
 impl Job {
@@ -84,16 +86,17 @@ impl Job {
             turns: tree.turns,
             sessions: tree.sessions,
             usage: tree.usage,
+            limits: tree.limits.into(),
             created: tree.created,
             finished,
             elapsed_ms: finished.unwrap_or(now).since(session.assigned).as_millis() as u64,
             blocked: tree.needs_person,
             requests,
             delivered: tree.delivered,
+            raised_budget: tree.raised_budget.map(JobLimits::from),
             outcome,
             scope: tree.scope,
             submitted: tree.labels.contains_key(LABEL),
-            replaced_by: tree.labels.get(REPLACED_BY).and_then(|next| next.parse().ok()),
         }
     }
 

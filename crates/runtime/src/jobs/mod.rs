@@ -8,6 +8,7 @@ mod config;
 mod elsewhere;
 mod index;
 mod job;
+mod limits;
 mod retention;
 mod submit;
 
@@ -22,11 +23,12 @@ use tokio::time::Instant;
 pub use collect::Collected;
 pub use config::JobConfig;
 pub use index::{JobPage, JobSummary};
-pub use job::{Job, REPLACED_BY};
+pub use job::Job;
+pub use limits::{JobLimits, ResumeOptions};
 
 use self::elsewhere::Elsewhere;
 use crate::request::Reach;
-use crate::{Error, ErrorKind, Homing, Result, Session, Snapshot};
+use crate::{Error, ErrorKind, Homing, Replaced, Result, Session, Snapshot};
 
 /// The trees of one scope, as the HTTP and MCP servers offer them. Others are unknown here.
 #[derive(Clone)]
@@ -88,9 +90,13 @@ impl Jobs {
             let message = format!("`{id}` is a child; its job is `{}`", id.root());
             return Err(Error::new(ErrorKind::NotFound, message));
         }
-        let job = self.reach(&self.homing().session(&id)?, Reach::Now).await?;
+        self.if_offered(self.reach(&self.homing().session(&id)?, Reach::Now).await?)
+    }
+
+    /// A job of another scope, or past its retention, is as unknown as one that never was.
+    fn if_offered(&self, job: Job) -> Result<Job> {
         if job.scope != self.scope() || self.has_expired(&job) {
-            return Err(Error::no_session(id));
+            return Err(Error::no_session(job.id));
         }
         Ok(job)
     }
@@ -114,13 +120,14 @@ impl Jobs {
         session.in_incarnation(&self.get(session.id().root()).await?.incarnation)
     }
 
-    /// As [`Jobs::session`], for sending a message. A tree that was [replaced](REPLACED_BY) is refused.
+    /// As [`Jobs::session`], for sending a message. A tree that was [`Replaced`] is refused.
     pub async fn recipient(&self, id: impl AsRef<str>) -> Result<Session> {
         let session = self.homing().session(id)?;
-        let job = self.get(session.id().root()).await?;
-        let Some(next) = job.replaced_by else { return session.in_incarnation(&job.incarnation) };
-        let message = format!("`{}` was replaced by `{next}`; send the message to that", job.id);
-        Err(Error::new(ErrorKind::Conflict, message))
+        let report = self.homing().session(session.id().root())?.reach(Reach::Now).await?;
+        let labels = report.tree.labels.clone();
+        let job = self.if_offered(Job::new(report, self.homing().now()))?;
+        Replaced::check_labels(job.id, &labels).map_err(Replaced::into_error)?;
+        session.in_incarnation(&job.incarnation)
     }
 
     /// Reads the tree that holds this session.

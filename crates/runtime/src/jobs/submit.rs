@@ -1,13 +1,19 @@
 //! Taking jobs in.
 
-use serde_json::Value;
+use std::time::Duration;
+
+use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::Instant;
 
 use super::job::LABEL;
-use super::{Job, Jobs, after};
+use super::{Job, JobLimits, Jobs, after};
 use crate::request::Reach;
 use crate::{Error, ErrorKind, Result, Session, Task};
+
+/// The label that holds the limits which a job was submitted with, if there were any. A repeat is
+/// compared with these, since the tree's own may have been raised meanwhile.
+const SUBMITTED_LIMITS: &str = "job_limits";
 
 const ABANDONED: &str = "its caller left before the reply deadline";
 
@@ -15,9 +21,10 @@ impl Jobs {
     /// Starts a job in the background, and returns once that is durable. It is never refused for
     /// want of a place, and nothing that its caller does later cancels it.
     ///
-    /// A task with the name of an earlier one gives that job, or is refused if it is other work.
+    /// A task with the name of an earlier one gives that job, or is refused if it is other work or
+    /// has other limits. Limits above this process's are refused.
     pub async fn submit(&self, task: Task) -> Result<Job> {
-        self.refuse_if_draining()?;
+        self.check_new(&task)?;
         let jobs = self.clone();
         let (reply, answer) = oneshot::channel();
         tokio::spawn(async move {
@@ -37,7 +44,7 @@ impl Jobs {
     ///
     /// Dropping the future before then cancels the job, if this call is the one that started it.
     pub async fn run(&self, task: Task) -> Result<Job> {
-        self.refuse_if_draining()?;
+        self.check_new(&task)?;
         let deadline = after(self.config().reply_deadline);
         let place = self.admit(&task).await?;
         let (reply, answer) = oneshot::channel();
@@ -46,8 +53,11 @@ impl Jobs {
         answer.await.unwrap_or_else(|_| Err(Error::shutting_down()))
     }
 
-    fn refuse_if_draining(&self) -> Result<()> {
-        if *self.0.draining.borrow() { Err(draining()) } else { Ok(()) }
+    fn check_new(&self, task: &Task) -> Result<()> {
+        if *self.0.draining.borrow() {
+            return Err(draining());
+        }
+        self.check_limits(task.limits, Duration::ZERO)
     }
 
     /// Waits for a place. Asking again for a job that exists needs none.
@@ -136,7 +146,11 @@ impl Jobs {
 
     async fn find_or_start(&self, task: Task) -> Result<Session> {
         let options = Value::from(task.options().clone());
-        let task = task.with_label(LABEL, options);
+        let mut task = task.with_label(LABEL, options);
+        if !task.limits.is_empty() {
+            let limits = json!(JobLimits::from(task.limits));
+            task = task.with_label(SUBMITTED_LIMITS, limits);
+        }
         let Some(id) = task.name.clone() else { return self.homing().submit(task).await };
         if let Some(age) = self.config().retain_completed
             && let Ok(old) = self.reach(&self.homing().session(&id)?, Reach::Now).await
@@ -158,6 +172,13 @@ impl Jobs {
         let session = self.homing().submit(task).await.map_err(hide)?;
         if !session.is_new() {
             let known = session.snapshot().await?.tree.labels;
+            // To give the job as it is would drop a caller's lower cap in silence.
+            if known.get(SUBMITTED_LIMITS) != labels.get(SUBMITTED_LIMITS) {
+                let message = format!(
+                    "`{id}` was submitted with other limits; repeat those to get that job, or choose another id"
+                );
+                return Err(Error::new(ErrorKind::Conflict, message));
+            }
             if labels.iter().any(|(name, value)| known.get(name) != Some(value)) {
                 return Err(in_use());
             }

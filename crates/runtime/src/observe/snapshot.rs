@@ -73,8 +73,7 @@ impl Snapshot {
 
     /// The budget that its sessions last paused at, while any of them is still paused for one.
     pub fn spent_budget(&self) -> Option<Budget> {
-        let paused = self.tree.sessions.iter().filter(|session| session.spent_budget().is_some());
-        paused.max_by_key(|session| session.changed)?.spent_budget()
+        self.tree.spent_budget()
     }
 
     /// How many turns all its sessions have taken.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use homing_domain::{Json, Key, Timestamp, Tree, Usage};
+use homing_domain::{Json, Key, Timestamp, Tree, TreeLimits, Usage};
 use uuid::Uuid;
 
 use crate::journal::Loader;
@@ -28,6 +28,8 @@ pub(crate) struct TreeSummary {
     pub(crate) turns: u64,
     pub(crate) sessions: usize,
     pub(crate) usage: Usage,
+    pub(crate) limits: TreeLimits,
+    pub(crate) raised_budget: Option<TreeLimits>,
     pub(crate) needs_person: bool,
     pub(crate) delivered: Option<bool>,
 }
@@ -55,6 +57,8 @@ impl TreeSummary {
             turns: tree.turns,
             sessions: tree.sessions.len(),
             usage: tree.usage,
+            limits: tree.limits,
+            raised_budget: tree.raised_budget(),
             needs_person: tree.agenda.needs_person(),
             delivered: tree.delivered,
         }

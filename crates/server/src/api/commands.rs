@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
-use homing_runtime::{Decision, Session, SessionId};
+use homing_runtime::{Decision, JobLimits, ResumeOptions, Session, SessionId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -92,20 +92,32 @@ pub(super) struct Resume {
     /// Also gives each failed session a new assignment in which to try again.
     #[serde(default)]
     retry_failed: bool,
+    /// Dollars that the whole job may spend before it pauses. At most the server's own limit.
+    #[schema(exclusive_minimum = 0)]
+    max_cost_usd: Option<f64>,
+    /// Tokens that the whole job may spend before it pauses. At most the server's own limit.
+    #[schema(minimum = 1)]
+    max_tokens: Option<u64>,
+    /// How long the job may take from now. In all, at most the server's own limit.
+    #[schema(minimum = 1)]
+    timeout_seconds: Option<u32>,
 }
 
 /// Lift the pauses of a session and its descendants
+///
+/// Limits that are given are stored with the job first. A retry gets 409 if nothing can go on.
 #[utoipa::path(post, path = "/v1/sessions/{id}/resume", params(Id, Key), request_body = Resume, responses(
     (status = 200, description = "Those that need no decision are lifted", body = Receipt),
 ))]
 pub(super) async fn resume(
     State(service): State<Service>,
     Id { id }: Id,
-    key: Key,
-    Body(Resume { retry_failed }): Body<Resume>,
+    Key { key }: Key,
+    Body(resume): Body<Resume>,
 ) -> Result<Json<Receipt>> {
-    let session = session(&service, &id, key).await?;
-    if retry_failed { session.retry_failed().await } else { session.resume().await }?;
+    let Resume { retry_failed, max_cost_usd, max_tokens, timeout_seconds } = resume;
+    let limits = JobLimits { max_cost_usd, max_tokens, timeout_seconds };
+    service.jobs.resume(&id, ResumeOptions { retry_failed, limits, key }).await?;
     done(id)
 }
 

@@ -1,6 +1,5 @@
 //! Submitting, finding and collecting jobs.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use axum::Json;
@@ -8,17 +7,13 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::LOCATION;
 use axum::response::IntoResponse;
-use homing_runtime::{Collected, Job, JobPage, Task};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use homing_runtime::{Collected, ExternalTool, Job, JobLimits, JobPage, Task};
+use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Body, Id, Key, Params, limit};
 use super::{Result, commands};
 use crate::Service;
-use crate::problem::Problem;
-
-const MAX_TOOLS: usize = 128;
 
 /// Work for a new root. It gets the server's own permissions; a request cannot add to them.
 #[derive(Deserialize, ToSchema)]
@@ -43,26 +38,24 @@ pub(super) struct NewJob {
     #[serde(default)]
     #[schema(max_items = 128)]
     external_tools: Vec<ExternalTool>,
-}
-
-#[derive(Deserialize, Serialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct ExternalTool {
-    #[schema(pattern = "^[a-zA-Z0-9_-]{1,64}$")]
-    name: String,
-    /// What the model is told of it.
-    description: String,
-    /// The JSON Schema of its arguments, with `"type": "object"`.
-    #[schema(value_type = HashMap<String, Value>)]
-    parameters: Map<String, Value>,
+    /// Dollars that it may spend before it pauses. At most the server's own limit.
+    #[schema(exclusive_minimum = 0)]
+    max_cost_usd: Option<f64>,
+    /// Tokens that it may spend before it pauses. At most the server's own limit.
+    #[schema(minimum = 1)]
+    max_tokens: Option<u64>,
+    /// How long an assignment may take. At most the server's own limit.
+    #[schema(minimum = 1)]
+    timeout_seconds: Option<u32>,
 }
 
 impl NewJob {
     /// No field reaches the task but these, which is what keeps a caller from widening the grant.
     fn into_task(self, key: Option<String>, service: &Service) -> Result<Task> {
-        check_tools(&self.external_tools, service)?;
-        let mut task =
-            Task::new(self.task).with_label("external_tools", json!(self.external_tools));
+        let Self { max_cost_usd, max_tokens, timeout_seconds, .. } = self;
+        let limits = JobLimits { max_cost_usd, max_tokens, timeout_seconds };
+        let mut task = Task::new(self.task).with_limits(limits.into());
+        task = ExternalTool::declare(&self.external_tools, task, |name| service.has_tool(name))?;
         if let Some(id) = self.id.or_else(|| key.as_deref().map(id_for_key)) {
             task = task.with_name(id);
         }
@@ -79,28 +72,6 @@ impl NewJob {
 /// Naming the job after the key makes the store the only record of keys.
 fn id_for_key(key: &str) -> String {
     homing_domain::sha256(key)[..24].to_owned()
-}
-
-fn check_tools(tools: &[ExternalTool], service: &Service) -> Result<()> {
-    if tools.len() > MAX_TOOLS {
-        return Err(Problem::invalid(format!("a job has at most {MAX_TOOLS} external tools")));
-    }
-    let mut seen = BTreeSet::new();
-    for ExternalTool { name, parameters, .. } in tools {
-        let fits = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-        let is_own = service.agents.iter().any(|agent| agent.tools.contains(name));
-        let fault = if !fits || !(1..=64).contains(&name.len()) {
-            "needs a name of 1 to 64 letters, digits, `_` and `-`"
-        } else if is_own || name.starts_with("mcp__") || !seen.insert(name) {
-            "has the name of another tool; rename it"
-        } else if parameters.get("type").is_none_or(|kind| kind != "object") {
-            "needs parameters with \"type\": \"object\""
-        } else {
-            continue;
-        };
-        return Err(Problem::invalid(format!("the external tool {name:?} {fault}")));
-    }
-    Ok(())
 }
 
 /// Start a job

@@ -29,6 +29,9 @@ pub(super) fn tools() -> Vec<Tool> {
                 "agent": field("string", "One from list_agents; the default is supervisor, which can start children of its own"),
                 "id": field("string", "A name for the run, of a-z, 0-9, _ and -. The same id and task again give the same run"),
                 "background": field("boolean", "Return at once; get the outcome later with collect or check_run"),
+                "max_cost_usd": field("number", "Pause the run once it has spent this many dollars. Only the user can raise it later"),
+                "max_tokens": field("integer", "Pause the run once it and its children have spent this many tokens, input included. Only the user can raise it later"),
+                "timeout_seconds": field("integer", "End the run if it takes longer than this"),
             }),
         ),
         tool(

@@ -1,8 +1,8 @@
 //! What is to be done about a run that has not ended, in words.
 
-use homing_runtime::{Job, RequestKind};
+use homing_runtime::{Job, JobLimits, RequestKind};
 
-/// Approving is left to the user: a model that could do it would need no permission at all.
+/// Approving a call and raising a limit are left to the user, or neither would bind the model.
 pub(super) fn of(job: &Job) -> String {
     let id = &job.id;
     match job.requests.iter().find(|call| call.request.kind == RequestKind::Approval) {
@@ -11,6 +11,13 @@ pub(super) fn of(job: &Job) -> String {
             call.request.tool,
             which = format!("{} {} --detach", call.session, call.request.id)
         ),
+        None if job.blocked
+            && let Some(flag) = raising_flag(job) =>
+        {
+            format!(
+                "It has spent its budget, and is paused. To let it spend as much again, ask the user to run `homing resume {id} {flag} --detach`."
+            )
+        }
         None if job.blocked => format!(
             "It is paused ({}). Ask the user to see `homing tree {id}`, then run `homing resume {id} --detach`.",
             job.reason.as_deref().unwrap_or("no reason was given")
@@ -19,6 +26,12 @@ pub(super) fn of(job: &Job) -> String {
             "It goes on in the background. Get its outcome with check_run or collect.".to_owned()
         }
     }
+}
+
+fn raising_flag(job: &Job) -> Option<String> {
+    let JobLimits { max_tokens, max_cost_usd, .. } = job.raised_budget?;
+    let tokens = max_tokens.map(|tokens| format!("--max-tokens {tokens}"));
+    tokens.or(max_cost_usd.map(|usd| format!("--max-cost {usd}")))
 }
 
 /// One line, for people.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use homing_runtime::{Job, Jobs, Task};
+use homing_runtime::{Job, JobLimits, Jobs, Task};
 use rmcp::ErrorData;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CreateTaskResult,
@@ -83,13 +83,18 @@ struct RunAgent {
     agent: Option<String>,
     id: Option<String>,
     background: Option<bool>,
+    max_cost_usd: Option<f64>,
+    max_tokens: Option<u64>,
+    timeout_seconds: Option<u32>,
 }
 
 async fn run_agent(jobs: &Jobs, arguments: Value, context: &Context) -> Answer {
-    let RunAgent { task, agent, id, background } = parse(arguments)?;
+    let RunAgent { task, agent, id, background, max_cost_usd, max_tokens, timeout_seconds } =
+        parse(arguments)?;
+    let limits = JobLimits { max_cost_usd, max_tokens, timeout_seconds };
     // Named here, so that progress can be reported before the call returns.
     let id = given(id).unwrap_or_else(|| Uuid::new_v4().simple().to_string().split_off(20));
-    let mut task = Task::new(task).with_name(&id);
+    let mut task = Task::new(task).with_name(&id).with_limits(limits.into());
     if let Some(agent) = given(agent) {
         task = task.with_agent(agent);
     }

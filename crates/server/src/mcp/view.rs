@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use homing_runtime::{
-    Collected, Job, JobPage, JobSummary, Outcome, Review, SessionId, Status, Usage,
+    Collected, Job, JobLimits, JobPage, JobSummary, Outcome, Review, SessionId, Status, Usage,
 };
 use rmcp::model::CallToolResult;
 use serde::Serialize;
@@ -59,6 +59,8 @@ pub(super) struct RunView<'a> {
     turns: u64,
     elapsed_ms: u64,
     usage: Usage,
+    #[serde(skip_serializing_if = "JobLimits::is_empty")]
+    limits: JobLimits,
     /// Only an unfinished run has this, and only a finished one has a page with a step of its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     next_step: Option<String>,
@@ -77,6 +79,7 @@ impl<'a> RunView<'a> {
             turns: job.turns,
             elapsed_ms: job.elapsed_ms,
             usage: job.usage,
+            limits: job.limits,
             next_step: job.finished.is_none().then(|| next_step::of(job)),
             page: job.output.as_deref().map(|text| OutputPage::of(text, offset, PAGE)),
         }

@@ -54,6 +54,11 @@ async fn every_mistake_is_a_problem_that_names_it_and_starts_nothing() {
     let worker = Worker::start().await;
     let tool =
         |name, kind| json!([{"name": name, "description": "", "parameters": {"type": kind}}]);
+    let mine = tool("mine", "object")[0].clone();
+    let with_schema = |schema: serde_json::Value| {
+        let tool = json!({"name": "mine", "description": "", "parameters": schema});
+        json!({"task": "a", "external_tools": [tool]})
+    };
     for (body, named) in [
         (json!({}), "task"),
         (json!(["hello"]), "object"),
@@ -64,6 +69,11 @@ async fn every_mistake_is_a_problem_that_names_it_and_starts_nothing() {
         (json!({"task": "a", "agent": "nobody"}), "nobody"),
         (json!({"task": "a", "external_tools": tool("shell", "object")}), "another tool"),
         (json!({"task": "a", "external_tools": tool("mine", "string")}), "parameters"),
+        (json!({"task": "a", "external_tools": tool("my tool", "object")}), "needs a name"),
+        (json!({"task": "a", "external_tools": [mine, mine]}), "another tool"),
+        (json!({"task": "a", "external_tools": vec![&mine; 129]}), "at most 128"),
+        (with_schema(json!({"type": "object", "required": "n"})), "valid JSON Schema"),
+        (with_schema(json!({"type": "object", "$ref": "#/$defs/none"})), "valid JSON Schema"),
     ] {
         let (status, problem) = worker.post("/v1/jobs", body).await;
         assert!(status == 400 && problem["detail"].as_str().unwrap().contains(named), "{problem}");

@@ -2,6 +2,7 @@
 
 mod guards;
 mod jobs;
+mod limits;
 mod page;
 mod script;
 mod sessions;

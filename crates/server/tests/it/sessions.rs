@@ -93,3 +93,32 @@ async fn a_failed_job_is_tried_again_on_request() {
     worker.post("/v1/sessions/a/resume", json!({"retry_failed": true})).await;
     assert_eq!(worker.settled("a").await["status"], "completed");
 }
+
+#[tokio::test]
+async fn a_retry_that_cannot_happen_is_refused_with_the_next_step() {
+    let worker = Worker::start().await;
+    // The script answers with its last message, so the root completes after its child has failed.
+    worker.run("a", "spawn 1 fail").await;
+    worker.post("/v1/sessions/a/send", json!({"text": "hang"})).await;
+    worker.post("/v1/sessions/a/cancel", json!({})).await;
+    assert_eq!(worker.settled("a").await["status"], "cancelled");
+    for id in ["a", "a.worker-1"] {
+        let path = format!("/v1/sessions/{id}/resume");
+        let (status, problem) = worker.post(&path, json!({"retry_failed": true})).await;
+        let detail = problem["detail"].as_str().unwrap();
+        assert!(status == 409 && detail.contains("`a` has ended as cancelled"), "{problem}");
+    }
+}
+
+#[tokio::test]
+async fn side_effects_are_stored_only_where_they_are_declared() {
+    let worker = Worker::start().await;
+    let plain = json!({"name": "look", "description": "", "parameters": {"type": "object"}});
+    let acting = json!({
+        "name": "pay", "description": "", "parameters": {"type": "object"}, "side_effects": true,
+    });
+    let tools = json!([plain, acting]);
+    worker.post("/v1/jobs", json!({"id": "a", "task": "hello", "external_tools": tools})).await;
+    let tree = worker.homing.observer().snapshot("a").await.unwrap();
+    assert_eq!(tree.assignment("a").unwrap().label("external_tools").unwrap(), Some(tools));
+}

@@ -38,9 +38,13 @@ impl Worker {
     }
 
     pub async fn with(store: impl SessionStore, server: Server, config: Value) -> Self {
+        let homing = Homing::builder(Script).scope("here").open(store).await.unwrap();
+        Self::serving(homing, server, config).await
+    }
+
+    pub async fn serving(homing: Homing, server: Server, config: Value) -> Self {
         #[allow(deprecated, reason = "reqwest wants a provider, though nothing here uses TLS")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let homing = Homing::builder(Script).scope("here").open(store).await.unwrap();
         let config: JobConfig = serde_json::from_value(config).unwrap();
         let (name, tools) = ("worker".to_owned(), vec!["shell".to_owned()]);
         let agents = vec![AgentInfo { name, tools, ..AgentInfo::default() }];

@@ -143,6 +143,19 @@ test("a paused session is resumed, and a failed one is tried again", async (t) =
   assert.equal(await page.locator("h2:focus").innerText(), "bad");
 });
 
+test("a retry that cannot happen says why", async (t) => {
+  await world.start("stuck", {
+    "Fail twice": [{ calls: [spawn("kid", "Fail first"), WAIT] }, { status: 400 }],
+    "Fail first": [{ status: 400 }],
+  });
+  await world.api("jobs/stuck?wait_seconds=30");
+  const page = await open(t, "#/trees/stuck");
+  await row(page, "stuck.kid").click();
+  await page.getByRole("heading", { name: "kid" }).waitFor();
+  await press(page, "Retry failed");
+  await shows(page.getByRole("alert").filter({ hasText: "retried" }), /retry `stuck` instead/);
+});
+
 test("a call that was decided elsewhere leaves the page", async (t) => {
   await world.start("other", { "Ask two people": [{ calls: [["shell", { command: "true" }]] }] });
   const page = await open(t, "#/trees/other");
