@@ -142,6 +142,36 @@ fn a_broken_promise_or_a_later_releases_event_is_reported_and_never_cut() {
 }
 
 #[test]
+fn a_tree_or_mail_of_a_later_format_is_called_newer_and_left_alone() {
+    let keeper = Keeper::new();
+    keeper.finish("mailed");
+    let later = |line: &str| format!("{line}\n{{\"homing\":3,\"anything\":true}}\n");
+    let journal = fs::read_to_string(keeper.journal("done")).unwrap();
+    fs::write(keeper.journal("done"), journal + &later(r#"{"format":3}"#)).unwrap();
+    keeper.machine.write("store/mail/mailed/1", later(r#"{"format":3,"op":"invented"}"#));
+    let before = keeper.machine.files("store");
+
+    assert_eq!([keeper.problem("done"), keeper.problem("mailed")], ["newer", "newer"]);
+    keeper.homing("ls").exits(0).says("upgrade Homing").omits("damaged");
+    keeper.homing("ls --json").exits(0).says("\"newer\"").omits("damaged");
+    for line in ["store repair", "store gc --older-than 0s", "send done more", "send mailed more"] {
+        keeper.homing(line).exits(1).says("upgrade Homing").omits("damaged");
+    }
+    assert_eq!(keeper.machine.files("store"), before);
+}
+
+#[test]
+fn a_command_whose_store_is_deleted_stops_and_says_why() {
+    let machine = Machine::new();
+    let store = machine.path("store");
+    let script = format!("echo {{}} >> ran; rm -r '{}'", store.display());
+    let store = store.to_str().unwrap();
+    let args = ["--store", store, "each", "--jobs", "1", "--", "sh", "-c", &script];
+    machine.homing_reading("a\nb\nc\n", &args).exits(1).says("was deleted or moved while in use");
+    assert_eq!(machine.text("work/ran"), "a\n");
+}
+
+#[test]
 fn an_unfinished_tree_whose_mark_is_lost_gets_it_back() {
     let keeper = Keeper::new();
     keeper.leave_unfinished("open");

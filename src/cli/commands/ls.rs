@@ -26,14 +26,15 @@ impl Ls {
             match summarise(&observer, id).await {
                 Ok(tree) => trees.push(tree),
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
-                // A damaged tree hides no other.
+                // A tree that cannot be read hides no other.
                 Err(error) => {
-                    let json = json!({"id": id, "status": "damaged", "error": error.to_string()});
+                    let status = if error.needs_upgrade() { "newer" } else { "damaged" };
+                    let json = json!({"id": id, "status": status, "error": error.to_string()});
                     trees.push((
                         json,
                         row(
                             id,
-                            "damaged".to_owned(),
+                            status.to_owned(),
                             *changed,
                             [""; 3].map(String::from),
                             &error.to_string(),

@@ -3,6 +3,7 @@
 mod commands;
 mod faults;
 mod fleet;
+mod formats;
 mod pins;
 mod service;
 mod worker;

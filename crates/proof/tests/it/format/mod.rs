@@ -141,6 +141,26 @@ async fn the_store_verifies_and_its_trees_resume() {
 }
 
 #[tokio::test]
+async fn a_tree_of_format_2_takes_its_mail_and_resumes() {
+    let folder = copy(2);
+    let store = FileStore::open(&folder).await.unwrap();
+    assert_eq!(problems(&store).await, [""; 0]);
+    let homing = Homing::builder(Fanout).adopt(false).open(store.clone()).await.unwrap();
+    let root = homing.session("capped").unwrap();
+    let paused = root.snapshot().await.unwrap();
+    let limits = TreeLimits::new().with_max_tokens(10).with_max_cost_usd(0.25);
+    assert_eq!(paused.limits(), limits);
+    assert_eq!(paused.spent_budget(), Some(Budget::Tokens));
+
+    root.resume().await.unwrap();
+    let resumed = root.snapshot().await.unwrap();
+    assert_eq!(resumed.limits(), limits.with_max_tokens(1000).with_timeout(script::HOUR));
+    assert_eq!(resumed.root().status, Status::Queued);
+    homing.shutdown().await;
+    assert_eq!(problems(&store).await, [""; 0]);
+}
+
+#[tokio::test]
 #[ignore = "writes the trees that the checked-in store lacks"]
 async fn refresh() {
     script::write_missing(&checked_in(1)).await;
