@@ -38,7 +38,8 @@ pub(crate) struct Duties {
 
 impl Duties {
     pub(crate) fn of(session: &Session) -> Self {
-        let (mut queued, mut wake) = (None, None);
+        let mut queued = None;
+        let mut wake = None;
         match session.state {
             State::Queued(at) => queued = Some((session.runs == 0, at)),
             State::Sleeping { until, .. } => wake = Some(until),

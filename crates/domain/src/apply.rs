@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use crate::agenda::Duties;
 use crate::{
-    Answer, Content, Decided, Ending, Entry, EnvelopeKind, EnvelopeRef, Event, Json, Key, OpenCall,
-    Pending, Position, Request, Run, RunEnd, Session, State, Status, TextRef, Timestamp, Tree,
-    UnderReview, Usage, Wait,
+    Answer, Content, Decided, Ending, EnvelopeKind, EnvelopeRef, Event, Json, Key, OpenCall,
+    Pending, Position, Request, Run, RunEnd, Session, State, Status, TextRef, Timestamp,
+    TranscriptEntry, Tree, UnderReview, Usage, Wait,
 };
 
 /// An event that does not fit the state before it. The tree must not be used further.
@@ -94,7 +94,8 @@ impl Tree {
             }
             Event::WaitArmed { session, children, until, deadline } => {
                 let (named, remaining) = self.waited(*session, children)?;
-                let (until, deadline) = (*until, *deadline);
+                let until = *until;
+                let deadline = *deadline;
                 self.get_mut(*session)?.arm(Wait::Children {
                     named,
                     remaining,
@@ -105,7 +106,9 @@ impl Tree {
             }
             Event::Requested { session, call, kind, tool, arguments } => {
                 self.requests += 1;
-                let (number, tool, arguments) = (self.requests, tool.clone(), arguments.clone());
+                let number = self.requests;
+                let tool = tool.clone();
+                let arguments = arguments.clone();
                 let request = Request { number, kind: *kind, tool, arguments, decision: None };
                 self.get_mut(*session)?.call_mut(call)?.request = Some(Box::new(request));
             }
@@ -178,7 +181,8 @@ impl Tree {
             && kind == EnvelopeKind::Outcome
         {
             let ending = sender.ending().ok_or("an outcome is delivered before it is published")?;
-            (envelope.at, envelope.text) = (ending.at, ending.output);
+            envelope.at = ending.at;
+            envelope.text = ending.output;
             verdict = sender.answer.and_then(|answer| answer.verdict);
         }
         let session = self.get_mut(to)?;
@@ -188,7 +192,8 @@ impl Tree {
         }
         if let Some(review) = &mut session.review {
             if kind == EnvelopeKind::Outcome && from == Some(review.guardian) && !review.ended {
-                (review.ended, review.verdict) = (true, verdict);
+                review.ended = true;
+                review.verdict = verdict;
             } else {
                 review.disturbed = true;
             }
@@ -213,12 +218,14 @@ impl Session {
         let reopens = matches!(event, Event::Assigned { .. });
         require(self.ending().is_some() == reopens, "only a new assignment follows an outcome")?;
         if let Some(state) = self.next_state(at, event)? {
-            (self.state, self.changed) = (state, now);
+            self.state = state;
+            self.changed = now;
         }
         self.fit_transcript(at, event)?;
         match event {
             Event::Assigned { .. } => {
-                (self.assignment, self.assigned) = (self.assignment + 1, now);
+                self.assignment += 1;
+                self.assigned = now;
                 self.turns = 0;
                 self.reviews = 0;
                 self.retries = 0;
@@ -246,7 +253,8 @@ impl Session {
             }
             Event::ReviewAsked { guardian, .. } => {
                 let text = self.answer.take().ok_or("there is no answer to review")?.text;
-                let (guardian, verdict) = (*guardian, None);
+                let guardian = *guardian;
+                let verdict = None;
                 let review =
                     UnderReview { guardian, text, ended: false, verdict, disturbed: false };
                 self.review = Some(Box::new(review));
@@ -260,11 +268,11 @@ impl Session {
             Event::Stopping { cause, .. } => {
                 self.causes.push(cause.clone());
                 self.answer = None;
-                self.stand_down();
+                self.clear_wakeups();
             }
-            Event::Cleaning { .. } => self.stand_down(),
+            Event::Cleaning { .. } => self.clear_wakeups(),
             Event::Published { .. } => {
-                self.stand_down();
+                self.clear_wakeups();
                 (self.causes, self.resources, self.details) = Default::default();
                 self.latest = self.ending();
                 if self.assignment == 1 {
@@ -336,27 +344,29 @@ impl Session {
                 require(self.calls.is_empty(), "a turn begins with calls open")?;
                 let open = |id: &String| OpenCall { id: id.clone(), started: false, request: None };
                 self.calls = calls.iter().map(open).collect();
-                (self.turns, self.retries, self.interruptions) = (self.turns + 1, 0, 0);
-                Entry::Event(at)
+                self.turns += 1;
+                self.retries = 0;
+                self.interruptions = 0;
+                TranscriptEntry::Event(at)
             }
             Event::Returned { call, .. } => {
                 if self.close_call(call)?.started {
                     self.crashes_in_calls = 0;
                 }
                 self.interruptions = 0;
-                Entry::Event(at)
+                TranscriptEntry::Event(at)
             }
             Event::CallLost { call, .. } => {
                 let started = self.close_call(call)?.started;
                 if let State::Running(run) = &mut self.state {
                     run.lost_call |= started;
                 }
-                Entry::Event(at)
+                TranscriptEntry::Event(at)
             }
-            Event::Appended { .. } => Entry::Event(at),
+            Event::Appended { .. } => TranscriptEntry::Event(at),
             Event::Compacted { keep, .. } => {
                 self.summary = Some(self.transcript.len());
-                Entry::Summary { at, keep: *keep }
+                TranscriptEntry::Summary { at, keep: *keep }
             }
             _ => return Ok(()),
         };
@@ -370,7 +380,7 @@ impl Session {
             if let Some(wait) = &mut self.wait {
                 wait.on_admitted(&envelope);
             }
-            self.transcript.push(Entry::Envelope(envelope));
+            self.transcript.push(TranscriptEntry::Envelope(envelope));
         }
         self.review.take_if(|review| review.ended);
         if let State::Running(run) = &mut self.state {
@@ -389,8 +399,11 @@ impl Session {
     }
 
     /// Drops whatever could wake or time out a session that is ending.
-    fn stand_down(&mut self) {
-        (self.wait, self.review, self.deadline, self.last_turn) = (None, None, None, false);
+    fn clear_wakeups(&mut self) {
+        self.wait = None;
+        self.review = None;
+        self.deadline = None;
+        self.last_turn = false;
     }
 
     fn clear_crashes(&mut self) {

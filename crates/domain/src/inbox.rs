@@ -106,7 +106,8 @@ impl Inbox {
 
     /// What a safe point of `run` admits, and whether it leaves anything behind for size.
     pub(crate) fn select(&self, run: u32, limits: &Limits) -> (Vec<u64>, bool) {
-        let (mut seqs, mut bytes) = (Vec::new(), 0);
+        let mut seqs = Vec::new();
+        let mut bytes = 0;
         for pending in self.iter().filter(|pending| pending.fence != Some(run)) {
             bytes += pending.envelope.weight(limits);
             if bytes > u64::from(limits.max_admit_bytes) && !seqs.is_empty() {

@@ -41,7 +41,9 @@ pub use json::Json;
 pub use limits::{Limits, MAX_TEXT};
 pub use outcome::{Answer, Cause, Ending, Review, Status, Verdict};
 pub use refusal::{Refusal, RefusalKind};
-pub use session::{Entry, OpenCall, Pause, Request, RequestKind, Run, Session, State, UnderReview};
+pub use session::{
+    OpenCall, Pause, Request, RequestKind, Run, Session, State, TranscriptEntry, UnderReview,
+};
 pub use text::{Stored, TextRef};
 pub use time::Timestamp;
 pub use tree::Tree;

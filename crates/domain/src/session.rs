@@ -32,7 +32,7 @@ pub struct Session {
     /// Its pending envelopes.
     pub inbox: Inbox,
     /// Everything that it has seen and said.
-    pub transcript: Vec<Entry>,
+    pub transcript: Vec<TranscriptEntry>,
     /// The last summary's index in the transcript.
     pub summary: Option<usize>,
     /// The calls of the last turn that have no result.
@@ -132,7 +132,7 @@ pub enum Pause {
 
 /// One entry of a transcript.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Entry {
+pub enum TranscriptEntry {
     /// An admitted envelope.
     Envelope(EnvelopeRef),
     /// A reply, result or other item of the runner, or the notice that a call has no result.
@@ -287,15 +287,17 @@ impl Session {
     }
 
     /// What a run works from: the last summary, the entries that it keeps, and all that follows.
-    pub fn history(&self) -> Vec<Entry> {
+    pub fn history(&self) -> Vec<TranscriptEntry> {
         let Some(index) = self.summary else { return self.transcript.clone() };
         let (before, rest) = self.transcript.split_at(index);
         let keep = match rest[0] {
-            Entry::Summary { keep, .. } => keep as usize,
+            TranscriptEntry::Summary { keep, .. } => keep as usize,
             _ => 0,
         };
-        let plain = before.iter().rev().filter(|entry| !matches!(entry, Entry::Summary { .. }));
-        let mut history: Vec<Entry> = plain.take(keep).chain(&rest[..1]).copied().collect();
+        let plain =
+            before.iter().rev().filter(|entry| !matches!(entry, TranscriptEntry::Summary { .. }));
+        let mut history: Vec<TranscriptEntry> =
+            plain.take(keep).chain(&rest[..1]).copied().collect();
         history.reverse();
         history.extend(&rest[1..]);
         history

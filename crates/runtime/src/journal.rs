@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
 use homing_domain::{
-    Ending, Entry, EnvelopeRef, Event, Json, Key, LATEST_FORMAT, Position, TextRef, Tree,
+    Ending, EnvelopeRef, Event, Json, Key, LATEST_FORMAT, Position, TextRef, TranscriptEntry, Tree,
     declared_format,
 };
 use homing_storage::{Commit, Reader, StoreError, newer_error};
@@ -18,13 +18,14 @@ const FETCH: usize = 1024;
 const RECENT_BYTES: usize = 128 << 10;
 
 pub(crate) fn encode(events: &[Event]) -> serde_json::Result<Vec<Bytes>> {
-    let (mut buffer, mut ends) =
-        (Vec::with_capacity(events.len() * 128), Vec::with_capacity(events.len()));
+    let mut buffer = Vec::with_capacity(events.len() * 128);
+    let mut ends = Vec::with_capacity(events.len());
     for event in events {
         serde_json::to_writer(&mut buffer, event)?;
         ends.push(buffer.len());
     }
-    let (buffer, mut start) = (Bytes::from(buffer), 0);
+    let buffer = Bytes::from(buffer);
+    let mut start = 0;
     Ok(ends.into_iter().map(|end| buffer.slice(std::mem::replace(&mut start, end)..end)).collect())
 }
 
@@ -119,12 +120,16 @@ struct Fetched<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub(crate) async fn entries(&mut self, entries: &[Entry]) -> Result<Vec<Loaded>> {
+    pub(crate) async fn entries(&mut self, entries: &[TranscriptEntry]) -> Result<Vec<Loaded>> {
         let mut loaded = Vec::with_capacity(entries.len());
         for chunk in entries.chunks(FETCH) {
             let positions = chunk.iter().flat_map(|entry| match entry {
-                Entry::Envelope(envelope) => [Some(envelope.at), envelope.text.map(|text| text.at)],
-                Entry::Event(at) | Entry::Summary { at, .. } => [Some(*at), None],
+                TranscriptEntry::Envelope(envelope) => {
+                    [Some(envelope.at), envelope.text.map(|text| text.at)]
+                }
+                TranscriptEntry::Event(at) | TranscriptEntry::Summary { at, .. } => {
+                    [Some(*at), None]
+                }
             });
             let fetched = self.fetch(positions.flatten().collect()).await?;
             for entry in chunk {
@@ -137,7 +142,8 @@ impl<'a> Loader<'a> {
     /// A session's first message, admitted or not.
     pub(crate) async fn task(&mut self, session: Key) -> Result<String> {
         let session = &self.tree[session];
-        let pending = session.inbox.iter().map(|pending| Entry::Envelope(pending.envelope));
+        let pending =
+            session.inbox.iter().map(|pending| TranscriptEntry::Envelope(pending.envelope));
         let first = Vec::from_iter(session.transcript.iter().copied().chain(pending).next());
         Ok(match self.entries(&first).await?.pop() {
             Some(Loaded::Envelope(envelope)) => envelope.text,
@@ -183,17 +189,19 @@ impl Fetched<'_> {
         text.read(self.event(text.at)?).ok_or_else(|| self.mismatch(text.at))
     }
 
-    fn entry(&self, entry: &Entry, max_outcome_bytes: usize) -> Result<Loaded> {
+    fn entry(&self, entry: &TranscriptEntry, max_outcome_bytes: usize) -> Result<Loaded> {
         Ok(match *entry {
-            Entry::Envelope(envelope) => {
+            TranscriptEntry::Envelope(envelope) => {
                 Loaded::Envelope(self.envelope(envelope, max_outcome_bytes)?)
             }
-            Entry::Event(at) | Entry::Summary { at, .. } => match self.event(at)? {
-                Event::CallLost { call, started, .. } => {
-                    Loaded::Envelope(Envelope::lost_call(call.clone(), *started))
+            TranscriptEntry::Event(at) | TranscriptEntry::Summary { at, .. } => {
+                match self.event(at)? {
+                    Event::CallLost { call, started, .. } => {
+                        Loaded::Envelope(Envelope::lost_call(call.clone(), *started))
+                    }
+                    event => Loaded::Item(event.item().ok_or_else(|| self.mismatch(at))?.clone()),
                 }
-                event => Loaded::Item(event.item().ok_or_else(|| self.mismatch(at))?.clone()),
-            },
+            }
         })
     }
 
@@ -206,7 +214,8 @@ impl Fetched<'_> {
             ),
             _ => (String::new(), Some(Box::new(self.outcome(envelope.at)?)), false),
         };
-        let (seq, kind) = (Some(envelope.seq), envelope.kind);
+        let seq = Some(envelope.seq);
+        let kind = envelope.kind;
         let from = envelope.from.map(|from| self.tree[from].id.clone());
         Ok(Envelope { seq, kind, from, text, outcome, call: None, from_parent, max_outcome_bytes })
     }

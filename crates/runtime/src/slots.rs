@@ -176,7 +176,8 @@ impl Ticket {
 
     /// Leaves the line, because no run is waiting for a slot.
     pub(crate) fn leave(&mut self) {
-        (self.line, self.granted) = (None, None);
+        self.line = None;
+        self.granted = None;
     }
 
     /// Resolves when a blocked run may be able to start. Cancel safe.

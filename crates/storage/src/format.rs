@@ -148,7 +148,8 @@ pub(crate) fn parse(bytes: &[u8], number: u64) -> Parsed {
     let Some(line) = lines(bytes).find(|line| bytes[line.clone()].starts_with(PREFIX)) else {
         return Parsed::Unclosed;
     };
-    let (text, len) = (&bytes[line.clone()], line.end + 1);
+    let text = &bytes[line.clone()];
+    let len = line.end + 1;
     if let Some(version) = newer_version(text) {
         return Parsed::Newer(version);
     }
@@ -169,7 +170,8 @@ pub(crate) fn parse(bytes: &[u8], number: u64) -> Parsed {
 pub(crate) fn could_be_torn(tail: &[u8], number: u64) -> bool {
     let unterminated = memchr::memrchr(b'\n', tail).map_or(0, |at| at + 1)..tail.len();
     lines(tail).chain([unterminated]).all(|range| {
-        let (line, is_last) = (&tail[range.clone()], range.end + 1 >= tail.len());
+        let line = &tail[range.clone()];
+        let is_last = range.end + 1 >= tail.len();
         match Closing::ending(line).filter(|_| range.end < tail.len()) {
             Some((start, closing)) => {
                 is_last && closing.number == number && closing.bytes == range.start + start

@@ -158,9 +158,9 @@ struct OsFile {
 impl OsFile {
     /// An `flock` cannot be probed without taking it, so an owner also holds a record lock, which
     /// can. On macOS the two kinds are one, and the probe sees the `flock` itself.
-    fn set_beacon(&self, lit: bool) -> io::Result<()> {
+    fn set_owner_marker(&self, held: bool) -> io::Result<()> {
         if cfg!(target_os = "linux") {
-            self.record_lock(libc::F_OFD_SETLK, if lit { libc::F_WRLCK } else { libc::F_UNLCK })?;
+            self.record_lock(libc::F_OFD_SETLK, if held { libc::F_WRLCK } else { libc::F_UNLCK })?;
         }
         Ok(())
     }
@@ -222,7 +222,7 @@ impl File for OsFile {
             Err(TryLockError::WouldBlock) => return Ok(false),
             Err(TryLockError::Error(error)) => return Err(error),
         }
-        match (lock == Lock::Owner).then(|| self.set_beacon(true)) {
+        match (lock == Lock::Owner).then(|| self.set_owner_marker(true)) {
             // The last owner is dying, and the kernel has freed only one of its locks so far.
             Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => Ok(false),
             Some(Err(error)) => Err(error),
@@ -239,7 +239,7 @@ impl Drop for OsFile {
     /// Closing is not enough: a child between fork and exec shares the file, and so its locks.
     fn drop(&mut self) {
         if self.lock == Some(Lock::Owner) {
-            let _ = self.set_beacon(false);
+            let _ = self.set_owner_marker(false);
         }
         if self.lock.is_some() {
             let _ = FileExt::unlock(&self.file);

@@ -140,7 +140,8 @@ impl Ledger {
                 OneRun.needs(next, "a run starts that was not reserved")?;
                 let started = self.calls.values().any(|started| *started);
                 Honest.needs(!started, "a run is handed a call that an earlier run started")?;
-                (self.phase, self.runs) = (Phase::Running, run);
+                self.phase = Phase::Running;
+                self.runs = run;
                 self.closed = closed || self.mail.wait.is_some() || self.guardian.is_some();
             }
             Event::RunEnded { run, end, .. } => {
@@ -158,7 +159,8 @@ impl Ledger {
                 self.mail.wait_for(Awaited::default());
             }
             Event::ReviewAsked { guardian, .. } => {
-                (self.closed, self.guardian) = (true, Some(guardian));
+                self.closed = true;
+                self.guardian = Some(guardian);
             }
             Event::WaitReleased { .. } => self.mail.stop_waiting(),
             _ => {}
@@ -207,7 +209,8 @@ impl Ledger {
             }
             Event::Cleaning { .. } => {
                 self.check_quiet()?;
-                (self.phase, self.holding) = (Phase::Cleaning, false);
+                self.phase = Phase::Cleaning;
+                self.holding = false;
             }
             Event::Published { assignment, status, .. } => {
                 self.published += 1;
@@ -217,7 +220,9 @@ impl Ledger {
                 let truthful = (status == Status::Completed) != self.stopping;
                 NothingLeft.needs(truthful, "an outcome's status is not what happened")?;
                 Honest.needs(self.calls.is_empty(), "a session ends with a call unanswered")?;
-                (self.phase, self.stopping, self.guardian) = (Phase::Ended(status), false, None);
+                self.phase = Phase::Ended(status);
+                self.stopping = false;
+                self.guardian = None;
                 self.mail.stop_waiting();
             }
             _ => {}

@@ -56,11 +56,13 @@ impl Mail {
 
     pub(super) fn wait_for(&mut self, wait: Awaited) {
         let held: usize = wait.named.iter().filter_map(|child| self.outcomes.get(child)).sum();
-        (self.waking, self.wait) = (self.pending.len() - held, Some(wait));
+        self.waking = self.pending.len() - held;
+        self.wait = Some(wait);
     }
 
     pub(super) fn stop_waiting(&mut self) {
-        (self.waking, self.wait) = (self.pending.len(), None);
+        self.waking = self.pending.len();
+        self.wait = None;
     }
 
     fn wakes(&self, child: Option<Key>) -> bool {

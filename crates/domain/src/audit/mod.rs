@@ -90,7 +90,8 @@ impl Audit {
         let broke = |position, session| {
             move |(promise, problem)| Violation { position, session, promise, problem }
         };
-        let (mut touched, mut last) = (BTreeSet::new(), self.position);
+        let mut touched = BTreeSet::new();
+        let mut last = self.position;
         for event in events {
             last = self.position;
             self.event(event).map_err(broke(last, event.session().unwrap_or(Key::ROOT)))?;
@@ -120,7 +121,8 @@ impl Audit {
     /// Notes what a session's state means to the tree and to its parent, which it returns.
     fn account(&mut self, key: Key) -> Option<Key> {
         let session = &self.sessions[key.0 as usize];
-        let (live, stopping) = (session.ended().is_none(), session.stopping);
+        let live = session.ended().is_none();
+        let stopping = session.stopping;
         include(&mut self.moving, key, session.is_moving());
         let parent = session.parent?;
         let ledger = &mut self.sessions[parent.0 as usize];
@@ -188,7 +190,7 @@ impl Audit {
         Promise::NothingLeft.needs(open, "work begins under a session that is ending or has ended")
     }
 
-    /// Strikes off the outcome that an envelope carries, and says whose it is and how it ended.
+    /// Marks the outcome that an envelope carries as delivered, and says whose it is and how it ended.
     fn sent_home(&mut self, to: Key, content: &Content) -> Kept<Option<(Key, Status)>> {
         let Content::Outcome { from, assignment } = *content else { return Ok(None) };
         let home = self.ledger(from)?.parent == Some(to);

@@ -79,7 +79,8 @@ impl Decider<'_> {
             self.drain(key);
         }
         let session = &self.tree[key];
-        let (parent, assignment) = (session.parent, session.assignment);
+        let parent = session.parent;
+        let assignment = session.assignment;
         self.emit(Event::Published {
             session: key,
             assignment,

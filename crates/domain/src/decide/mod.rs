@@ -131,7 +131,8 @@ fn check_format(format: u32) -> Result<(), Refusal> {
 
 fn check_text(what: &str, text: &str) -> Result<(), Refusal> {
     if text.len() > MAX_TEXT {
-        let (len, mib) = (text.len(), MAX_TEXT >> 20);
+        let len = text.len();
+        let mib = MAX_TEXT >> 20;
         refuse!(
             Invalid,
             "the {what} has {len} bytes, over the limit of {mib} MiB; put it in a file and name that"

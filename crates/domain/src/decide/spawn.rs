@@ -58,7 +58,8 @@ impl Decider<'_> {
     pub fn spawn(&mut self, run: RunId, child: NewSession) -> Result<Key, Refusal> {
         let parent = self.current(run)?;
         child.check()?;
-        let (depth, sessions) = (self.limits.max_depth, self.limits.max_sessions);
+        let depth = self.limits.max_depth;
+        let sessions = self.limits.max_sessions;
         if self.tree[parent].id.depth() >= depth as usize {
             refuse!(
                 Limit,

@@ -22,7 +22,8 @@ impl Decider<'_> {
         {
             let names: Vec<&str> =
                 remaining.iter().take(20).map(|c| self.tree[*c].id.name()).collect();
-            let (count, names) = (remaining.len(), names.join(", "));
+            let count = remaining.len();
+            let names = names.join(", ");
             let notice = format!(
                 "The wait timed out with {count} still working ({names}). Nothing was cancelled, and their outcomes will still arrive."
             );

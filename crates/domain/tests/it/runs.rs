@@ -240,10 +240,10 @@ fn a_summary_replaces_all_but_the_kept_entries() {
     let mut w = World::new();
     let history = |w: &World| -> Vec<String> {
         let item = |entry| match entry {
-            Entry::Event(at) | Entry::Summary { at, .. } => {
+            TranscriptEntry::Event(at) | TranscriptEntry::Summary { at, .. } => {
                 w.journal[at as usize].item().unwrap().parse().unwrap()
             }
-            Entry::Envelope(_) => "task".into(),
+            TranscriptEntry::Envelope(_) => "task".into(),
         };
         w[ROOT].history().into_iter().map(item).collect()
     };

@@ -198,8 +198,8 @@ impl World {
 
     /// The children whose outcomes are in the transcript, in order.
     pub fn heard(&self, key: Key) -> Vec<Key> {
-        let outcome = |entry: &Entry| match entry {
-            Entry::Envelope(e) if e.kind == EnvelopeKind::Outcome => e.from,
+        let outcome = |entry: &TranscriptEntry| match entry {
+            TranscriptEntry::Envelope(e) if e.kind == EnvelopeKind::Outcome => e.from,
             _ => None,
         };
         self[key].transcript.iter().filter_map(outcome).collect()

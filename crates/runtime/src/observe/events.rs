@@ -63,8 +63,8 @@ impl Events {
         };
         let parsed =
             after.map(|after| parse(after).ok_or_else(|| bad_cursor(after))).transpose()?;
-        let (subscription, from) =
-            (observer.signals.subscribe(&tree.id), parsed.map_or(0, |(_, at)| at));
+        let subscription = observer.signals.subscribe(&tree.id);
+        let from = parsed.map_or(0, |(_, at)| at);
         let mut events = Self { session, tree, reader, subscription, from, ready: VecDeque::new() };
         while (events.tree.find(&events.session).is_err() || events.tree.position < from)
             && events.read().await?

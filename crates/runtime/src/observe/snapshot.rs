@@ -165,7 +165,7 @@ impl Snapshot {
         let session = &self.tree[self.key(id)?];
         let live = session.run().map(|run| run.number);
         let admitted = session.transcript.iter().filter_map(|entry| match entry {
-            homing_domain::Entry::Envelope(envelope) => Some((*envelope, true, None)),
+            homing_domain::TranscriptEntry::Envelope(envelope) => Some((*envelope, true, None)),
             _ => None,
         });
         let pending =
@@ -175,7 +175,7 @@ impl Snapshot {
         all.retain(|(envelope, ..)| seqs.contains(&envelope.seq));
         all.sort_by_key(|(envelope, ..)| envelope.seq);
         let entries: Vec<_> =
-            all.iter().map(|(e, ..)| homing_domain::Entry::Envelope(*e)).collect();
+            all.iter().map(|(e, ..)| homing_domain::TranscriptEntry::Envelope(*e)).collect();
         let loaded = self.loader().entries(&entries).await?.into_iter().zip(all);
         let items = loaded.filter_map(|(loaded, (_, admitted, fenced_to))| match loaded {
             Loaded::Envelope(envelope) => Some(InboxItem { envelope, admitted, fenced_to }),

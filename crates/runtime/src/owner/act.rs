@@ -1,6 +1,6 @@
 //! Acting on a commit that is durable: replies go out, and runs start and stop.
 
-use homing_domain::{Entry, RunId, Timestamp};
+use homing_domain::{RunId, Timestamp, TranscriptEntry};
 
 use super::decide::{HeldReply, Round};
 use super::{FromRun, Owner};
@@ -55,7 +55,8 @@ impl Owner {
 
     /// What each run has not seen yet, fetched in one go.
     async fn updates(&mut self, runs: &[RunId]) -> Result<Vec<Update>> {
-        let (mut entries, mut updates) = (Vec::<Entry>::new(), Vec::with_capacity(runs.len()));
+        let (mut entries, mut updates) =
+            (Vec::<TranscriptEntry>::new(), Vec::with_capacity(runs.len()));
         let limits = self.tasks.limits.effective(&self.shared.limit_source, &self.tree);
         for run in runs {
             let session = &self.tree[run.session];

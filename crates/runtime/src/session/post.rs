@@ -20,11 +20,13 @@ const RESULT_POLL: Duration = Duration::from_millis(100);
 impl Session {
     /// Leaves a command for the process that owns the tree, and reads its result in the journal.
     pub(super) async fn post(&self, mut command: Command) -> Result<Receipt> {
-        let (shared, tree) = (self.homing.shared(), TreeId::of(&self.id));
+        let shared = self.homing.shared();
+        let tree = TreeId::of(&self.id);
         let mut snapshot = self.snapshot().await?;
         command.incarnation = Some(snapshot.tree.incarnation);
         let id = command.id.get_or_insert_with(|| Uuid::new_v4().to_string()).clone();
-        let (digest, posted_at) = (command.digest(), snapshot.tree.position);
+        let digest = command.digest();
+        let posted_at = snapshot.tree.position;
         if let Some(result) = snapshot.tree.repeated(&id, &digest) {
             return Ok(result?);
         }
@@ -32,7 +34,8 @@ impl Session {
         if !shared.store.post(&tree, body.into()).await? {
             return Err(Error::replaced(tree));
         }
-        let (deadline, mut backoff) = (Instant::now() + MAIL_PATIENCE, Backoff::new());
+        let deadline = Instant::now() + MAIL_PATIENCE;
+        let mut backoff = Backoff::new();
         while Instant::now() < deadline {
             // The owner may have left before the mail arrived.
             shared.send(&tree, Request::Wake(None));

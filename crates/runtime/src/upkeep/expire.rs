@@ -29,7 +29,8 @@ pub async fn expire(
     cutoff: Timestamp,
     dry_run: bool,
 ) -> Result<Option<Expired>> {
-    let (store, mut tree) = (store.backend(), Tree::new(id.clone()));
+    let store = store.backend();
+    let mut tree = Tree::new(id.clone());
     let Some(mut reader) = store.read(id).await? else { return Ok(None) };
     journal::catch_up(&mut tree, &mut *reader).await?;
     let Some(deleted) = expired(&tree, cutoff) else { return Ok(None) };

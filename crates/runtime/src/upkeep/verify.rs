@@ -119,7 +119,8 @@ struct Replay {
 
 impl Replay {
     async fn of(store: &impl SessionStore, id: &TreeId) -> Result<Self> {
-        let (tree, audit) = (Tree::new(id.clone()), Some(Audit::default()));
+        let tree = Tree::new(id.clone());
+        let audit = Some(Audit::default());
         let mut replay = Self { tree, commits: 0, audit, problems: Vec::new() };
         let stopped = match replay.read(store).await {
             Err(error) if error.is_transient() => return Err(error.into()),
@@ -167,7 +168,8 @@ impl Replay {
 /// Checks the events and promises of a tree in any store. `None` if there is no such tree.
 pub async fn verify_events(store: &impl SessionStore, tree: &TreeId) -> Result<Option<Report>> {
     let Replay { tree, commits, problems, .. } = Replay::of(store, tree).await?;
-    let (events, status) = (tree.position, tree.root().map(|root| root.status()));
+    let events = tree.position;
+    let status = tree.root().map(|root| root.status());
     let exists = events > 0 || !problems.is_empty();
     Ok(exists.then_some(Report { commits, events, status, torn: None, problems }))
 }
@@ -190,7 +192,9 @@ pub async fn verify(store: &FileStore, tree: &TreeId) -> Result<Option<Report>> 
     }
     problems.extend(check.newer_mail.into_iter().map(Problem::Store));
     problems.extend(check.bad_mail.into_iter().map(Problem::Mail));
-    let (commits, events, torn) = (check.commits, check.events, check.torn);
+    let commits = check.commits;
+    let events = check.events;
+    let torn = check.torn;
     Ok(Some(Report { commits, events, status, torn, problems }))
 }
 

@@ -220,7 +220,8 @@ impl Cursor {
 
     /// The intact commits at the front of `bytes`, their length, and what follows them.
     fn frames(&self, bytes: &[u8]) -> (Vec<Frame>, usize, Parsed) {
-        let (mut frames, mut done) = (Vec::new(), 0);
+        let mut frames = Vec::new();
+        let mut done = 0;
         loop {
             match format::parse(&bytes[done..], self.commits + 1 + frames.len() as u64) {
                 Parsed::Commit { closing, len } => {
@@ -269,13 +270,15 @@ impl Cursor {
         wanted.sort_unstable_by_key(|(span, _)| span.offset);
         let mut events = vec![Bytes::new(); at.len()];
         for run in wanted.chunk_by(|(a, _), (b, _)| b.offset <= a.end() + NEAR) {
-            let (start, end) = (run[0].0.offset, run[run.len() - 1].0.end());
+            let start = run[0].0.offset;
+            let end = run[run.len() - 1].0.end();
             let bytes = Bytes::from(self.read(start, (end - start) as usize)?);
             for &(span, index) in run {
                 let line = (span.offset - start) as usize..(span.end() - start) as usize;
                 if bytes.get(line.clone()).map(crc32fast::hash) != Some(span.crc) {
                     let detail = format!("event {} has changed since it was read", at[index]);
-                    let (place, offset) = (self.place(), span.offset);
+                    let place = self.place();
+                    let offset = span.offset;
                     return Err(StoreError::Damaged { place, offset, detail });
                 }
                 events[index] = bytes.slice(line);

@@ -24,7 +24,8 @@ pub(super) fn mailbox(tree: &TreeId) -> String {
 /// Keeps posting and deleting apart: posters share this lock, and a deleter holds it alone.
 pub(super) fn gate(folder: &Folder, lock: Lock) -> Result<Box<dyn File>> {
     let acquire = || {
-        let (mut gate, start) = (folder.disk.open(MAIL, Mode::Read)?, Instant::now());
+        let mut gate = folder.disk.open(MAIL, Mode::Read)?;
+        let start = Instant::now();
         while !gate.try_lock(lock)? {
             if start.elapsed() > GATE_PATIENCE {
                 return Err(io::Error::new(
@@ -42,15 +43,15 @@ pub(super) fn gate(folder: &Folder, lock: Lock) -> Result<Box<dyn File>> {
 pub(super) fn post(folder: &Folder, tree: &TreeId, body: Bytes) -> Result<bool> {
     let version = declared_format(&body);
     let lines = [body];
-    let mut letter = format::join(&lines, format::check(&lines, MAX_MAIL)?);
-    format::close(&mut letter, version, 1, Timestamp::default().after(folder.disk.now()));
+    let mut file = format::join(&lines, format::check(&lines, MAX_MAIL)?);
+    format::close(&mut file, version, 1, Timestamp::default().after(folder.disk.now()));
     let Some(mut journal) = Cursor::open(folder, tree)? else { return Ok(false) };
     if !journal.has_commit()? {
         return Ok(false);
     }
     let key = folder.unique_name();
     let draft = format!("{MAIL}/{tree}.{key}.{DRAFT}");
-    folder.write_new(&draft, &letter)?;
+    folder.write_new(&draft, &file)?;
     let delivered = deliver(&journal, &draft, &key);
     if !matches!(delivered, Ok(true)) {
         let _ = folder.remove(&draft);
@@ -155,7 +156,8 @@ pub(super) fn set_all_aside(folder: &Folder, tree: &TreeId) -> Result<()> {
 }
 
 fn set_aside(folder: &Folder, tree: &TreeId, key: &str, why: &str) -> Result<()> {
-    let (path, kept) = (format!("{}/{key}", mailbox(tree)), folder.aside_path(tree, "mail"));
+    let path = format!("{}/{key}", mailbox(tree));
+    let kept = folder.aside_path(tree, "mail");
     folder.rename(&path, &kept)?;
     tracing::warn!("{} {why}; it was moved to {}", folder.place(&path), folder.place(&kept));
     remove(folder, tree, &[])

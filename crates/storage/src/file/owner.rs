@@ -90,7 +90,8 @@ impl Owner {
             }
         };
         self.end = cursor.offset;
-        (cursor.offset, cursor.commits) = (0, 0);
+        cursor.offset = 0;
+        cursor.commits = 0;
         if !tail.is_empty() {
             self.set_aside(&tail)?;
         }
@@ -199,7 +200,8 @@ impl Owner {
         if self.end == 0 {
             return self.discard();
         }
-        let (folder, tree) = (self.cursor.folder.clone(), self.cursor.tree.clone());
+        let folder = self.cursor.folder.clone();
+        let tree = self.cursor.tree.clone();
         let audience = match rest {
             Rest::Runnable => Some(Audience::All),
             // Another process may outlive this one, and has to learn of the deadline.

@@ -30,7 +30,8 @@ pub(super) fn cut(folder: &Folder, tree: &TreeId, position: Position) -> Result<
     }
     folder.sync(ASIDE)?;
     replace(cursor)?;
-    let (original, kept_commits) = (folder.place(&original), cursor.commits);
+    let original = folder.place(&original);
+    let kept_commits = cursor.commits;
     Ok(Repair::Cut(Loss { original, kept_commits, kept_events, dropped }))
 }
 
@@ -44,7 +45,8 @@ fn pass_kept(owner: &mut Owner, position: Position) -> Result<u64> {
             if events + count > position {
                 return Ok(events);
             }
-            (events, rest) = (events + count, &rest[len..]);
+            events += count;
+            rest = &rest[len..];
             owner.cursor.offset += len as u64;
             owner.cursor.commits += 1;
         }
@@ -93,14 +95,17 @@ fn account(cursor: &Cursor, kept_events: u64, rest: &[u8]) -> Result<Vec<Dropped
         commit: cursor.commits,
     };
     // Where the ledger ends, and the last closing line and its number.
-    let (mut done, mut closed, mut highest) = (0, 0, cursor.commits);
+    let mut done = 0;
+    let mut closed = 0;
+    let mut highest = cursor.commits;
     for line in format::lines(rest) {
         if let Some(version) = format::newer_version(&rest[line.clone()]) {
             return Err(StoreError::Newer { place: cursor.place(), version });
         }
         let Some((at, closing)) = Closing::ending(&rest[line.clone()]) else { continue };
         let start = (line.start + at).checked_sub(closing.bytes).filter(|&start| start >= closed);
-        (closed, highest) = (line.end + 1, closing.number);
+        closed = line.end + 1;
+        highest = closing.number;
         if let Some(start) = start.filter(|&start| closing.vouches_for(&rest[start..line.end])) {
             ledger.add(&rest[done..start], closing.number.saturating_sub(1), false);
             ledger.add(&rest[start..closed], closing.number, true);
@@ -125,20 +130,24 @@ impl Ledger {
         let Some((_, body)) = bytes.split_last() else { return };
         let first = if intact { last } else { self.commit.saturating_add(1) };
         let commits = (first <= last).then_some(first..=last);
-        let (end, last_line) =
-            (self.offset + bytes.len() as u64, self.line + format::lines(body).count() as u64);
+        let end = self.offset + bytes.len() as u64;
+        let last_line = self.line + format::lines(body).count() as u64;
         match self.dropped.last_mut() {
             Some(Dropped { commits: Some(run), lines, bytes, intact: true })
                 if intact && run.end().checked_add(1) == Some(last) =>
             {
-                (*run, *lines, bytes.end) = (*run.start()..=last, *lines.start()..=last_line, end);
+                *run = *run.start()..=last;
+                *lines = *lines.start()..=last_line;
+                bytes.end = end;
             }
             _ => {
-                let (lines, bytes) = (self.line..=last_line, self.offset..end);
+                let lines = self.line..=last_line;
+                let bytes = self.offset..end;
                 self.dropped.push(Dropped { commits, lines, bytes, intact });
             }
         }
-        (self.offset, self.commit) = (end, last);
+        self.offset = end;
+        self.commit = last;
         self.line = last_line + u64::from(bytes.ends_with(b"\n"));
     }
 }

@@ -58,8 +58,8 @@ impl Times {
     pub(super) fn get(&self, tree: &str) -> Option<Timestamp> {
         let hash = hash(tree);
         let (millis, rest) = self.0.get(offset(hash) as usize..)?.split_first_chunk()?;
-        let (millis, check) =
-            (u64::from_le_bytes(*millis), u64::from_le_bytes(*rest.first_chunk()?));
+        let millis = u64::from_le_bytes(*millis);
+        let check = u64::from_le_bytes(*rest.first_chunk()?);
         (millis ^ hash == check).then(|| Timestamp::from_millis(millis))
     }
 }

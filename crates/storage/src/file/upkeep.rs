@@ -82,7 +82,8 @@ impl fmt::Display for Dropped {
         };
         let what = self.commits.as_ref().map_or("data".into(), |commits| span("commit", commits));
         let state = if self.intact { "intact" } else { "damaged" };
-        let (len, start) = (self.bytes.end - self.bytes.start, self.bytes.start);
+        let len = self.bytes.end - self.bytes.start;
+        let start = self.bytes.start;
         write!(f, "{state} {what} ({}, {len} bytes from byte {start})", span("line", &self.lines))
     }
 }

@@ -40,9 +40,12 @@ pub(super) fn notify(folder: &Folder, tree: &TreeId, audience: Audience) {
 }
 
 pub(super) fn start(folder: &Folder) -> Box<dyn Watch> {
-    let (hints, broken) = (Arc::<Hints>::default(), Arc::<AtomicBool>::default());
+    let hints = Arc::<Hints>::default();
+    let broken = Arc::<AtomicBool>::default();
     let report = {
-        let (hints, broken, own) = (hints.clone(), broken.clone(), format!("{:x}", folder.handle));
+        let hints = hints.clone();
+        let broken = broken.clone();
+        let own = format!("{:x}", folder.handle);
         move |change: Change<'_>| {
             broken.fetch_or(matches!(change, Change::Broken), Ordering::Relaxed);
             if let Some(hint) = hint_for(&change, &own) {

@@ -117,7 +117,8 @@ fn from_url(url: &str) -> Result<Settings, &'static str> {
     let (login, servers) = authority.rsplit_once('@').unwrap_or(("", authority));
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
     let (hosts, ports): (Vec<_>, Vec<_>) = servers.split(',').map(host_and_port).unzip();
-    let (host, port) = (hosts.join(","), ports.join(","));
+    let host = hosts.join(",");
+    let port = ports.join(",");
     let mut pairs = vec![("user", user), ("password", password), ("dbname", dbname)];
     pairs.extend([("host", host.as_str()), ("port", port.as_str())]);
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
@@ -157,7 +158,8 @@ fn from_pairs(mut text: &str) -> Result<Settings, &'static str> {
 
 /// The text before the first unescaped `end`, and what follows that, if there is one.
 fn unescape_until(text: &str, end: fn(char) -> bool) -> (String, Option<&str>) {
-    let (mut value, mut chars) = (String::new(), text.chars());
+    let mut value = String::new();
+    let mut chars = text.chars();
     while let Some(c) = chars.next() {
         match c {
             '\\' => value.extend(chars.next()),

@@ -66,7 +66,8 @@ impl Handle {
             return Ok(if create { Take::Busy } else { Take::Missing });
         };
         let Some(key) = db.get(&row, 0)? else { return Ok(Take::Busy) };
-        let (lease, head) = (leases.add(key, db.get(&row, 1)?, asked), db.get(&row, 2)?);
+        let lease = leases.add(key, db.get(&row, 1)?, asked);
+        let head = db.get(&row, 2)?;
         let reader = TreeReader::new(&self.shared, tree, key);
         let journal = Box::new(Leased::new(reader, lease, self.id, head, db.get(&row, 3)?));
         if head == 0 && !create {
@@ -100,7 +101,8 @@ impl Backend for Handle {
 
     async fn take(&self, tree: &TreeId, create: bool) -> Result<Take> {
         // A task of its own, so that a lease whose caller has gone is still given back.
-        let (handle, tree) = (self.clone(), tree.clone());
+        let handle = self.clone();
+        let tree = tree.clone();
         let taken = tokio::spawn(async move { handle.lease(&tree, create).await }).await;
         taken.map_err(|error| self.shared.db.failed("take a tree in", error.to_string()))?
     }

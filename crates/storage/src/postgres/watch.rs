@@ -103,7 +103,8 @@ impl Watch for DbWatch {
 }
 
 pub(super) async fn start(shared: &Arc<Shared>, handle: u64) -> Box<dyn Watch> {
-    let (hints, mut tasks) = (shared.notifier.local.add(handle), JoinSet::new());
+    let hints = shared.notifier.local.add(handle);
+    let mut tasks = JoinSet::new();
     tasks.spawn(poll(shared.clone(), hints.clone()));
     if !shared.options.poll_only {
         let (tried, first_try) = oneshot::channel();
@@ -139,7 +140,8 @@ impl Found {
 }
 
 async fn poll(shared: Arc<Shared>, hints: Arc<Hints>) {
-    let (mut found, mut was_down) = (Found::default(), false);
+    let mut found = Found::default();
+    let mut was_down = false;
     loop {
         let params: Params<'_> = &[
             (&shared.worker, Type::INT8),
@@ -174,7 +176,8 @@ async fn listen(
     hints: &Hints,
     tried: Option<oneshot::Sender<()>>,
 ) -> Result<(), Failure> {
-    let (address, own) = (&shared.db.address, shared.worker.to_string());
+    let address = &shared.db.address;
+    let own = shared.worker.to_string();
     let connected = timeout(CONNECT, address.config.connect(address.tls.clone())).await;
     let connected = connected.map_err(|error| Failure::Other(error.to_string()))?;
     let (client, mut connection) = connected.map_err(Failure::Postgres)?;

@@ -80,7 +80,8 @@ impl Writer {
         let statement = Statement { db, sql: append_sql(), lease };
         tasks.spawn(async move {
             while let Some(first) = queue.recv().await {
-                let (mut size, mut batch) = (first.append.events.len(), vec![first]);
+                let mut size = first.append.events.len();
+                let mut batch = vec![first];
                 while size < BATCH_BYTES && batch.len() < BATCH_COMMITS {
                     let Ok(job) = queue.try_recv() else { break };
                     size += job.append.events.len();
@@ -94,7 +95,8 @@ impl Writer {
 
     /// Waits out an outage for as long as the lease lasts. On an error, the commit may be there.
     pub(super) async fn append(&self, append: Append) -> Result<(), WriteError> {
-        let (lease, (reply, replied)) = (append.lease.clone(), oneshot::channel());
+        let lease = append.lease.clone();
+        let (reply, replied) = oneshot::channel();
         let _ = self.0.send(Job { append, reply });
         tokio::select! {
             biased;
@@ -146,10 +148,12 @@ impl Statement {
         let column = |get: fn(&Append) -> i64| -> Vec<i64> {
             batch.iter().map(|job| get(&job.append)).collect()
         };
-        let (keys, epochs) =
-            (column(|append| append.lease.key), column(|append| append.lease.epoch));
-        let (heads, firsts) = (column(|append| append.head), column(|append| append.first));
-        let (times, secs) = (column(|append| append.at), self.lease.as_secs_f64());
+        let keys = column(|append| append.lease.key);
+        let epochs = column(|append| append.lease.epoch);
+        let heads = column(|append| append.head);
+        let firsts = column(|append| append.first);
+        let times = column(|append| append.at);
+        let secs = self.lease.as_secs_f64();
         let events: Vec<&[u8]> = batch.iter().map(|job| &job.append.events[..]).collect();
         let params: Params<'_> = &[
             (&keys, Type::INT8_ARRAY),

@@ -16,7 +16,8 @@ pub(super) enum Node {
 
 /// Decides which unsynced changes survive. All and none are as likely as a mixture.
 fn survival(rng: &mut Rng) -> impl FnMut() -> bool + use<> {
-    let (odds, mut rng) = ([0.0, 0.5, 0.9, 1.0][rng.usize(..4)], rng.fork());
+    let odds = [0.0, 0.5, 0.9, 1.0][rng.usize(..4)];
+    let mut rng = rng.fork();
     move || rng.f64() < odds
 }
 
@@ -60,7 +61,8 @@ impl FileNode {
         if rng.bool() {
             self.cut = None;
         }
-        let (old, new) = (self.disk.len(), self.cache.len());
+        let old = self.disk.len();
+        let new = self.cache.len();
         let between = rng.usize(old.min(new)..=old.max(new));
         let len = [old, new, new, if new > old { between } else { old }][rng.usize(..4)];
         if len > new {

@@ -126,7 +126,8 @@ impl World {
 
     /// The nodes that some path leads to.
     fn named(&self) -> BTreeSet<NodeId> {
-        let (mut named, mut next) = (BTreeSet::new(), vec![ROOT]);
+        let mut named = BTreeSet::new();
+        let mut next = vec![ROOT];
         while let Some(id) = next.pop() {
             if let (true, Some((Node::Folder(folder), _))) = (named.insert(id), self.nodes.get(&id))
             {
