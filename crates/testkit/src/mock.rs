@@ -214,7 +214,7 @@ impl Shared {
         &self,
         count: usize,
         matches: impl Fn(&Request) -> bool,
-    ) -> Result<Vec<Arc<Request>>, String> {
+    ) -> Result<Vec<Arc<Request>>, WaitedInVain> {
         let (mut found, mut looked) = (Vec::new(), 0);
         self.wait(|state| {
             let new = &state.requests[looked..];
@@ -224,7 +224,7 @@ impl Shared {
         })
     }
 
-    fn wait<T>(&self, mut ready: impl FnMut(&State) -> Option<T>) -> Result<T, String> {
+    fn wait<T>(&self, mut ready: impl FnMut(&State) -> Option<T>) -> Result<T, WaitedInVain> {
         let deadline = Instant::now() + PATIENCE;
         let mut state = self.state();
         loop {
@@ -233,15 +233,28 @@ impl Shared {
             }
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {
                 let last = &state.requests[state.requests.len().saturating_sub(30)..];
-                return Err(format!(
-                    "the mock model waited in vain\nin flight: {}\nviolations: {:#?}\nlast requests: {last:#?}",
-                    state.total.now, state.violations
-                ));
+                return Err(WaitedInVain {
+                    in_flight: state.total.now,
+                    violations: state.violations.clone(),
+                    last_requests: last.to_vec(),
+                });
             };
             state =
                 self.changed.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0;
         }
     }
+}
+
+/// What a test waited for did not happen. The test panics with this, on its own thread.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the mock model waited in vain\nin flight: {in_flight}\nviolations: {violations:#?}\n\
+     last requests: {last_requests:#?}"
+)]
+struct WaitedInVain {
+    in_flight: usize,
+    violations: Vec<Violation>,
+    last_requests: Vec<Arc<Request>>,
 }
 
 /// A panic in a script or a predicate is reported where it happens, and must not spread.

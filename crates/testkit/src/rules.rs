@@ -10,18 +10,21 @@ use crate::reply::{End, Part, Reply};
 use crate::wire::{Item, Prompt, ensure};
 
 /// A request that the mock rejected before any script saw it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Violation {
     /// It broke a rule of the API. A script that panics is also recorded as this.
+    #[error("{0}")]
     Malformed(String),
     /// Its key was wrong or missing.
+    #[error("the key is wrong or missing")]
     WrongKey,
     /// Its prompt, of this many tokens, did not fit the window.
+    #[error("{0} tokens do not fit the window")]
     OverWindow(u64),
 }
 
 /// Checks names, arguments, and that each call is followed at once by exactly one result.
-pub(crate) fn check(prompt: &Prompt) -> Result<(), String> {
+pub(crate) fn check(prompt: &Prompt) -> Result<(), Violation> {
     ensure!(!prompt.model.is_empty(), "model is required");
     ensure!(!prompt.items.is_empty(), "at least one message is required");
     let mut offered = HashSet::new();
@@ -99,7 +102,7 @@ impl Ledger {
     }
 
     /// Checks that reasoning came back whole, in its place, and (if bound) after the same prefix.
-    pub(crate) fn check(&self, api: Api, prompt: &Prompt) -> Result<(), String> {
+    pub(crate) fn check(&self, api: Api, prompt: &Prompt) -> Result<(), Violation> {
         for (index, item) in prompt.items.iter().enumerate() {
             let Item::Assistant(parts) = item else { continue };
             let signed = parts.iter().any(

@@ -103,8 +103,10 @@ fn admit(
         state.ledger.check(api, &prompt)?;
         Ok(prompt)
     });
-    let prompt = checked
-        .map_err(|why| (Violation::Malformed(why.clone()), Reply::error(400, why).into()))?;
+    let prompt = checked.map_err(|violation| {
+        let reply = Reply::error(400, violation.to_string());
+        (violation, reply.into())
+    })?;
     let prefix = rules::prefix(&prompt, prompt.items.len());
     let request = Request::new(api, prompt, headers, body);
     if let Some(window) = state.window.filter(|window| request.tokens > *window) {

@@ -4,13 +4,14 @@ use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
 use super::{Item, Prompt, ensure, event, halves, header, list, only, string, texts};
+use crate::Violation;
 use crate::reply::{End, Part, Reply};
 use crate::rules::is_name;
 
 const FIELDS: &str =
     "model messages stream system tools tool_choice max_tokens thinking output_config temperature";
 
-pub(super) fn parse(headers: &HeaderMap, body: &Value) -> Result<Prompt, String> {
+pub(super) fn parse(headers: &HeaderMap, body: &Value) -> Result<Prompt, Violation> {
     only(body, FIELDS)?;
     ensure!(header(headers, "anthropic-version") == "2023-06-01", "anthropic-version is required");
     ensure!(body["max_tokens"].as_u64().is_some_and(|n| n > 0), "max_tokens is required");
@@ -36,7 +37,7 @@ pub(super) fn parse(headers: &HeaderMap, body: &Value) -> Result<Prompt, String>
                 ensure!(!dangling, "the final block of an assistant message cannot be thinking");
                 prompt.items.push(Item::Assistant(parts));
             }
-            role => return Err(format!("unexpected role {role}")),
+            role => return Err(Violation::Malformed(format!("unexpected role {role}"))),
         }
     }
     let ends = [prompt.items.first(), prompt.items.last()];
@@ -45,7 +46,7 @@ pub(super) fn parse(headers: &HeaderMap, body: &Value) -> Result<Prompt, String>
     Ok(prompt)
 }
 
-fn read_thinking(headers: &HeaderMap, body: &Value, prompt: &mut Prompt) -> Result<(), String> {
+fn read_thinking(headers: &HeaderMap, body: &Value, prompt: &mut Prompt) -> Result<(), Violation> {
     prompt.effort = string(&body["output_config"], "effort").ok();
     let effort = prompt.effort.as_deref().unwrap_or("high");
     ensure!(["low", "medium", "high", "xhigh", "max"].contains(&effort), "bad effort {effort}");
@@ -59,7 +60,7 @@ fn read_thinking(headers: &HeaderMap, body: &Value, prompt: &mut Prompt) -> Resu
     Ok(())
 }
 
-fn check_cache_marks(body: &Value) -> Result<(), String> {
+fn check_cache_marks(body: &Value) -> Result<(), Violation> {
     let content = list(&body["messages"]).iter().flat_map(|message| list(&message["content"]));
     let blocks = list(&body["tools"]).iter().chain(list(&body["system"])).chain(content);
     let marks = blocks.filter(|block| !block["cache_control"].is_null()).count();
@@ -67,7 +68,7 @@ fn check_cache_marks(body: &Value) -> Result<(), String> {
     Ok(())
 }
 
-fn user(block: &Value) -> Result<Item, String> {
+fn user(block: &Value) -> Result<Item, Violation> {
     match string(block, "type")?.as_str() {
         "text" => Ok(Item::User(filled(string(block, "text")?)?)),
         "tool_result" => {
@@ -77,11 +78,11 @@ fn user(block: &Value) -> Result<Item, String> {
             ensure!(!(is_error && text.is_empty()), "content cannot be empty if is_error is true");
             Ok(Item::Result { id: string(block, "tool_use_id")?, text, is_error })
         }
-        kind => Err(format!("a user message cannot hold a {kind} block")),
+        kind => Err(Violation::Malformed(format!("a user message cannot hold a {kind} block"))),
     }
 }
 
-fn assistant(block: &Value) -> Result<Part, String> {
+fn assistant(block: &Value) -> Result<Part, Violation> {
     match string(block, "type")?.as_str() {
         "text" => Ok(Part::Text(filled(string(block, "text")?)?)),
         "thinking" => {
@@ -95,11 +96,13 @@ fn assistant(block: &Value) -> Result<Part, String> {
             let (name, arguments) = (string(block, "name")?, block["input"].to_string());
             Ok(Part::Call { id: Some(id), name, arguments })
         }
-        kind => Err(format!("an assistant message cannot hold a {kind} block")),
+        kind => {
+            Err(Violation::Malformed(format!("an assistant message cannot hold a {kind} block")))
+        }
     }
 }
 
-fn filled(text: String) -> Result<String, String> {
+fn filled(text: String) -> Result<String, Violation> {
     ensure!(!text.trim().is_empty(), "text content blocks must contain non-whitespace text");
     Ok(text)
 }

@@ -5,12 +5,13 @@ use serde_json::{Value, json};
 use super::{
     Item, Prompt, check_cache_key, ensure, halves, list, only, string, texts, unflagged_result,
 };
+use crate::Violation;
 use crate::reply::{End, Part, Reply};
 
 const FIELDS: &str = "model messages stream stream_options tools tool_choice parallel_tool_calls \
     max_tokens max_completion_tokens reasoning_effort prompt_cache_key temperature";
 
-pub(super) fn parse(body: &Value) -> Result<Prompt, String> {
+pub(super) fn parse(body: &Value) -> Result<Prompt, Violation> {
     only(body, FIELDS)?;
     check_cache_key(body)?;
     ensure!(body["tools"] != json!([]), "tools must not be an empty list");
@@ -31,13 +32,17 @@ pub(super) fn parse(body: &Value) -> Result<Prompt, String> {
                 let id = string(message, "tool_call_id")?;
                 prompt.items.push(unflagged_result(id, content()?.concat()));
             }
-            role => return Err(format!("message {index} cannot have the role {role}")),
+            role => {
+                return Err(Violation::Malformed(format!(
+                    "message {index} cannot have the role {role}"
+                )));
+            }
         }
     }
     Ok(prompt)
 }
 
-fn assistant(message: &Value) -> Result<Item, String> {
+fn assistant(message: &Value) -> Result<Item, Violation> {
     only(message, "role content tool_calls reasoning_content reasoning")?;
     ensure!(message["tool_calls"] != json!([]), "tool_calls must not be an empty list");
     let mut parts = Vec::new();

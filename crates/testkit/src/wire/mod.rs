@@ -7,12 +7,13 @@ mod responses;
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
+use crate::Violation;
 use crate::reply::{Part, Reply};
 
 macro_rules! ensure {
     ($condition:expr, $($message:tt)+) => {
         if !$condition {
-            return Err(format!($($message)+));
+            return Err($crate::Violation::Malformed(format!($($message)+)));
         }
     };
 }
@@ -77,9 +78,10 @@ impl Api {
         }
     }
 
-    pub(crate) fn parse(self, headers: &HeaderMap, body: &[u8]) -> Result<Prompt, String> {
+    pub(crate) fn parse(self, headers: &HeaderMap, body: &[u8]) -> Result<Prompt, Violation> {
         ensure!(header(headers, "content-type") == "application/json", "the body must be JSON");
-        let body: Value = serde_json::from_slice(body).map_err(|e| format!("invalid JSON: {e}"))?;
+        let body: Value = serde_json::from_slice(body)
+            .map_err(|e| Violation::Malformed(format!("invalid JSON: {e}")))?;
         ensure!(body["stream"] == true, "this server only streams");
         match self {
             Self::Chat => chat::parse(&body),
@@ -132,8 +134,11 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-fn string(object: &Value, key: &str) -> Result<String, String> {
-    object[key].as_str().map(str::to_owned).ok_or_else(|| format!("{key} must be a string"))
+fn string(object: &Value, key: &str) -> Result<String, Violation> {
+    object[key]
+        .as_str()
+        .map(str::to_owned)
+        .ok_or_else(|| Violation::Malformed(format!("{key} must be a string")))
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -141,7 +146,7 @@ fn list(value: &Value) -> &[Value] {
 }
 
 /// The texts of a content field: one string, or a list of parts of type `kind`.
-fn texts(content: &Value, kind: &str) -> Result<Vec<String>, String> {
+fn texts(content: &Value, kind: &str) -> Result<Vec<String>, Violation> {
     if let Some(text) = content.as_str() {
         return Ok(vec![text.to_owned()]);
     }
@@ -154,14 +159,14 @@ fn texts(content: &Value, kind: &str) -> Result<Vec<String>, String> {
 }
 
 /// Rejects fields outside `known`, which is separated by spaces.
-fn only(object: &Value, known: &str) -> Result<(), String> {
+fn only(object: &Value, known: &str) -> Result<(), Violation> {
     for key in object.as_object().into_iter().flat_map(|object| object.keys()) {
         ensure!(known.split(' ').any(|name| name == key), "unknown parameter {key}");
     }
     Ok(())
 }
 
-fn check_cache_key(body: &Value) -> Result<(), String> {
+fn check_cache_key(body: &Value) -> Result<(), Violation> {
     let key = body["prompt_cache_key"].as_str().unwrap_or_default();
     ensure!(key.len() <= 64, "prompt_cache_key is longer than 64 characters");
     Ok(())

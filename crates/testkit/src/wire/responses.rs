@@ -6,12 +6,13 @@ use super::{
     Item, Prompt, check_cache_key, ensure, event, halves, list, only, string, texts,
     unflagged_result,
 };
+use crate::Violation;
 use crate::reply::{End, Part, Reply};
 
 const FIELDS: &str = "model input instructions stream store include tools tool_choice \
     parallel_tool_calls max_output_tokens reasoning prompt_cache_key temperature";
 
-pub(super) fn parse(body: &Value) -> Result<Prompt, String> {
+pub(super) fn parse(body: &Value) -> Result<Prompt, Violation> {
     only(body, FIELDS)?;
     check_cache_key(body)?;
     ensure!(body["store"] == false, "this server stores nothing, so store must be false");
@@ -40,7 +41,7 @@ pub(super) fn parse(body: &Value) -> Result<Prompt, String> {
     Ok(prompt)
 }
 
-fn read_item(item: &Value, items: &mut Vec<Item>) -> Result<(), String> {
+fn read_item(item: &Value, items: &mut Vec<Item>) -> Result<(), Violation> {
     let part = match (item["type"].as_str().unwrap_or("message"), item["role"].as_str()) {
         ("message", Some("user")) => {
             items.extend(texts(&item["content"], "input_text")?.into_iter().map(Item::User));
@@ -65,7 +66,11 @@ fn read_item(item: &Value, items: &mut Vec<Item>) -> Result<(), String> {
             ensure!(item["id"] == format!("rs_{signature}"), "item {} not found", item["id"]);
             Part::Reasoning { text: string(&item["summary"][0], "text")?, signature }
         }
-        (kind, role) => return Err(format!("unexpected item of type {kind} and role {role:?}")),
+        (kind, role) => {
+            return Err(Violation::Malformed(format!(
+                "unexpected item of type {kind} and role {role:?}"
+            )));
+        }
     };
     match items.last_mut() {
         Some(Item::Assistant(parts)) => parts.push(part),
