@@ -3,6 +3,7 @@
 pub mod definitions;
 pub mod model;
 mod runner;
+pub mod schema;
 pub mod text;
 pub mod tool;
 

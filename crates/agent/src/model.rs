@@ -128,6 +128,83 @@ pub enum ModelError {
     Refused(String),
 }
 
+/// A call that gave no reply, and what it had spent by then.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{error}")]
+pub struct FailedCall {
+    /// What went wrong.
+    pub error: ModelError,
+    /// What the provider had reported before the reply broke off. It is never an estimate.
+    pub usage: Usage,
+}
+
+impl From<ModelError> for FailedCall {
+    fn from(error: ModelError) -> Self {
+        Self { error, usage: Usage::default() }
+    }
+}
+
+/// Why a name gives no model to call. Whoever named it, a model included, can name another; only the
+/// operator can make this one work.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unavailable {
+    /// No model is named, and there is no provider.
+    #[error(
+        "no model is configured: set ANTHROPIC_API_KEY or OPENAI_API_KEY, or name a provider and a \
+         model in homing.toml"
+    )]
+    NoProvider,
+    /// No model is named, and this provider has no default.
+    #[error("no model is chosen: pass --model {0}/MODEL, or set `model` in homing.toml")]
+    NotChosen(String),
+    /// The name is neither an alias nor `provider/model`.
+    #[error("the model {name:?} must be written as PROVIDER/MODEL{}", choices(providers))]
+    Malformed {
+        /// As it was given.
+        name: String,
+        /// The providers that there are.
+        providers: Vec<String>,
+    },
+    /// Its provider is not in the config.
+    #[error(
+        "the model {name:?} names an unknown provider: add [providers.{provider}] to homing.toml{}",
+        choices(providers)
+    )]
+    UnknownProvider {
+        /// As it was given.
+        name: String,
+        /// The provider that it names.
+        provider: String,
+        /// The providers that there are.
+        providers: Vec<String>,
+    },
+    /// Its vendor's key is not in the environment.
+    #[error("the model {name:?} needs {variable} to be set")]
+    NoKey {
+        /// As it was given.
+        name: String,
+        /// The variable for the key.
+        variable: &'static str,
+    },
+    /// The config has a mistake, which this names with its remedy.
+    #[error("{0}")]
+    Misconfigured(String),
+    /// It could pass a dollar cap unseen.
+    #[error(
+        "max_cost_usd is set, but `{0}` has no price; give it one under [providers], or cap \
+         max_tokens instead"
+    )]
+    Unpriced(String),
+}
+
+fn choices(providers: &[String]) -> String {
+    if providers.is_empty() {
+        String::new()
+    } else {
+        format!(" (providers: {})", providers.join(", "))
+    }
+}
+
 /// One model at one provider.
 #[async_trait]
 pub trait Model: Send + Sync {
@@ -136,7 +213,7 @@ pub trait Model: Send + Sync {
         &self,
         request: Request<'_>,
         on_text: &(dyn for<'t> Fn(&'t str) + Send + Sync),
-    ) -> Result<Reply, ModelError>;
+    ) -> Result<Reply, FailedCall>;
 
     /// Fails as a call would, without making one, while the provider asks to be left alone.
     fn check_cooldown(&self) -> Result<(), ModelError>;
@@ -150,11 +227,11 @@ pub trait Model: Send + Sync {
 
 /// The configured providers.
 pub trait Models: Send + Sync {
-    /// The lasting `provider/model` name for a name or alias, or a message that says what to configure.
-    fn resolve(&self, name: &str) -> Result<String, String>;
+    /// The lasting `provider/model` name for a name or alias.
+    fn resolve(&self, name: &str) -> Result<String, Unavailable>;
 
-    /// The model named `provider/model`, or a message that says what to configure.
-    fn get(&self, name: &str) -> Result<Arc<dyn Model>, String>;
+    /// The model named `provider/model`.
+    fn get(&self, name: &str) -> Result<Arc<dyn Model>, Unavailable>;
 
     /// Takes every provider's key out of a text that is about to be stored or shown to a model.
     fn hide_keys(&self, text: &mut String);

@@ -10,7 +10,7 @@ use crate::history::Ids;
 const MAX_BYTES: usize = 8 << 20;
 const MAX_BLOCKS: usize = 10_000;
 
-pub(crate) type OnText<'a> = &'a (dyn for<'t> Fn(&'t str) + Send + Sync);
+type OnText<'a> = &'a (dyn for<'t> Fn(&'t str) + Send + Sync);
 
 /// What a server counted. `input` includes the other two input counts.
 #[derive(Clone, Copy, Default)]
@@ -34,8 +34,14 @@ pub(crate) struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub(crate) fn new(on_text: OnText<'a>) -> Self {
-        let (blocks, tokens) = (Vec::new(), Tokens::default());
-        Self { blocks, tokens, stop: None, is_closed: false, bytes: 0, on_text }
+        Self {
+            blocks: Vec::new(),
+            tokens: Tokens::default(),
+            stop: None,
+            is_closed: false,
+            bytes: 0,
+            on_text,
+        }
     }
 
     pub(crate) fn has_begun(&self) -> bool {
@@ -74,7 +80,8 @@ impl<'a> Draft<'a> {
     }
 
     pub(crate) fn push_call(&mut self, id: &str, name: &str) -> Result<usize, Fault> {
-        let (id, name) = (self.tally(id)?.to_owned(), self.tally(name)?.to_owned());
+        let id = self.tally(id)?.to_owned();
+        let name = self.tally(name)?.to_owned();
         self.push(Block::Call(ToolCall { id, name, arguments: String::new() }))
     }
 
@@ -120,9 +127,13 @@ impl<'a> Draft<'a> {
         }
     }
 
+    pub(crate) fn has_counts(&self) -> bool {
+        self.tokens.input > 0 || self.tokens.output > 0
+    }
+
     /// The server's counts or, so that budgets hold where it gave none, a token for four bytes.
     pub(crate) fn tokens_or_estimate(&self, prompt_bytes: usize) -> Tokens {
-        if self.tokens.input > 0 || self.tokens.output > 0 {
+        if self.has_counts() {
             return self.tokens;
         }
         let [input, output] = [prompt_bytes, self.bytes].map(|bytes| bytes.div_ceil(4) as u64);
@@ -136,7 +147,8 @@ impl<'a> Draft<'a> {
             // What a model began before it refused must not run.
             Block::Call(_) | Block::Opaque { .. } => !matches!(stop, Stop::Refusal(_)),
         });
-        let (mut ids, last) = (None, self.blocks.len().saturating_sub(1));
+        let mut ids = None;
+        let last = self.blocks.len().saturating_sub(1);
         for (index, block) in self.blocks.iter_mut().enumerate() {
             let Block::Call(call) = block else { continue };
             call.id = ids.get_or_insert_with(|| Ids::used_in(history)).claim(&call.id);

@@ -35,14 +35,24 @@ impl Endpoint {
     ) -> Self {
         let path = api.path(url.0.path());
         url.0.set_path(&path);
-        let (client, cooldown) = (OnceCell::new(), Mutex::new(None));
-        Self { name: name.to_owned(), api, url, key, timeouts, client, cooldown }
+        Self {
+            name: name.to_owned(),
+            api,
+            url,
+            key,
+            timeouts,
+            client: OnceCell::new(),
+            cooldown: Mutex::new(None),
+        }
     }
 
     /// A request that lacks only its body, unless none may be sent now.
     pub(crate) async fn request(&self) -> Result<RequestBuilder, ModelError> {
         let (header, scheme) = self.api.key_header();
-        let key = self.key.header(&self.name, scheme).map_err(ModelError::NeedsOperator)?;
+        let key = self
+            .key
+            .header(&self.name, scheme)
+            .map_err(|error| ModelError::NeedsOperator(error.to_string()))?;
         let client = self.client.get_or_try_init(|| self.connect()).await?;
         self.check_cooldown()?;
         let request = client

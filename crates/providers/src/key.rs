@@ -5,6 +5,8 @@ use std::fmt;
 
 use reqwest::header::HeaderValue;
 
+use crate::error::SetupError;
+
 /// Any run of this many bytes from the key is hidden, since servers also echo keys in part.
 const TELLTALE: usize = 8;
 
@@ -28,15 +30,18 @@ impl Key {
         &self,
         provider: &str,
         scheme: &str,
-    ) -> Result<Option<HeaderValue>, String> {
+    ) -> Result<Option<HeaderValue>, SetupError> {
         let Some(variable) = &self.variable else { return Ok(None) };
         if self.secret.is_empty() {
-            return Err(format!("provider {provider} has no key: set {variable}"));
+            return Err(SetupError::NoKey {
+                provider: provider.to_owned(),
+                variable: variable.clone(),
+            });
         }
         let value = HeaderValue::try_from(format!("{scheme}{}", self.secret)).ok();
-        let mut value = value.filter(|_| self.secret.is_ascii()).ok_or_else(|| {
-            format!("{variable} holds a character that no key has: copy the key again")
-        })?;
+        let mut value = value
+            .filter(|_| self.secret.is_ascii())
+            .ok_or_else(|| SetupError::GarbledKey { variable: variable.clone() })?;
         value.set_sensitive(true);
         Ok(Some(value))
     }
@@ -56,7 +61,8 @@ impl Key {
             return text.to_owned();
         }
         let pieces: HashSet<_> = self.secret.as_bytes().windows(width).collect();
-        let (mut clean, mut hidden_until) = (String::new(), None);
+        let mut clean = String::new();
+        let mut hidden_until = None;
         for (at, character) in text.char_indices() {
             if text.as_bytes().get(at..at + width).is_some_and(|piece| pieces.contains(piece)) {
                 if hidden_until.is_none_or(|end| at > end) {

@@ -6,6 +6,7 @@ mod api;
 mod config;
 mod draft;
 mod endpoint;
+mod error;
 mod fault;
 mod history;
 mod json;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use homing_agent::model::{Model, ModelError, Reply, Request, Stop};
+use homing_agent::model::{FailedCall, Model, ModelError, Reply, Request, Stop};
+use homing_agent::text::decode_lossy;
 use homing_domain::Usage;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{RequestBuilder, Response};
@@ -12,7 +13,7 @@ use tokio::time::timeout;
 
 use crate::api::{Decoder, Target};
 use crate::config::Settings;
-use crate::draft::{Draft, OnText, Tokens};
+use crate::draft::{Draft, Tokens};
 use crate::endpoint::Endpoint;
 use crate::fault::{Complaint, Fault, quote};
 use crate::sse::{Event, Events};
@@ -35,13 +36,27 @@ impl Model for HttpModel {
         &self,
         request: Request<'_>,
         on_text: &(dyn for<'t> Fn(&'t str) + Send + Sync),
-    ) -> Result<Reply, ModelError> {
+    ) -> Result<Reply, FailedCall> {
         let http = self.endpoint.request().await?;
         let limit = self.endpoint.timeouts.reply.0;
-        let reply = timeout(limit, self.call(http, request, on_text)).await;
-        reply
-            .unwrap_or(Err(Fault::TimedOut { what: "had not finished", key: "reply", limit }))
-            .map_err(|fault| fault.explain(&self.endpoint, &self.name))
+        // It outlives the call, so that its counts survive a failure or the timeout.
+        let mut draft = Draft::new(on_text);
+        let fault = match timeout(limit, self.call(http, request, &mut draft)).await {
+            Ok(Ok((stop, usage))) => {
+                return Ok(Reply {
+                    blocks: draft.into_blocks(&stop, request.messages),
+                    stop,
+                    usage,
+                });
+            }
+            Ok(Err(fault)) => fault,
+            Err(_) => Fault::TimedOut { what: "had not finished", key: "reply", limit },
+        };
+        let error = fault.explain(&self.endpoint, &self.name);
+        if draft.has_counts() {
+            return Err(FailedCall { error, usage: self.usage(draft.tokens) });
+        }
+        Err(error.into())
     }
 
     fn check_cooldown(&self) -> Result<(), ModelError> {
@@ -62,8 +77,8 @@ impl HttpModel {
         &self,
         http: RequestBuilder,
         request: Request<'_>,
-        on_text: OnText<'_>,
-    ) -> Result<Reply, Fault> {
+        draft: &mut Draft<'_>,
+    ) -> Result<(Stop, Usage), Fault> {
         let Endpoint { api, url, key, .. } = &*self.endpoint;
         let target = Target { model: &self.name, host: url.host(), settings: self.settings };
         let body = api.encode(&target, &request).map_err(Fault::Unsendable)?;
@@ -71,20 +86,19 @@ impl HttpModel {
         let response = self.patiently(false, api.headers(&target, http).body(body).send()).await?;
         let response = expect_stream(response).await?;
 
-        let (mut decoder, mut draft) = (api.decoder(&target), Draft::new(on_text));
-        let read = self.read(response, &mut *decoder, &mut draft).await;
+        let mut decoder = api.decoder(&target);
+        let read = self.read(response, &mut *decoder, draft).await;
         // Once the server has said why the reply ended, a lost connection loses only the counts.
         let mut stop = match (read, draft.stop.take()) {
             (Ok(()) | Err(Fault::Connection(_) | Fault::TimedOut { .. }), Some(stop)) => stop,
             (Ok(()), None) => return Err(Fault::Broken("ended its reply early")),
             (Err(fault), _) => return Err(fault),
         };
-        decoder.finish(&mut draft)?;
+        decoder.finish(draft)?;
         if let Stop::Refusal(reason) = &mut stop {
             *reason = quote(key, reason);
         }
-        let usage = self.usage(draft.tokens_or_estimate(prompt_bytes));
-        Ok(Reply { blocks: draft.into_blocks(&stop, request.messages), stop, usage })
+        Ok((stop, self.usage(draft.tokens_or_estimate(prompt_bytes))))
     }
 
     async fn read(
@@ -141,6 +155,11 @@ impl HttpModel {
 }
 
 fn decode(event: &Event, decoder: &mut dyn Decoder, draft: &mut Draft<'_>) -> Result<(), Fault> {
+    let parsed = json::parse(&event.data);
+    // First, because the event that ends a reply with an error may also say what it spent.
+    if let Some((value, _)) = &parsed {
+        decoder.count_tokens(value, draft);
+    }
     if event.is_error {
         return Err(Fault::Complaint(Complaint::from_body(None, &event.data)));
     }
@@ -149,8 +168,7 @@ fn decode(event: &Event, decoder: &mut dyn Decoder, draft: &mut Draft<'_>) -> Re
         draft.is_closed = true;
         return Ok(());
     }
-    let (value, text) =
-        json::parse(&event.data).ok_or(Fault::Broken("sent an event that is not JSON"))?;
+    let (value, text) = parsed.ok_or(Fault::Broken("sent an event that is not JSON"))?;
     if Complaint::is_in(&value) {
         return Err(Fault::Complaint(Complaint::from_json(None, &value)));
     }
@@ -174,7 +192,7 @@ async fn expect_stream(mut response: Response) -> Result<Response, Fault> {
     };
     // The status says enough if the body never comes.
     let _ = timeout(ERROR_PATIENCE, reading).await;
-    let body = String::from_utf8_lossy(&body);
+    let body = decode_lossy(&body);
     if status.is_success() && !json::parse(&body).is_some_and(|(json, _)| Complaint::is_in(&json)) {
         return Err(Fault::NotAStream);
     }

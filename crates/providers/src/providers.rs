@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use homing_agent::model::{Model, Models};
+use homing_agent::model::{Model, Models, Unavailable};
 use reqwest::Url;
 
 use crate::api::Api;
 use crate::config::{BaseUrl, ProviderConfig};
 use crate::endpoint::Endpoint;
+use crate::error::SetupError;
 use crate::key::Key;
 use crate::model::HttpModel;
 
@@ -70,7 +71,7 @@ pub struct Providers {
 struct Provider {
     config: ProviderConfig,
     /// An error is reported when the provider is used, so that it stops no other.
-    endpoint: Result<Arc<Endpoint>, String>,
+    endpoint: Result<Arc<Endpoint>, SetupError>,
 }
 
 impl Providers {
@@ -92,7 +93,7 @@ impl Providers {
         Self { providers: providers.collect() }
     }
 
-    /// The model to use when no file names one, or a message that says how to get one.
+    /// The model to use when no file names one.
     pub fn default_model(&self) -> Result<String, String> {
         let vendor = VENDORS.iter().find(|vendor| {
             let provider = self.providers.get(vendor.name);
@@ -100,12 +101,8 @@ impl Providers {
         });
         match (vendor, self.providers.keys().next()) {
             (Some(vendor), _) => Ok(format!("{}/{}", vendor.name, vendor.default_model)),
-            (None, Some(name)) => Err(format!(
-                "no model is chosen: pass --model {name}/MODEL, or set `model` in homing.toml"
-            )),
-            (None, None) => Err("no model is configured: set ANTHROPIC_API_KEY or \
-                OPENAI_API_KEY, or name a provider and a model in homing.toml"
-                .to_owned()),
+            (None, Some(name)) => Err(Unavailable::NotChosen(name.clone()).to_string()),
+            (None, None) => Err(Unavailable::NoProvider.to_string()),
         }
     }
 
@@ -113,7 +110,7 @@ impl Providers {
     ///
     /// Store this rather than the alias, whose meaning moves on with new releases.
     pub fn resolve(&self, name: &str) -> Result<String, String> {
-        self.find(name).map(|(_, endpoint, model)| format!("{}/{model}", endpoint.name))
+        Models::resolve(self, name).map_err(|error| error.to_string())
     }
 
     /// The environment variables that hold keys, to be kept out of child processes.
@@ -130,47 +127,48 @@ impl Providers {
             Ok(endpoint) => endpoint.key.header(&endpoint.name, "").err(),
             Err(problem) => Some(problem.clone()),
         });
-        problems.collect()
+        problems.map(|problem| problem.to_string()).collect()
     }
 
     fn find<'a>(
         &self,
         name: &'a str,
-    ) -> Result<(&ProviderConfig, &Arc<Endpoint>, &'a str), String> {
+    ) -> Result<(&ProviderConfig, &Arc<Endpoint>, &'a str), Unavailable> {
         let name = name.trim();
         let by_vendor = || {
             let owns = |v: &&Vendor| name.starts_with(v.prefix) || v.alias(name).is_some();
             VENDORS.iter().find(owns).map(|vendor| (vendor.name, name))
         };
         let parts = name.split_once('/').or_else(by_vendor).filter(|(_, model)| !model.is_empty());
-        let (provider, model) = parts.ok_or_else(|| {
-            format!("the model {name:?} must be written as PROVIDER/MODEL{}", self.choices())
-        })?;
+        let providers = || self.providers.keys().cloned().collect();
+        let Some((provider, model)) = parts else {
+            return Err(Unavailable::Malformed { name: name.to_owned(), providers: providers() });
+        };
         let vendor = Vendor::named(provider);
         let found = self.providers.get(provider).ok_or_else(|| match vendor {
-            Some(vendor) => format!("the model {name:?} needs {} to be set", vendor.key_variable),
-            None => format!(
-                "the model {name:?} names an unknown provider: \
-                 add [providers.{provider}] to homing.toml{}",
-                self.choices()
-            ),
+            Some(vendor) => {
+                Unavailable::NoKey { name: name.to_owned(), variable: vendor.key_variable }
+            }
+            None => Unavailable::UnknownProvider {
+                name: name.to_owned(),
+                provider: provider.to_owned(),
+                providers: providers(),
+            },
         })?;
         let model = vendor.and_then(|vendor| vendor.alias(model)).unwrap_or(model);
-        Ok((&found.config, found.endpoint.as_ref()?, model))
-    }
-
-    fn choices(&self) -> String {
-        let names: Vec<_> = self.providers.keys().map(String::as_str).collect();
-        if names.is_empty() { String::new() } else { format!(" (providers: {})", names.join(", ")) }
+        match &found.endpoint {
+            Ok(endpoint) => Ok((&found.config, endpoint, model)),
+            Err(error) => Err(Unavailable::Misconfigured(error.to_string())),
+        }
     }
 }
 
 impl Models for Providers {
-    fn resolve(&self, name: &str) -> Result<String, String> {
-        Providers::resolve(self, name)
+    fn resolve(&self, name: &str) -> Result<String, Unavailable> {
+        self.find(name).map(|(_, endpoint, model)| format!("{}/{model}", endpoint.name))
     }
 
-    fn get(&self, name: &str) -> Result<Arc<dyn Model>, String> {
+    fn get(&self, name: &str) -> Result<Arc<dyn Model>, Unavailable> {
         let (config, endpoint, model) = self.find(name)?;
         let aliases = Vendor::named(&endpoint.name).map_or(&[][..], |vendor| vendor.aliases);
         let alias = aliases.iter().find(|(_, full)| *full == model).map_or(model, |pair| pair.0);
@@ -179,8 +177,9 @@ impl Models for Providers {
     }
 
     fn hide_keys(&self, text: &mut String) {
-        let endpoints = self.providers.values().flat_map(|provider| &provider.endpoint);
-        endpoints.for_each(|endpoint| endpoint.key.hide(text));
+        for endpoint in self.providers.values().flat_map(|provider| &provider.endpoint) {
+            endpoint.key.hide(text);
+        }
     }
 }
 
@@ -188,9 +187,9 @@ fn endpoint(
     name: &str,
     config: &ProviderConfig,
     env: &impl Fn(&str) -> Option<String>,
-) -> Result<Endpoint, String> {
+) -> Result<Endpoint, SetupError> {
     if name.is_empty() || name.contains('/') {
-        return Err(format!("rename the provider {name:?}: a name is not empty and has no slash"));
+        return Err(SetupError::Name(name.to_owned()));
     }
     // A vendor's key goes to another URL from a file only if that file asks for it by name.
     let (base, usual_variable) = match (&config.base_url, Vendor::named(name)) {
@@ -201,15 +200,13 @@ fn endpoint(
         }
         (None, Some(vendor)) => {
             let url = env(vendor.url_variable).unwrap_or_else(|| vendor.url.to_owned());
-            let base =
-                BaseUrl::try_from(url).map_err(|e| format!("{}: {e}", vendor.url_variable))?;
+            let base = BaseUrl::try_from(url).map_err(|problem| SetupError::UrlVariable {
+                variable: vendor.url_variable,
+                problem,
+            })?;
             (base, Some(vendor.key_variable))
         }
-        (None, None) => {
-            return Err(format!(
-                "[providers.{name}] needs a base_url, like \"http://127.0.0.1:8080/v1\""
-            ));
-        }
+        (None, None) => return Err(SetupError::NoBaseUrl(name.to_owned())),
     };
     let api = config.api.unwrap_or(match (name, base.host()) {
         ("anthropic", _) | (_, "api.anthropic.com") => Api::Anthropic,

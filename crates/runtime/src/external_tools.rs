@@ -75,6 +75,8 @@ impl ExternalTool {
             return Err(Fault::NotAnObject);
         }
         let schema = Value::from(self.parameters.clone());
-        jsonschema::validator_for(&schema).map(drop).map_err(|error| Fault::BadSchema(error.into()))
+        // Offline, so that no feature which another crate turns on can have a `$ref` fetched.
+        let validator = jsonschema::options().offline().build(&schema);
+        validator.map(drop).map_err(|error| Fault::BadSchema(error.into()))
     }
 }

@@ -67,7 +67,7 @@ impl Homing {
             return Err(Error::new(ErrorKind::Invalid, message));
         }
         let mut labels = shared.labels.clone();
-        labels.append(&mut task.labels);
+        labels.extend(task.labels.clone());
         let limits = task.limits;
         let root = shared.runner.resolve(task, None)?;
         root.check()?;

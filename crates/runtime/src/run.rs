@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use homing_domain::{Decision, Json, OpenCall, RunId, SessionId, TreeLimits};
+use homing_domain::{Decision, Json, OpenCall, RequestKind, RunId, SessionId, TreeLimits};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot};
@@ -38,6 +38,7 @@ pub(crate) struct Update {
     pub(crate) limits: TreeLimits,
     pub(crate) max_cost_usd: Option<f64>,
     pub(crate) turns: u32,
+    pub(crate) is_out_of_turns: bool,
     pub(crate) retries: u32,
     pub(crate) tree_turn: u64,
     pub(crate) over: bool,
@@ -51,6 +52,8 @@ pub struct Call {
     pub id: String,
     /// The answer to its request, if it made one.
     pub decision: Option<Decision>,
+    /// The kind of that request. A call may make another once one is decided, and this is its latest.
+    pub request: Option<RequestKind>,
 }
 
 type Admit<Item> = Box<dyn Fn(Envelope) -> Item + Send + Sync>;
@@ -93,7 +96,7 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
             turns: 0,
             retries: 0,
             tree_turn: 0,
-            admitted: launch.update.calls.is_empty(),
+            admitted: launch.update.calls.is_empty() && !launch.update.is_out_of_turns,
             whole: false,
             over: false,
             uncommitted: false,
@@ -224,8 +227,11 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
                 Loaded::Item(json) => json.parse().map_err(|e| Error::json("a stored item", e))?,
             });
         }
-        let call =
-            |open: OpenCall| Call { id: open.id, decision: open.request.and_then(|r| r.decision) };
+        let call = |open: OpenCall| Call {
+            id: open.id,
+            request: open.request.as_ref().map(|r| r.kind),
+            decision: open.request.and_then(|r| r.decision),
+        };
         self.calls = update.calls.into_iter().map(call).collect();
         self.turns = update.turns;
         self.tree_turn = update.tree_turn;

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use homing_domain::{Json, TreeLimits};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+
+use crate::{Labels, Result};
 
 /// Work for a new session. Plain text converts to one.
 #[derive(Clone, Debug)]
@@ -81,6 +84,12 @@ impl Task {
     /// The agent that was asked for.
     pub fn agent(&self) -> Option<&str> {
         self.agent.as_deref()
+    }
+
+    /// What was given to [`Task::with_label`] under this name.
+    #[doc(hidden)]
+    pub fn label<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        Labels(&self.labels).get(name)
     }
 
     /// What was given to [`Task::with_limits`].

@@ -41,6 +41,42 @@ fn an_unpriced_model_makes_the_cost_null_and_is_refused_under_a_dollar_cap() {
 }
 
 #[test]
+#[cfg(feature = "server")]
+fn an_unpriced_model_is_refused_under_a_trees_own_cap() {
+    let mock = MockModel::start(|request| match request.turn() {
+        0 => Reply::call("spawn_agent", json!({"task": "c", "model": "mock/free"})),
+        _ => Reply::text(request.news()),
+    });
+    let machine = Machine::with_model(&mock, "models.test.price = { input = 1, output = 1 }");
+    let served = crate::service::Served::with(&machine, &[]);
+    let job = json!({"task": "p", "model": "mock/free", "max_cost_usd": 5});
+    let (status, body) = served.open("POST", "/v1/jobs", &job.to_string());
+    let body = std::io::read_to_string(body).unwrap();
+    assert!(status == 400 && body.contains("has no price"), "{status} {body}");
+
+    served.post("/v1/jobs", json!({"id": "p", "task": "p", "max_cost_usd": 5}));
+    assert!(served.finished("p")["output"].as_str().unwrap().contains("has no price"));
+    assert!(mock.requests_for("c").is_empty());
+}
+
+#[test]
+fn replies_that_break_off_count_toward_the_budget() {
+    let broken = || Reply::text("half").usage(1000, 1).then_error("boom");
+    for api in [Api::Anthropic, Api::Responses] {
+        let mock = MockModel::replying([broken()]);
+        let machine = Machine::with_api(&mock, api, "[limits]\nmax_tokens = 1000");
+        let line = machine.homing(RUN).exits(3).says("max_tokens").json();
+        assert_eq!((mock.requests().len(), &line["usage"]["input_tokens"]), (1, &json!(1000)));
+    }
+    // The call that breaks off is the summary's.
+    let mock = MockModel::replying([busy(), Reply::error(413, "too long"), broken()]);
+    let machine = Machine::with_api(&mock, Api::Responses, "[limits]\nmax_tokens = 2000");
+    let line = machine.homing(RUN).exits(3).says("max_tokens").json();
+    assert!(mock.requests()[2].task.starts_with("Summarise"));
+    assert_eq!((mock.requests().len(), &line["usage"]["input_tokens"]), (3, &json!(1900)));
+}
+
+#[test]
 fn turns_are_counted_across_a_kill() {
     let mock = MockModel::replying([busy(), busy(), Reply::silence(), busy()]);
     let machine = Machine::with_model(&mock, "[limits]\nmax_turns = 4");

@@ -2,7 +2,11 @@
 
 mod budgets;
 mod chat;
+mod checks;
 mod context;
+#[cfg(feature = "server")]
+mod external;
+mod orchestration;
 mod providers;
 mod real_model;
 mod roles;

@@ -10,9 +10,10 @@ use serde_json::Value;
 
 use super::catalog::{GUARDIAN, built_in};
 use super::definition::is_default;
+use super::error::{InvalidAgent, InvalidKey, InvalidReport};
 use super::instructions::inside;
-use super::tool_names::misspelt;
-use super::tool_rules::ToolRules;
+use super::tool_names::{is_foreign, misspelt};
+use super::tool_rules::{Limit, ToolRules};
 use super::{Definition, Guardian, Isolation, Kind, Report, read_text};
 
 const MAX_SCHEMA_BYTES: usize = 256 * 1024;
@@ -52,18 +53,6 @@ enum GuardianConfig {
     Named(String),
 }
 
-/// A mistake in an agent's definition.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("`{key}` of agent `{agent}`: {message}")]
-pub struct InvalidAgent {
-    /// The agent's name, as written.
-    pub agent: String,
-    /// The key at fault.
-    pub key: &'static str,
-    /// What is wrong with it.
-    pub message: String,
-}
-
 /// Where a definition stands.
 pub(super) struct Place<'a> {
     /// A schema's path is relative to this file.
@@ -71,8 +60,6 @@ pub(super) struct Place<'a> {
     /// The workspace, if the file is one of its own and so may name nothing outside it.
     pub(super) confine: Option<&'a Path>,
 }
-
-type Fault = (&'static str, String);
 
 impl AgentConfig {
     /// `rules` holds whatever was said of tools in another program's keys.
@@ -82,11 +69,7 @@ impl AgentConfig {
         place: &Place<'_>,
         rules: &mut ToolRules<'_>,
     ) -> Result<Definition, InvalidAgent> {
-        self.definition(name, place, rules).map_err(|(key, message)| InvalidAgent {
-            agent: name.to_owned(),
-            key,
-            message,
-        })
+        self.definition(name, place, rules).map_err(|mistake| mistake.of(name))
     }
 
     fn definition(
@@ -94,15 +77,17 @@ impl AgentConfig {
         name: &str,
         place: &Place<'_>,
         rules: &mut ToolRules<'_>,
-    ) -> Result<Definition, Fault> {
+    ) -> Result<Definition, InvalidKey> {
         let name = homing_domain::slug(name.trim());
         // Changing one key of a built-in agent keeps the rest.
         let base = built_in().into_iter().find(|agent| agent.name == name).unwrap_or_default();
         self.read_tools(rules)?;
-        let (tools, read_only) = rules.finish();
+        let (tools, limit) = rules.finish();
+        let is_read_only = limit == Limit::ReadOnly || self.read_only || base.read_only;
+        let names_external = tools.external.iter().any(|name| !is_foreign(name));
         let kind = self.kind()?;
         if self.timeout.is_some_and(|timeout| timeout.is_zero()) {
-            return Err(("timeout", "it must be more than zero".to_owned()));
+            return Err(InvalidKey::ZeroTimeout);
         }
         Ok(Definition {
             name,
@@ -111,13 +96,14 @@ impl AgentConfig {
             model: text(&self.model).filter(|model| !model.eq_ignore_ascii_case("inherit")),
             effort: text(&self.effort).map(|e| e.to_lowercase()).filter(|e| e != "inherit"),
             tools: if is_default(&tools) { base.tools } else { tools },
-            read_only: read_only || self.read_only || base.read_only,
+            read_only: is_read_only || limit == Limit::NamesNoWriter,
+            external_side_effects: !is_read_only && limit == Limit::NamesNoWriter && names_external,
             orchestration_only: self.orchestration_only,
             max_turns: self.max_turns.map(NonZeroU32::get),
             timeout: self.timeout,
             write_paths: self.write_paths()?,
             isolation: self.isolation,
-            report: self.report(place).map_err(|message| ("report", message))?,
+            report: self.report(place)?,
             guardian: self.guardian()?,
             inputs: self.inputs()?,
             kind,
@@ -126,7 +112,7 @@ impl AgentConfig {
     }
 
     /// In Homing's own keys, a misspelt tool is a mistake rather than another program's tool.
-    fn read_tools(&self, rules: &mut ToolRules<'_>) -> Result<(), Fault> {
+    fn read_tools(&self, rules: &mut ToolRules<'_>) -> Result<(), InvalidKey> {
         for (key, list) in [("tools", &self.tools), ("deny_tools", &self.deny_tools)] {
             let Some(list) = list else { continue };
             let list = Value::from(list.as_slice());
@@ -137,76 +123,74 @@ impl AgentConfig {
             }
             if let Some((name, meant)) = rules.unknown.iter().find_map(|n| Some((n, misspelt(n)?)))
             {
-                return Err((key, format!("there is no tool `{name}`; did you mean `{meant}`?")));
+                return Err(InvalidKey::MisspeltTool { key, name: name.clone(), meant });
             }
         }
         Ok(())
     }
 
-    fn kind(&self) -> Result<Kind, Fault> {
+    fn kind(&self) -> Result<Kind, InvalidKey> {
         let argv = |key, argv: &[String]| match argv.first() {
             Some(program) if !program.trim().is_empty() => Ok(argv.to_vec()),
-            _ => {
-                Err((key, "give a program and its arguments, as [\"cargo\", \"test\"]".to_owned()))
-            }
+            _ => Err(InvalidKey::NoProgram { key }),
         };
         match (&self.command, &self.program) {
-            (Some(_), Some(_)) => {
-                Err(("program", "give `command` or `program`, not both".to_owned()))
-            }
+            (Some(_), Some(_)) => Err(InvalidKey::CommandAndProgram),
             (Some(command), None) => {
                 Ok(Kind::Command { argv: argv("command", command)?, repeatable: self.repeatable })
             }
-            _ if self.repeatable => Err(("repeatable", "it needs `command`".to_owned())),
+            _ if self.repeatable => {
+                Err(InvalidKey::Alone { key: "repeatable", needs: "`command`" })
+            }
             (None, Some(program)) => Ok(Kind::Program { argv: argv("program", program)? }),
-            _ if !self.env.is_empty() => Err(("env", "it needs `command` or `program`".to_owned())),
+            _ if !self.env.is_empty() => {
+                Err(InvalidKey::Alone { key: "env", needs: "`command` or `program`" })
+            }
             (None, None) => Ok(Kind::Model),
         }
     }
 
-    fn write_paths(&self) -> Result<Option<Vec<PathBuf>>, Fault> {
+    fn write_paths(&self) -> Result<Option<Vec<PathBuf>>, InvalidKey> {
         let check = |path: &PathBuf| {
             let text = path.to_string_lossy();
             if text.contains('*') {
-                return Err((
-                    "write_paths",
-                    format!("{text:?} is a pattern; name a file or folder"),
-                ));
+                return Err(InvalidKey::WritePathIsPattern(text.into_owned()));
             }
             relative("write_paths", &text).map(PathBuf::from)
         };
         self.write_paths.as_ref().map(|paths| paths.iter().map(check).collect()).transpose()
     }
 
-    fn inputs(&self) -> Result<Vec<String>, Fault> {
+    fn inputs(&self) -> Result<Vec<String>, InvalidKey> {
         let check = |glob: &String| {
             let glob = relative("inputs", glob)?;
-            globset::Glob::new(&glob).map_err(|error| ("inputs", error.to_string()))?;
+            globset::Glob::new(&glob)?;
             Ok(glob)
         };
         self.inputs.iter().map(check).collect()
     }
 
-    fn report(&self, place: &Place<'_>) -> Result<Option<Report>, String> {
+    fn report(&self, place: &Place<'_>) -> Result<Option<Report>, InvalidReport> {
         let schema = match &self.report {
             None | Some(Value::Bool(false)) => return Ok(None),
             Some(Value::Bool(true)) => return Ok(Some(Report::Default)),
             Some(Value::String(text)) => match text.trim() {
                 "default" => return Ok(Some(Report::Default)),
-                json if json.starts_with('{') => serde_json::from_str(json)
-                    .map_err(|error| format!("not valid JSON: {error}"))?,
+                json if json.starts_with('{') => {
+                    serde_json::from_str(json).map_err(InvalidReport::NotJson)?
+                }
                 path => schema_file(path, place)?,
             },
             Some(schema @ Value::Object(_)) => schema.clone(),
-            Some(_) => return Err("expected true, a JSON Schema or the path of one".to_owned()),
+            Some(_) => return Err(InvalidReport::WrongType),
         };
-        Report::from_schema(schema).map(Some)
+        Ok(Some(Report::from_schema(schema)?))
     }
 
-    fn guardian(&self) -> Result<Option<Guardian>, Fault> {
+    fn guardian(&self) -> Result<Option<Guardian>, InvalidKey> {
         let agent = match &self.guardian {
             None if self.max_reviews.is_some() => {
-                return Err(("max_reviews", "it needs `guardian`".to_owned()));
+                return Err(InvalidKey::Alone { key: "max_reviews", needs: "`guardian`" });
             }
             None | Some(GuardianConfig::BuiltIn(false)) => return Ok(None),
             Some(GuardianConfig::BuiltIn(true)) => GUARDIAN,
@@ -221,19 +205,25 @@ fn text(value: &Option<String>) -> Option<String> {
     value.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
-fn relative(key: &'static str, path: &str) -> Result<String, Fault> {
+fn relative(key: &'static str, path: &str) -> Result<String, InvalidKey> {
     let path = path.trim();
     let stays = |part| matches!(part, Component::Normal(_) | Component::CurDir);
     if path.is_empty() || !Path::new(path).components().all(stays) {
-        return Err((key, format!("{path:?} is not a path inside the workspace, such as \"src\"")));
+        return Err(InvalidKey::OutsideWorkspace { key, path: path.to_owned() });
     }
     Ok(path.to_owned())
 }
 
-fn schema_file(path: &str, place: &Place<'_>) -> Result<Value, String> {
+fn schema_file(path: &str, place: &Place<'_>) -> Result<Value, InvalidReport> {
     let file = place.file.with_file_name("").join(path);
-    let text = (place.confine.map_or_else(|| Ok(file.clone()), |root| inside(root, &file)))
-        .and_then(|file| read_text(&file, MAX_SCHEMA_BYTES))
-        .map_err(|error| format!("cannot read {}: {error}", file.display()))?;
-    serde_json::from_str(&text).map_err(|error| format!("{} is not JSON: {error}", file.display()))
+    let allowed = match place.confine {
+        Some(workspace) => inside(workspace, &file),
+        None => Ok(file.clone()),
+    };
+    match allowed.and_then(|file| read_text(&file, MAX_SCHEMA_BYTES)) {
+        Ok(text) => {
+            serde_json::from_str(&text).map_err(|error| InvalidReport::FileNotJson { file, error })
+        }
+        Err(error) => Err(InvalidReport::Unreadable { file, error }),
+    }
 }

@@ -35,6 +35,10 @@ pub struct Definition {
     /// Neither it nor its descendants get a tool with side effects.
     #[serde(skip_serializing_if = "is_default")]
     pub read_only: bool,
+    /// It is read-only just because it names no tool here with side effects. So the external tools
+    /// that it names may have some.
+    #[serde(skip_serializing_if = "is_default")]
+    pub external_side_effects: bool,
     /// It gets no tool with side effects, but its children do.
     #[serde(skip_serializing_if = "is_default")]
     pub orchestration_only: bool,
@@ -134,6 +138,21 @@ impl Definition {
         let own = if !self.offers(tool, access) {
             Permission::Deny
         } else if self.tools.asks(tool) {
+            Permission::Ask
+        } else {
+            Permission::Allow
+        };
+        own.max(grant.decide(tool, access))
+    }
+
+    /// The same for a tool that a job declares, whose result comes from outside.
+    pub fn decide_external(&self, grant: &Permissions, tool: &str, access: Access) -> Permission {
+        let has_side_effects = access != Access::Read;
+        let hands_off = self.orchestration_only || (self.read_only && !self.external_side_effects);
+        let own = if !self.tools.allows_external(tool) || (has_side_effects && hands_off) {
+            Permission::Deny
+        } else if self.tools.asks(tool) || (has_side_effects && self.tools.asks_about_side_effects)
+        {
             Permission::Ask
         } else {
             Permission::Allow

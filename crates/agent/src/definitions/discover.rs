@@ -9,6 +9,7 @@ use walkdir::WalkDir;
 use super::catalog::built_in;
 use super::config::Place;
 use super::file::{self, Loaded};
+use super::tool_names::is_foreign;
 use super::tool_rules::ToolRules;
 use super::{Agent, AgentConfig, Definitions, InvalidAgent};
 
@@ -120,8 +121,13 @@ struct Found<'a> {
 
 impl<'a> Found<'a> {
     fn new(sources: &'a Sources) -> Self {
-        let (agents, seen, skipped, notes) = Default::default();
-        Self { sources, agents, seen, skipped, notes }
+        Self {
+            sources,
+            agents: BTreeMap::new(),
+            seen: BTreeSet::new(),
+            skipped: Vec::new(),
+            notes: BTreeMap::new(),
+        }
     }
 
     fn place<'p>(&'p self, file: &'p Path, origin: Origin) -> Place<'p> {
@@ -138,12 +144,10 @@ impl<'a> Found<'a> {
             let mut rules = ToolRules::new(&self.sources.custom_tools);
             let definition = config.build(name, &place, &mut rules)?;
             let ToolRules { unknown: unknown_tools, notes, .. } = rules;
-            let (label, unknown_keys) = (name.clone(), Vec::new());
-            self.add(
-                file,
-                *origin,
-                Loaded { definition, label, unknown_keys, unknown_tools, notes },
-            );
+            let label = name.clone();
+            let loaded =
+                Loaded { definition, label, unknown_keys: Vec::new(), unknown_tools, notes };
+            self.add(file, *origin, loaded);
         }
         Ok(())
     }
@@ -212,8 +216,14 @@ impl<'a> Found<'a> {
             return;
         }
         let keys = unknown_keys.iter().map(|key| format!("the key `{key}` is ignored"));
-        let tools = unknown_tools.iter().map(|tool| format!("there is no tool `{tool}` here"));
-        keys.chain(tools).chain(notes).for_each(|note| self.note(file, note));
+        let tools = unknown_tools.iter().map(|tool| {
+            let may_be_external = definition.tools.external.contains(tool) && !is_foreign(tool);
+            let unless = if may_be_external { ", unless a job declares it" } else { "" };
+            format!("there is no tool `{tool}` here{unless}")
+        });
+        for note in keys.chain(tools).chain(notes) {
+            self.note(file, note);
+        }
         let source = Some(file.to_owned());
         self.agents.insert(definition.name.clone(), Agent { definition, label, source, origin });
     }

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::config::Place;
+use super::error::InvalidFile;
 use super::front_matter::{self, Document};
 use super::text::{fold, shorten, toml_syntax};
 use super::tool_rules::ToolRules;
@@ -92,8 +93,8 @@ pub(super) fn load(
     default_name: &str,
     own: bool,
     custom_tools: &[String],
-) -> Result<Option<Loaded>, String> {
-    let text = read_text(place.file, MAX_BYTES).map_err(|error| error.to_string())?;
+) -> Result<Option<Loaded>, InvalidFile> {
+    let text = read_text(place.file, MAX_BYTES)?;
     let is_toml = place.file.extension().is_some_and(|ext| ext.eq_ignore_ascii_case("toml"));
     let document = if is_toml { Some(toml_document(&text)?) } else { front_matter::parse(&text)? };
     // A page of notes may have front matter too, with a title and a date.
@@ -110,7 +111,7 @@ pub(super) fn load(
         return Ok(None);
     }
     if document.cut_short {
-        draft.rules.doubt("a `---` inside the front matter may hide its tools");
+        draft.rules.make_read_only("a `---` inside the front matter may hide its tools");
     }
     if !document.body.is_empty() {
         draft.config.insert("prompt".to_owned(), document.body.into());
@@ -118,10 +119,13 @@ pub(super) fn load(
     draft.finish(place, default_name).map(Some)
 }
 
-fn toml_document(text: &str) -> Result<Document, String> {
+fn toml_document(text: &str) -> Result<Document, InvalidFile> {
     let table: Map<String, Value> = toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        format!("line {}: {}", before.matches('\n').count() + 1, toml_syntax(text, &error))
+        InvalidFile::Toml {
+            line: before.matches('\n').count() + 1,
+            message: toml_syntax(text, &error),
+        }
     })?;
     Ok(Document { fields: table.into_iter().collect(), body: String::new(), cut_short: false })
 }
@@ -139,13 +143,13 @@ struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    fn field(&mut self, key: &str, value: &Value) -> Result<(), String> {
+    fn field(&mut self, key: &str, value: &Value) -> Result<(), InvalidFile> {
         let folded = fold(key);
         let word = value.as_str().map_or_else(|| fold(&value.to_string()), fold);
         if RESTRICTING.contains(&folded.as_str()) {
             let meaning = if folded == "allowedtools" { "tools" } else { &folded }.to_owned();
             if self.restrictions_seen.contains(&meaning) {
-                self.rules.doubt(format_args!("`{key}` is given twice"));
+                self.rules.make_read_only(format_args!("`{key}` is given twice"));
                 return Ok(());
             }
             self.restrictions_seen.push(meaning);
@@ -179,16 +183,17 @@ impl Draft<'_> {
                 let note = format!("`{key}` grants nothing here; use --allow or [permissions]");
                 self.rules.notes.push(note);
             }
-            _ => self.rules.doubt(format_args!("the value of `{key}` is not known")),
+            _ => self.rules.make_read_only(format_args!("the value of `{key}` is not known")),
         }
     }
 
-    fn setting(&mut self, key: &str, folded: &str, value: &Value) -> Result<(), String> {
+    fn setting(&mut self, key: &str, folded: &str, value: &Value) -> Result<(), InvalidFile> {
         let shared = SHARED.iter().find(|(known, _)| *known == folded).map(|(_, target)| target);
         let own = OWN.iter().find(|known| self.own && fold(known) == folded);
         let Some(&target) = shared.or(own) else {
             if may_restrict(key) {
-                self.rules.doubt(format_args!("`{}` is not a known key", shorten(key, 60)));
+                self.rules
+                    .make_read_only(format_args!("`{}` is not a known key", shorten(key, 60)));
             } else if !OTHER.contains(&folded) {
                 self.unknown_keys.push(shorten(key, 60));
             }
@@ -201,14 +206,18 @@ impl Draft<'_> {
         let alone = Value::Object(Map::from_iter([(target.to_owned(), value.clone())]));
         match AgentConfig::deserialize(alone).map_err(|error| shorten(&error.to_string(), 200)) {
             Ok(_) => drop(self.config.entry(target).or_insert(value)),
-            Err(error) if self.own => return Err(format!("`{key}`: {error}")),
-            Err(error) if may_restrict(key) => self.rules.doubt(format_args!("`{key}`: {error}")),
+            Err(message) if self.own => {
+                return Err(InvalidFile::Value { key: key.to_owned(), message });
+            }
+            Err(error) if may_restrict(key) => {
+                self.rules.make_read_only(format_args!("`{key}`: {error}"))
+            }
             Err(error) => self.rules.notes.push(format!("`{key}` is ignored: {error}")),
         }
         Ok(())
     }
 
-    fn finish(mut self, place: &Place<'_>, default_name: &str) -> Result<Loaded, String> {
+    fn finish(mut self, place: &Place<'_>, default_name: &str) -> Result<Loaded, InvalidFile> {
         // opencode writes the effort after the model, as `provider/model#high`.
         let model = self.config.get("model").and_then(Value::as_str).map(str::to_owned);
         if let Some((model, effort)) = model.as_deref().and_then(|model| model.split_once('#')) {
@@ -216,9 +225,8 @@ impl Draft<'_> {
             self.config.entry("effort").or_insert(effort.into());
         }
         let label = self.name.filter(|name| !name.is_empty()).unwrap_or(default_name.to_owned());
-        let config =
-            AgentConfig::deserialize(Value::Object(self.config)).map_err(|e| e.to_string())?;
-        let definition = config.build(&label, place, &mut self.rules).map_err(|e| e.to_string())?;
+        let config = AgentConfig::deserialize(Value::Object(self.config))?;
+        let definition = config.build(&label, place, &mut self.rules)?;
         let ToolRules { unknown: unknown_tools, notes, .. } = self.rules;
         Ok(Loaded { definition, label, unknown_keys: self.unknown_keys, unknown_tools, notes })
     }

@@ -11,18 +11,28 @@ pub struct ToolFilter {
     /// The only tools allowed. `None` is all of them.
     #[serde(skip_serializing_if = "is_default")]
     pub allow: Option<Vec<String>>,
+    /// Names that `allow` would have, had there been such a tool. They match external tools alone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub external: Vec<String>,
     /// Tools that are not allowed, whatever `allow` says.
     #[serde(skip_serializing_if = "is_default")]
     pub deny: Vec<String>,
     /// Tools that need approval, whatever the tree was granted.
     #[serde(skip_serializing_if = "is_default")]
     pub ask: Vec<String>,
+    /// Whether `ask` stands for every tool with side effects, and so for external ones too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub asks_about_side_effects: bool,
 }
 
 impl ToolFilter {
     /// Whether the tool is allowed and not denied.
     pub fn allows(&self, tool: &str) -> bool {
         !any_matches(&self.deny, tool) && self.allow.as_ref().is_none_or(|a| any_matches(a, tool))
+    }
+
+    pub(super) fn allows_external(&self, tool: &str) -> bool {
+        self.allows(tool) || (any_matches(&self.external, tool) && !any_matches(&self.deny, tool))
     }
 
     pub(super) fn asks(&self, tool: &str) -> bool {

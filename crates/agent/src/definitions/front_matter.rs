@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::error::InvalidFile;
 use super::file::{RESTRICTING, is_known_key, may_restrict};
 use super::text::fold;
 
@@ -17,27 +18,28 @@ pub(super) struct Document {
 }
 
 /// `None` is a page with no front matter, such as a README.
-pub(super) fn parse(text: &str) -> Result<Option<Document>, String> {
+pub(super) fn parse(text: &str) -> Result<Option<Document>, InvalidFile> {
     let lines: Vec<&str> = text.trim_start().lines().collect();
     let Some((_, lines)) = lines.split_first().filter(|(first, _)| is_fence(first)) else {
         let opens = |pair: &[&str]| {
             is_fence(pair[0]) && key_of(pair[1]).is_some_and(|(key, _)| is_known_key(key))
         };
         return match lines.windows(2).take(3).any(opens) {
-            true => Err("its front matter must start on the first line".to_owned()),
+            true => Err(InvalidFile::LateFrontMatter),
             false => Ok(None),
         };
     };
     // An indented fence is part of a value, unless there is no other.
     let end = (lines.iter().position(|line| line.starts_with('-') && is_fence(line)))
         .or_else(|| lines.iter().position(|line| is_fence(line)))
-        .ok_or("its front matter has no closing `---`")?;
+        .ok_or(InvalidFile::UnclosedFrontMatter)?;
     let header: Vec<String> = lines[..end].iter().map(|line| scrub(line)).collect();
     let header: Vec<&str> = header.iter().map(String::as_str).collect();
-    let (header, body) = (header.as_slice(), &lines[end + 1..]);
+    let header = header.as_slice();
+    let body = &lines[end + 1..];
     let source = header.join("\n");
     if source.len() > MAX_BYTES {
-        return Err(format!("its front matter is larger than {} KiB", MAX_BYTES / 1024));
+        return Err(InvalidFile::LargeFrontMatter { max_kib: MAX_BYTES / 1024 });
     }
 
     let restricts = |line: &&str| key_of(line).is_some_and(|(key, _)| may_restrict(key));

@@ -4,6 +4,7 @@ mod catalog;
 mod config;
 mod definition;
 mod discover;
+mod error;
 mod file;
 mod filter;
 mod front_matter;
@@ -15,15 +16,14 @@ mod tool_names;
 mod tool_rules;
 
 pub use catalog::{Agent, Definitions, GUARDIAN, SUPERVISOR, UnknownAgent, WORKER};
-pub use config::{AgentConfig, InvalidAgent};
+pub use config::AgentConfig;
 pub use definition::{Definition, Guardian, Isolation, Kind};
 pub use discover::{Declared, Origin, Sources, Warning};
+pub use error::InvalidAgent;
 pub use filter::ToolFilter;
 pub use instructions::{Instructions, instructions};
-pub use permissions::{Permission, Permissions};
+pub use permissions::{InvalidRule, Permission, Permissions, UnknownTool};
 pub use report::Report;
+pub(crate) use text::shorten;
 pub use text::{closest, read_text, toml_syntax};
 pub use tool_names::{BUILT_IN_TOOLS, ORCHESTRATION_TOOLS};
-
-/// The earlier name of [`Permission`].
-pub type Leave = Permission;

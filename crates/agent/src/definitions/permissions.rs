@@ -19,6 +19,36 @@ pub enum Permission {
     Deny,
 }
 
+/// A rule that no tool could match. Whoever wrote it can fix it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "{0:?} is not a tool's name: use `write`, `shell`, a name such as `edit_file` or a pattern \
+     such as `mcp__logs__*`"
+)]
+pub struct InvalidRule(String);
+
+/// A rule that names no known tool. Whoever wrote it can fix it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("there is no tool `{name}`; {}", self.advice())]
+pub struct UnknownTool {
+    /// The list that the rule is in: `allow`, `ask` or `deny`.
+    pub key: &'static str,
+    name: String,
+    meant: Option<String>,
+}
+
+impl UnknownTool {
+    fn advice(&self) -> String {
+        match &self.meant {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => format!(
+                "use `write`, `shell` or a tool's name, or `{}*` for an external tool",
+                self.name
+            ),
+        }
+    }
+}
+
 /// The `[permissions]` section, and a tree's grant: lists of tool names, `*` patterns and groups. The
 /// default allows reading and asks about the rest. The serde form is a stored format.
 ///
@@ -39,7 +69,7 @@ impl Permissions {
     /// Adds what `--allow` names. That lifts an `ask` of the same spelling, and never a `deny`.
     pub fn allowing<S: AsRef<str>>(mut self, names: &[S]) -> Result<Self, String> {
         for name in names.iter().map(|name| name.as_ref().trim()).filter(|name| !name.is_empty()) {
-            let name = rule(name)?;
+            let name = rule(name).map_err(|error| error.to_string())?;
             self.ask.retain(|asked| *asked != name);
             if !self.allow.contains(&name) {
                 self.allow.push(name);
@@ -48,8 +78,8 @@ impl Permissions {
         Ok(self)
     }
 
-    /// Gives the key of a rule that names no built-in tool, none of `custom_tools` and no MCP tool,
-    /// and what to write instead. A misspelt `deny` would otherwise deny nothing.
+    /// Refuses a rule that names no built-in tool, none of `custom_tools` and no MCP tool. A
+    /// misspelt `deny` would otherwise deny nothing.
     pub fn check(&self, custom_tools: &[String]) -> Result<(), (&'static str, String)> {
         let known = || {
             let built_in = BUILT_IN_TOOLS.iter().map(|(name, _)| *name);
@@ -61,11 +91,8 @@ impl Permissions {
         for (key, rules) in [("deny", &self.deny), ("ask", &self.ask), ("allow", &self.allow)] {
             let Some(stray) = rules.iter().find(is_stray) else { continue };
             let theirs = built_in(stray).and_then(|tools| tools.first().copied());
-            let hint = match closest(stray, known()).or(theirs) {
-                Some(name) => format!("did you mean `{name}`?"),
-                None => "use `write`, `shell` or a tool's name".to_owned(),
-            };
-            return Err((key, format!("there is no tool `{stray}`; {hint}")));
+            let meant = closest(stray, known()).or(theirs).map(str::to_owned);
+            return Err((key, UnknownTool { key, name: stray.clone(), meant }.to_string()));
         }
         Ok(())
     }
@@ -94,14 +121,8 @@ impl Permissions {
     }
 }
 
-fn rule(text: &str) -> Result<String, String> {
-    if is_pattern(text) {
-        return Ok(text.to_owned());
-    }
-    Err(format!(
-        "{text:?} is not a tool's name: use `write`, `shell`, a name such as `edit_file` or a \
-         pattern such as `mcp__logs__*`"
-    ))
+fn rule(text: &str) -> Result<String, InvalidRule> {
+    if is_pattern(text) { Ok(text.to_owned()) } else { Err(InvalidRule(text.to_owned())) }
 }
 
 fn rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {

@@ -3,10 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::text::shorten;
-
-/// A model is told this many faults of a report at a time.
-const MAX_FAULTS: usize = 8;
+use crate::schema::{InvalidSchema, Schema};
 
 /// The form that an agent's answer must have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,13 +17,11 @@ pub enum Report {
 
 impl Report {
     /// Checks that `schema` is a JSON Schema that can serve as a tool's parameters.
-    pub fn from_schema(mut schema: Value) -> Result<Self, String> {
-        let object =
-            schema.as_object_mut().map(|keys| keys.entry("type").or_insert("object".into()));
-        if object.is_none_or(|kind| kind != "object") {
-            return Err("a report's schema must have `type` set to \"object\"".to_owned());
+    pub fn from_schema(mut schema: Value) -> Result<Self, InvalidSchema> {
+        if let Some(keys) = schema.as_object_mut() {
+            keys.entry("type").or_insert("object".into());
         }
-        compile(&schema)?;
+        Schema::new(&schema)?;
         Ok(Self::Schema(schema))
     }
 
@@ -36,29 +31,6 @@ impl Report {
             Self::Default => default_schema(),
             Self::Schema(schema) => schema.clone(),
         }
-    }
-
-    /// Says how `report` breaks the schema, in words from which a model can repair it.
-    pub fn validate(&self, report: &Value) -> Result<(), String> {
-        let validator = compile(&self.schema())?;
-        let faults: Vec<String> =
-            validator.iter_errors(report).take(MAX_FAULTS).map(fault).collect();
-        if faults.is_empty() { Ok(()) } else { Err(faults.join("; ")) }
-    }
-}
-
-fn compile(schema: &Value) -> Result<jsonschema::Validator, String> {
-    jsonschema::validator_for(schema).map_err(|e| format!("not a valid JSON Schema: {}", fault(e)))
-}
-
-fn fault(error: jsonschema::ValidationError<'_>) -> String {
-    let mut text = error.to_string();
-    if text.len() > 400 {
-        text = shorten(&error.masked().to_string(), 400);
-    }
-    match error.instance_path().as_str() {
-        "" => text,
-        path => format!("at {path}: {text}"),
     }
 }
 

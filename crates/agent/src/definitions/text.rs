@@ -70,7 +70,7 @@ pub(super) fn fold(name: &str) -> String {
 }
 
 /// One line of at most `max_bytes`, without control characters.
-pub(super) fn shorten(text: &str, max_bytes: usize) -> String {
+pub(crate) fn shorten(text: &str, max_bytes: usize) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty());
     let mut line = String::new();
     for word in words {

@@ -9,6 +9,16 @@ use super::{Permission, ToolFilter};
 
 const FILE_WRITERS: [&str; 2] = ["write_file", "edit_file"];
 
+/// What the rules come to, besides a filter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Limit {
+    None,
+    /// Its list has no tool known here that could change anything.
+    NamesNoWriter,
+    /// It is meant to change nothing, or may be.
+    ReadOnly,
+}
+
 /// What has been read so far.
 #[derive(Default)]
 pub(super) struct ToolRules<'a> {
@@ -17,8 +27,11 @@ pub(super) struct ToolRules<'a> {
     closed: bool,
     /// The tools that the file plainly grants.
     named: Vec<String>,
+    /// The names that it grants and no tool here has. A job may bring such a tool.
+    external: Vec<String>,
     deny: Vec<String>,
     ask: Vec<String>,
+    asks_about_side_effects: bool,
     pub(super) read_only: bool,
     /// Names that were left out for want of such a tool.
     pub(super) unknown: Vec<String>,
@@ -31,7 +44,7 @@ impl<'a> ToolRules<'a> {
     }
 
     /// Something that may have been meant to limit the agent could not be read.
-    pub(super) fn doubt(&mut self, why: impl std::fmt::Display) {
+    pub(super) fn make_read_only(&mut self, why: impl std::fmt::Display) {
         self.read_only = true;
         self.notes.push(format!("{why}, so the agent is read-only"));
     }
@@ -42,17 +55,18 @@ impl<'a> ToolRules<'a> {
             return self.permission_map(switches);
         }
         let Some(items) = self.items(key, value) else { return };
-        if items.iter().any(|item| item == "*") {
-            items.iter().filter(|item| *item != "*").for_each(|item| self.grant(item));
-        } else {
-            self.closed = true;
-            items.iter().for_each(|item| self.grant(item));
+        self.closed |= !items.iter().any(|item| item == "*");
+        for item in items.iter().filter(|item| *item != "*") {
+            self.grant(item);
         }
     }
 
     pub(super) fn deny_list(&mut self, key: &str, value: &Value) {
-        if !value.is_null() {
-            self.items(key, value).iter().flatten().for_each(|item| self.forbid(item));
+        if value.is_null() {
+            return;
+        }
+        for item in self.items(key, value).unwrap_or_default() {
+            self.forbid(&item);
         }
     }
 
@@ -69,6 +83,7 @@ impl<'a> ToolRules<'a> {
     pub(super) fn ask_about_side_effects(&mut self) {
         self.ask.extend(["write_file", "edit_file", "shell", "mcp__*"].map(str::to_owned));
         self.ask.extend_from_slice(self.custom);
+        self.asks_about_side_effects = true;
     }
 
     fn permission_map(&mut self, map: &Map<String, Value>) {
@@ -81,7 +96,7 @@ impl<'a> ToolRules<'a> {
     fn permission_rule(&mut self, rule: &Value) {
         let text = |key| rule.get(key).and_then(Value::as_str).map(str::trim);
         let (Some(action), Some(effect)) = (text("action"), rule.get("effect")) else {
-            return self.doubt("a permission rule lacks its action or effect");
+            return self.make_read_only("a permission rule lacks its action or effect");
         };
         let resource = text("resource").unwrap_or("*").to_owned();
         self.permission(action, &Value::Object(Map::from_iter([(resource, effect.clone())])));
@@ -94,7 +109,7 @@ impl<'a> ToolRules<'a> {
             value => (effect(value).map(|effect| vec![effect]), true),
         };
         let Some(strictest) = effects.and_then(|effects| effects.into_iter().max()) else {
-            self.doubt(format_args!(
+            self.make_read_only(format_args!(
                 "the rule for `{}` is not allow, ask or deny",
                 shorten(name, 60)
             ));
@@ -117,7 +132,11 @@ impl<'a> ToolRules<'a> {
         match (name, effect) {
             ("*", Permission::Allow) => {}
             ("*", Permission::Ask) => self.ask_about_side_effects(),
-            ("*", Permission::Deny) => (self.closed, self.named) = (true, Vec::new()),
+            ("*", Permission::Deny) => {
+                self.closed = true;
+                self.named.clear();
+                self.external.clear();
+            }
             (_, Permission::Deny) => self.forbid(name),
             _ => {
                 if effect == Permission::Ask {
@@ -137,7 +156,7 @@ impl<'a> ToolRules<'a> {
             _ => None,
         };
         let Some(texts) = texts else {
-            self.doubt(format_args!("`{key}` is not a list of tools"));
+            self.make_read_only(format_args!("`{key}` is not a list of tools"));
             return None;
         };
         let mut items = Vec::new();
@@ -152,7 +171,10 @@ impl<'a> ToolRules<'a> {
             if (words.len() > 1 && !words.iter().all(known))
                 || phrase.matches('(').count() != phrase.matches(')').count()
             {
-                self.doubt(format_args!("{:?} in `{key}` is not a tool", shorten(&phrase, 60)));
+                self.make_read_only(format_args!(
+                    "{:?} in `{key}` is not a tool",
+                    shorten(&phrase, 60)
+                ));
             } else {
                 items.extend(words);
             }
@@ -178,14 +200,16 @@ impl<'a> ToolRules<'a> {
     /// Every tool that a restriction on this name may have been meant for.
     fn widest(&self, name: &str) -> Vec<String> {
         self.exact(name).unwrap_or_else(|| {
-            if is_foreign(name) {
-                return Vec::new();
+            // An external tool may have this very name.
+            let mut tools = vec![name.to_owned()];
+            if !is_foreign(name) {
+                match built_in(name).or_else(|| built_in(misspelt(name)?)) {
+                    Some(meant) => tools.extend(owned(meant)),
+                    // opencode writes an MCP tool as `server_tool`.
+                    None => tools.push(format!("mcp__{}", name.replace('_', "*"))),
+                }
             }
-            match built_in(name).or_else(|| built_in(misspelt(name)?)) {
-                Some(tools) => owned(tools),
-                // opencode writes an MCP tool as `server_tool`.
-                None => vec![name.to_owned(), format!("mcp__{}", name.replace('_', "*"))],
-            }
+            tools
         })
     }
 
@@ -197,7 +221,12 @@ impl<'a> ToolRules<'a> {
             )),
             (name, false) => match self.exact(name) {
                 Some(tools) => self.named.extend(tools),
-                None => self.unknown.push(shorten(name, 60)),
+                None => {
+                    self.unknown.push(shorten(name, 60));
+                    if is_pattern(name) {
+                        self.external.push(name.to_owned());
+                    }
+                }
             },
         }
     }
@@ -213,8 +242,7 @@ impl<'a> ToolRules<'a> {
         self.deny.extend(self.widest(name));
     }
 
-    /// The filter, and whether the agent is read-only.
-    pub(super) fn finish(&mut self) -> (ToolFilter, bool) {
+    pub(super) fn finish(&mut self) -> (ToolFilter, Limit) {
         let denied = |tool: &str| any_matches(&self.deny, tool);
         let mut named: Vec<String> = self.named.iter().filter(|t| !denied(t)).cloned().collect();
         let mut closed = self.closed;
@@ -230,13 +258,21 @@ impl<'a> ToolRules<'a> {
                 closed = true;
             }
         }
-        read_only |= closed && named.iter().all(|tool| is_harmless(tool));
+        let limit = if read_only {
+            Limit::ReadOnly
+        } else if closed && named.iter().all(|tool| is_harmless(tool)) {
+            Limit::NamesNoWriter
+        } else {
+            Limit::None
+        };
         let filter = ToolFilter {
             allow: closed.then(|| distinct(named)),
+            external: if closed { distinct(self.external.clone()) } else { Vec::new() },
             deny: distinct(self.deny.clone()),
             ask: distinct(self.ask.clone()),
+            asks_about_side_effects: self.asks_about_side_effects,
         };
-        (filter, read_only)
+        (filter, limit)
     }
 }
 

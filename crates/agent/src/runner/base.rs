@@ -25,7 +25,7 @@ impl Settings {
 impl Work<'_> {
     /// Whether this call spawns a child that has to be given its base first.
     pub(super) fn needs_base(&self, call: &Instant) -> bool {
-        matches!(call, Instant::Act(Action::Spawn(task)) if self.settings.isolates(task))
+        matches!(call, Instant::Act(Action::Spawn(task), _) if self.settings.isolates(task))
     }
 
     /// Gives a base to each of these calls that needs one. Git is asked once, or not at all.
@@ -38,7 +38,7 @@ impl Work<'_> {
         // With no commit, it is for the child to fail and say so.
         let Some(base) = self.settings.toolbox.head(&self.caller).await? else { return Ok(()) };
         for (_, call) in calls {
-            if let Instant::Act(Action::Spawn(task)) = call
+            if let Instant::Act(Action::Spawn(task), _) = call
                 && self.settings.isolates(task)
             {
                 *task = task.clone().with_option("base", base.as_str());

@@ -1,12 +1,13 @@
 //! Answering calls in the order that the agent made them.
 
 use futures_util::stream::{self, StreamExt};
-use homing_runtime::{Action, Activity, Decision, RequestKind, RunError, Step};
+use homing_runtime::{Action, Activity, RequestKind, RunError, Step};
 use serde_json::Value;
 
+use super::conclude::ReportFault;
 use super::item::{Item, calls_of};
-use super::orchestration;
-use super::plan::{Instant, NO_PROGRAMS, Plan};
+use super::orchestration::refused;
+use super::plan::{Instant, OpenCall, PendingMessage, Plan, not_allowed};
 use super::rules::{Attempt, recipient};
 use super::turns::Loop;
 use super::{GRANT, TOOLS};
@@ -21,8 +22,9 @@ pub(super) fn record_instant(step: &mut Step<'_, Item>, calls: Vec<(String, Inst
     for (id, instant) in calls {
         match instant {
             Instant::Result(result) => step.result(&id, Item::result(&id, result)),
-            Instant::Act(action) => step.act_for(id.clone(), action, move |effect| {
-                Item::result(&id, orchestration::describe(effect))
+            Instant::Act(action, describe) => step.act_for(id.clone(), action, move |effect| {
+                let result = effect.as_ref().map(|effect| describe(effect).to_string());
+                Item::result(&id, result.map_err(refused))
             }),
         };
     }
@@ -41,93 +43,100 @@ impl Loop<'_> {
     pub(super) async fn answer_calls(&mut self) -> Result<(), RunError> {
         while !self.work.run.is_over() {
             let open = self.open_calls();
-            let Some((call, decision)) = open.first() else { break };
+            let Some(first) = open.first() else { break };
+            let call = &first.call;
             // `--allow` may have widened it since the run began.
             self.grant = self.work.run.assignment().label(GRANT)?.unwrap_or_default();
-            let all = || open.iter().map(|(call, decision)| (call, decision.as_ref()));
-            match self.plan(call, decision.as_ref(), false) {
+            match self.plan(first, false) {
                 Plan::Instant(_) => {
-                    let mut instant = self.plan_instant(all(), false);
+                    let mut instant = self.plan_instant(&open, false);
                     self.work.add_bases(&mut instant).await?;
                     let mut step = self.work.run.record();
                     record_instant(&mut step, instant);
                     step.commit().await?;
                 }
                 Plan::Read(_) => {
-                    let read = |(call, decision)| match self.plan(call, decision, false) {
-                        Plan::Read(arguments) => Some((call.clone(), arguments)),
+                    let read = |open: &OpenCall| match self.plan(open, false) {
+                        Plan::Read(arguments) => Some((open.call.clone(), arguments)),
                         _ => None,
                     };
-                    self.read(all().map_while(read).take(PARALLEL_READS * 4).collect()).await?;
+                    let reads = open.iter().map_while(read).take(PARALLEL_READS * 4).collect();
+                    self.read(reads).await?;
                 }
                 Plan::Effect(arguments) => self.act(call, arguments).await?,
                 Plan::Query(query) => {
                     let result = query.answer(self.work.run, &self.work.settings.definitions).await;
-                    self.work
-                        .run
-                        .record()
-                        .result(&call.id, Item::result(&call.id, result))
-                        .commit()
-                        .await?;
+                    let mut step = self.work.run.record();
+                    step.result(&call.id, Item::result(&call.id, result)).commit().await?;
                 }
                 Plan::Report(report) => {
-                    let conclusion = self.judge_report(report, &call.arguments).await?;
+                    let conclusion = self
+                        .judge_report(report.map_err(ReportFault::Arguments), &call.arguments)
+                        .await?;
                     let mut step = self.work.run.record();
                     conclusion.record(&mut step, Some(&call.id));
                     step.commit().await?;
                 }
-                Plan::Message { to, text, arguments, approved } => {
-                    self.message_child(call, to, text, &arguments, approved).await?
-                }
-                Plan::Park(kind, arguments) => {
-                    self.work
-                        .run
-                        .record()
-                        .request(&call.id, kind, &call.name, &arguments)
-                        .commit()
-                        .await?;
-                }
+                Plan::Message(message) => self.message_child(call, message).await?,
+                Plan::Park(kind, arguments) => self.park(call, kind, &arguments).await?,
             }
         }
         Ok(())
     }
 
-    fn open_calls(&self) -> Vec<(ToolCall, Option<Decision>)> {
+    fn open_calls(&self) -> Vec<OpenCall> {
         let run = &*self.work.run;
         if run.open_calls().is_empty() {
             return Vec::new();
         }
         let blocks = run.history().iter().rev().find_map(Item::blocks).unwrap_or_default();
-        let decision = |call: &ToolCall| run.open_calls().iter().find(|open| open.id == call.id);
-        calls_of(blocks)
-            .filter_map(|call| Some((call.clone(), decision(call)?.decision.clone())))
-            .collect()
+        let if_open = |call: &ToolCall| {
+            let open = run.open_calls().iter().find(|open| open.id == call.id)?;
+            Some(OpenCall { call: call.clone(), decided: open.request.zip(open.decision.clone()) })
+        };
+        calls_of(blocks).filter_map(if_open).collect()
+    }
+
+    async fn park(
+        &mut self,
+        call: &ToolCall,
+        kind: RequestKind,
+        arguments: &Value,
+    ) -> Result<(), RunError> {
+        self.work.run.record().request(&call.id, kind, &call.name, arguments).commit().await?;
+        Ok(())
     }
 
     async fn message_child(
         &mut self,
         call: &ToolCall,
-        to: String,
-        text: String,
-        arguments: &Value,
-        approved: bool,
+        message: PendingMessage,
     ) -> Result<(), RunError> {
+        let PendingMessage { to, text, describe, arguments, is_approved } = message;
         let children = self.work.run.children().await?;
         let recipient = recipient(&to, |name| children.iter().find(|it| it.id.name() == name));
-        let attempt = Attempt { tool: &call.name, access: Access::Read, arguments, recipient };
+        let attempt = Attempt {
+            tool: &call.name,
+            access: Access::Read,
+            is_external: false,
+            arguments: &arguments,
+            recipient,
+        };
         let permission = self.rules().decide(&attempt);
-        let mut step = self.work.run.record();
         let instant = match (permission, recipient) {
-            (_, None) => Instant::Result(Err(format!("you have no child named {to:?}"))),
-            (Permission::Deny, _) => Instant::Result(Err(NO_PROGRAMS.to_owned())),
-            (Permission::Ask, _) if !approved => {
-                step.request(&call.id, RequestKind::Approval, &call.name, arguments);
-                step.commit().await?;
-                return Ok(());
+            (_, None) => {
+                Instant::Result(Err(ToolError::Model(format!("you have no child named {to:?}"))))
+            }
+            (Permission::Deny, _) => Instant::Result(Err(not_allowed())),
+            (Permission::Ask, _) if !is_approved => {
+                return self.park(call, RequestKind::Approval, &arguments).await;
             }
             // By its plain name, so that the child that gets it is the one that was judged.
-            (_, Some(child)) => Instant::Act(Action::Send { to: child.id.name().to_owned(), text }),
+            (_, Some(child)) => {
+                Instant::Act(Action::Send { to: child.id.name().to_owned(), text }, describe)
+            }
         };
+        let mut step = self.work.run.record();
         record_instant(&mut step, vec![(call.id.clone(), instant)]);
         step.commit().await?;
         Ok(())
@@ -189,9 +198,13 @@ impl Loop<'_> {
 
     async fn commit_results(&mut self, results: Vec<(String, CallResult)>) -> Result<(), RunError> {
         let mut step = self.work.run.record();
-        for (id, result) in results {
-            let mut result = result.map_err(|error| error.to_string());
-            let (Ok(text) | Err(text)) = &mut result;
+        for (id, mut result) in results {
+            let (Ok(text)
+            | Err(
+                ToolError::Model(text)
+                | ToolError::NeedsOperator(text)
+                | ToolError::Transient(text),
+            )) = &mut result;
             self.work.settings.models.hide_keys(text);
             step.result(&id, Item::result(&id, result));
         }

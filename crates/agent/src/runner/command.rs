@@ -116,7 +116,7 @@ async fn fail(
     cause: String,
     output: Option<String>,
 ) -> Result<(), RunError> {
-    let result = Item::result(call, Err(cause.clone()));
+    let result = Item::result(call, Err(ToolError::Model(cause.clone())));
     work.run.record().result(call, result).fail(cause, output).commit().await?;
     Ok(())
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use homing_runtime::{Activity, RunError};
+use homing_runtime::{Activity, RunError, Usage};
 
 use super::item::{Item, Source, calls_of, requests, shown, text_of};
 use super::turns::{Loop, stop_for};
 use super::{clip, orchestration};
-use crate::model::{Block, Message, Model, ModelError, Reply, Request, Stop};
+use crate::model::{Block, FailedCall, Message, Model, ModelError, Reply, Request, Stop};
 
 /// Compaction begins at this share of the window, which leaves room for the reply.
 const FULL_PERCENT: u64 = 80;
@@ -86,7 +86,8 @@ impl Loop<'_> {
         if let Some((counted, since)) = last_count(history) {
             return counted.saturating_add(tokens(bytes(since)));
         }
-        let tools = self.specs.iter().map(|t| t.description.len() + t.parameters.to_string().len());
+        let tools =
+            self.offers.specs.iter().map(|t| t.description.len() + t.parameters.to_string().len());
         tokens(self.system.len() + tools.sum::<usize>() + bytes(history))
     }
 
@@ -117,7 +118,13 @@ impl Loop<'_> {
         let history = shown(run.history());
         let (older, kept) =
             history.split_at(kept_from(history).filter(|_| !thorough).unwrap_or(history.len()));
-        let (mut reply, budget) = summarise(&**model, run.session().as_str(), older).await?;
+        let (mut reply, budget) = match summarise(&**model, run.session().as_str(), older).await {
+            Ok(summary) => summary,
+            Err(failed) => {
+                self.spend(failed.usage).await?;
+                return Err(stop_for(failed.error));
+            }
+        };
         self.hide_keys(&mut reply.blocks);
         // The bytes for each part of the new entry: about an eighth of a known window.
         let room = match model.context_window() {
@@ -142,24 +149,35 @@ impl Loop<'_> {
     }
 }
 
-/// Asks for a summary of as much as fits, and says how many bytes that was.
+/// Asks for a summary of as much as fits, and says how many bytes that was. Either way, the
+/// usage is that of all its tries.
 async fn summarise(
     model: &dyn Model,
     cache_key: &str,
     items: &[Item],
-) -> Result<(Reply, usize), RunError> {
+) -> Result<(Reply, usize), FailedCall> {
     let window =
         model.context_window().map_or(usize::MAX, |tokens| (tokens as usize).saturating_mul(2));
     let mut budget =
         bytes(items).saturating_add(items.len() * 16).min(window).max(SMALLEST_EXCERPT);
+    let mut spent = Usage::default();
     loop {
         let text =
             Message::User(format!("Summarise this conversation.\n\n{}", excerpt(items, budget)));
         let request =
             Request { system: SUMMARISE, messages: &[&text], tools: &[], cache_key, effort: None };
         match model.complete(request, &|_| {}).await {
-            Err(ModelError::Overflow(_)) if budget / 2 >= SMALLEST_EXCERPT => budget /= 2,
-            reply => return Ok((reply.map_err(stop_for)?, budget)),
+            Ok(mut reply) => {
+                reply.usage += spent;
+                return Ok((reply, budget));
+            }
+            Err(FailedCall { error, usage }) => {
+                spent += usage;
+                budget /= 2;
+                if !matches!(error, ModelError::Overflow(_)) || budget < SMALLEST_EXCERPT {
+                    return Err(FailedCall { error, usage: spent });
+                }
+            }
         }
     }
 }

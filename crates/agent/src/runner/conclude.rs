@@ -1,24 +1,33 @@
 //! Whether a reply ends the work: reports, checks and reviews.
 
-use homing_runtime::{RunError, Step, Task, Verdict};
+use homing_runtime::{Activity, Envelope, RunError, Step, Task, Verdict};
 use serde_json::{Value, json};
 
-use super::item::{Item, requests, strikes, text_of};
+use super::item::{Item, requests};
+use super::retries::{self, RetryReason};
 use super::spec::Spec;
 use super::turns::Loop;
 use super::{Work, clip};
 use crate::definitions::Report;
-use crate::model::{Reply, Stop};
-use crate::tool::ToolSpec;
+use crate::model::Stop;
+use crate::schema::{Mismatch, Schema};
+use crate::tool::{ToolError, ToolSpec};
 
 /// How many times a cut, empty or malformed answer is handed back.
-const REPAIRS: u32 = 2;
+const MAX_RETRIES: u32 = 2;
 
-// The history holds these openings, and the tries are counted by them.
-const CUT: &str = "Your reply was cut off by the output limit.";
-const EMPTY: &str = "Your reply was empty.";
-const MALFORMED: &str = "Your report was not accepted";
-const UNVERIFIED: &str = "The check of your work failed";
+pub(super) const SUBMIT_REPORT: &str = "submit_report";
+
+/// Why a report is not accepted. The model can fix each.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ReportFault {
+    #[error("it was prose")]
+    Prose,
+    #[error("{0}")]
+    Arguments(ToolError),
+    #[error(transparent)]
+    Mismatch(Mismatch),
+}
 
 /// What a reply or report comes to.
 pub(super) enum Conclusion {
@@ -30,7 +39,7 @@ pub(super) enum Conclusion {
     },
     Verdict(Verdict, String),
     /// The agent is asked to try again.
-    Again(String),
+    Again(RetryReason, String),
     Fail(String, Option<String>),
 }
 
@@ -42,11 +51,15 @@ impl Conclusion {
     /// Adds it to a step. `call` is the `submit_report` that it answers, if there was one.
     pub(super) fn record(self, step: &mut Step<'_, Item>, call: Option<&str>) {
         if let Some(call) = call {
-            let result = match &self {
-                Self::Again(why) | Self::Fail(why, _) => Err(why.clone()),
-                _ => Ok("Your report is recorded.".to_owned()),
+            let item = match &self {
+                Self::Again(reason, why) => Item {
+                    retry_reason: Some(*reason),
+                    ..Item::result(call, Err(ToolError::Model(why.clone())))
+                },
+                Self::Fail(why, _) => Item::result(call, Err(ToolError::Model(why.clone()))),
+                _ => Item::result(call, Ok("Your report is recorded.".to_owned())),
             };
-            step.result(call, Item::result(call, result));
+            step.result(call, item);
         }
         match self {
             Self::Answer { text, malformed, guardian } => {
@@ -59,8 +72,10 @@ impl Conclusion {
                 }
             }
             Self::Verdict(verdict, findings) => step.verdict(verdict, findings),
-            Self::Again(_) if call.is_some() => step,
-            Self::Again(why) => step.append(Item::reminder(&why)),
+            Self::Again(..) if call.is_some() => step,
+            Self::Again(reason, why) => {
+                step.append(Item { retry_reason: Some(reason), ..Item::reminder(&why) })
+            }
             Self::Fail(cause, output) => step.fail(cause, output),
         };
     }
@@ -83,7 +98,7 @@ impl Spec {
     pub(super) fn report_tool(&self) -> Option<ToolSpec> {
         let description = "Hand in your result. Call it once, when you have finished.".to_owned();
         Some(ToolSpec {
-            name: "submit_report".to_owned(),
+            name: SUBMIT_REPORT.to_owned(),
             description,
             parameters: self.report()?.schema(),
         })
@@ -92,17 +107,22 @@ impl Spec {
 
 impl Loop<'_> {
     /// Judges a reply that makes no call.
-    pub(super) async fn judge_prose(&mut self, reply: &Reply) -> Result<Conclusion, RunError> {
-        let text = text_of(&reply.blocks);
-        let may_repair = |opening| strikes(self.work.run.history(), opening) < REPAIRS;
-        let (spec, is_empty) = (&self.work.spec, text.trim().is_empty());
+    pub(super) async fn judge_prose(
+        &mut self,
+        text: String,
+        stop: &Stop,
+    ) -> Result<Conclusion, RunError> {
+        let spec = &self.work.spec;
+        let is_empty = text.trim().is_empty();
         let is_checked = is_empty || spec.report().is_some() || spec.verify.is_some();
-        Ok(match &reply.stop {
+        Ok(match stop {
             Stop::Refusal(reason) => {
                 Conclusion::Fail(format!("the model declined: {reason}"), None)
             }
-            Stop::Length if may_repair(CUT) => {
-                Conclusion::Again(format!("{CUT} Give it again, more briefly."))
+            Stop::Length if self.may_retry(RetryReason::CutOff) => {
+                let why =
+                    "Your reply was cut off by the output limit. Give it again, more briefly.";
+                Conclusion::Again(RetryReason::CutOff, why.to_owned())
             }
             Stop::Length => Conclusion::Fail(
                 "its replies kept reaching the output limit".to_owned(),
@@ -110,15 +130,16 @@ impl Loop<'_> {
             ),
             // It will be woken and answer again, so there is nothing to check yet.
             Stop::End if is_checked && self.has_live_children().await? => Conclusion::plain(text),
-            Stop::End if is_empty && may_repair(EMPTY) => {
-                Conclusion::Again(format!("{EMPTY} Give your whole answer."))
+            Stop::End if is_empty && self.may_retry(RetryReason::Empty) => {
+                let why = "Your reply was empty. Give your whole answer.";
+                Conclusion::Again(RetryReason::Empty, why.to_owned())
             }
             Stop::End if is_empty => {
                 Conclusion::Fail("the model kept giving empty replies".to_owned(), None)
             }
             Stop::End if spec.report().is_some() => {
                 let report = serde_json::from_str(text.trim()).ok().filter(Value::is_object);
-                self.judge_report(report.ok_or_else(|| "it was prose".to_owned()), &text).await?
+                self.judge_report(report.ok_or(ReportFault::Prose), &text).await?
             }
             Stop::End => self.work.conclude(text, None).await?,
         })
@@ -127,12 +148,14 @@ impl Loop<'_> {
     /// Judges a report. `written` is what is kept of it if it cannot be repaired.
     pub(super) async fn judge_report(
         &mut self,
-        report: Result<Value, String>,
+        mut report: Result<Value, ReportFault>,
         written: &str,
     ) -> Result<Conclusion, RunError> {
-        let schema = self.work.spec.report();
-        let report = report
-            .and_then(|report| schema.map_or(Ok(()), |s| s.validate(&report)).map(|()| report));
+        if let (Ok(value), Some(form)) = (&report, self.work.spec.report())
+            && let Err(mismatch) = Schema::new(&form.schema())?.check(value)
+        {
+            report = Err(ReportFault::Mismatch(mismatch));
+        }
         match report {
             Ok(report) if self.work.spec.reviews => {
                 let verdict =
@@ -145,13 +168,19 @@ impl Loop<'_> {
                 ))
             }
             Ok(report) => self.work.conclude(report.to_string(), Some(false)).await,
-            Err(fault) if strikes(self.work.run.history(), MALFORMED) < REPAIRS => {
-                Ok(Conclusion::Again(format!(
-                    "{MALFORMED}: {fault}. Call submit_report with arguments that fit its schema."
-                )))
+            Err(fault) if self.may_retry(RetryReason::MalformedReport) => {
+                let why = format!(
+                    "Your report was not accepted: {fault}. Call submit_report with arguments that \
+                     fit its schema."
+                );
+                Ok(Conclusion::Again(RetryReason::MalformedReport, why))
             }
             Err(_) => self.work.conclude(written.to_owned(), Some(true)).await,
         }
+    }
+
+    fn may_retry(&self, reason: RetryReason) -> bool {
+        retries::count(self.work.run.history(), reason) < MAX_RETRIES
     }
 
     async fn has_live_children(&self) -> Result<bool, RunError> {
@@ -167,34 +196,36 @@ impl Work<'_> {
         malformed: Option<bool>,
     ) -> Result<Conclusion, RunError> {
         if let Some(verify) = self.spec.verify.clone() {
-            self.run
-                .reporter()
-                .report(homing_runtime::Activity::Tool(format!("verify {}", verify.command)));
+            self.run.reporter().report(Activity::Tool(format!("verify {}", verify.command)));
             let argv = vec!["/bin/sh".to_owned(), "-c".to_owned(), verify.command.clone()];
             let finished = self.launch(argv, None, true).await?;
             if let Some(failure) = finished.failure {
                 let output =
                     clip(format!("{}{}", finished.stdout, finished.stderr).trim(), 3 << 10);
                 let what = format!("`{}` {failure}\n{output}", verify.command);
-                return Ok(match strikes(self.run.history(), UNVERIFIED) < verify.retries {
-                    true => Conclusion::Again(format!(
-                        "{UNVERIFIED}. Put it right, then answer again. {what}"
-                    )),
-                    false => Conclusion::Fail(
-                        format!("the check failed: {}", what.trim_end()),
-                        Some(text),
-                    ),
-                });
+                if retries::count(self.run.history(), RetryReason::FailedCheck) >= verify.retries {
+                    let cause = format!("the check failed: {}", what.trim_end());
+                    return Ok(Conclusion::Fail(cause, Some(text)));
+                }
+                let why = format!(
+                    "The check of your work failed. Put it right, then answer again. {what}"
+                );
+                return Ok(Conclusion::Again(RetryReason::FailedCheck, why));
             }
         }
-        let guardian = self.spec.definition.guardian.as_ref().map(|guardian| {
-            let (task, answer) = (clip(&requests(self.run.history()), 32 << 10), clip(&text, 64 << 10));
-            let (task, answer) = (homing_runtime::Envelope::escape(&task), homing_runtime::Envelope::escape(&answer));
-            let review = format!(
-                "Review this answer to this task.\n\n<homing:task>\n{task}\n</homing:task>\n\n<homing:answer>\n{answer}\n</homing:answer>"
-            );
-            (Task::new(review).with_agent(&guardian.agent).with_option("reviews", true), guardian.max_reviews)
-        });
+        let guardian = self.spec.definition.guardian.as_ref();
+        let guardian = guardian.map(|it| (self.review(&it.agent, &text), it.max_reviews));
         Ok(Conclusion::Answer { text, malformed, guardian })
+    }
+
+    /// The task of the guardian that is to review this answer.
+    fn review(&self, guardian: &str, answer: &str) -> Task {
+        let task = Envelope::escape(&clip(&requests(self.run.history()), 32 << 10));
+        let answer = Envelope::escape(&clip(answer, 64 << 10));
+        let text = format!(
+            "Review this answer to this task.\n\n<homing:task>\n{task}\n</homing:task>\n\n\
+             <homing:answer>\n{answer}\n</homing:answer>"
+        );
+        self.under_tree_cap(Task::new(text).with_agent(guardian).with_option("reviews", true))
     }
 }

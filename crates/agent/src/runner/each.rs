@@ -78,7 +78,7 @@ impl Recipe {
         }
         if let Some(verify) = &self.verify {
             let command = fill::script(&verify.command, "{}", item);
-            task = task.with_option("verify", json!(Verify { command, retries: verify.retries }));
+            task = task.with_option("verify", json!(Verify { command, ..*verify }));
         }
         task
     }

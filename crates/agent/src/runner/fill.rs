@@ -28,7 +28,9 @@ fn takes_name(option: &str) -> bool {
 /// The value goes into a variable, since a shell does not parse what one expands to. So where the
 /// quotes are misjudged, the worst that comes of it is a value split into words.
 pub(super) fn script(script: &str, mark: &str, value: &str) -> String {
-    let (mut filled, mut open, mut rest) = (String::new(), Vec::new(), script);
+    let mut filled = String::new();
+    let mut open = Vec::new();
+    let mut rest = script;
     while let Some(next) = rest.chars().next() {
         let within = open.last().copied();
         if let Some(after) = rest.strip_prefix(mark) {

@@ -3,7 +3,9 @@
 use homing_runtime::{Envelope, EnvelopeKind, Status};
 use serde::{Deserialize, Serialize};
 
+use super::retries::RetryReason;
 use crate::model::{Block, Message, ToolCall, ToolResult};
+use crate::tool::{CallResult, ToolError};
 
 /// The task of a root that is to wait for its user's first message. No model is shown it.
 pub const OPENING: &str = "<homing:opening/>";
@@ -17,6 +19,10 @@ pub struct Item {
     pub(super) source: Source,
     /// For a reply, the provider's count of the prompt that led to it.
     pub(super) prompt_tokens: Option<u64>,
+    /// For a reply, whether it was stored ahead of the check of its work.
+    pub(super) before_check: bool,
+    /// For a reminder or a result, why it hands an answer back.
+    pub(super) retry_reason: Option<RetryReason>,
 }
 
 /// Where an entry came from.
@@ -55,6 +61,10 @@ struct Record {
     stored: Stored,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     prompt_tokens: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    before_check: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    retry_reason: Option<RetryReason>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,8 +82,8 @@ enum Stored {
 }
 
 impl From<Record> for Item {
-    fn from(Record { stored, prompt_tokens }: Record) -> Self {
-        Self { prompt_tokens, ..stored.into() }
+    fn from(Record { stored, prompt_tokens, before_check, retry_reason }: Record) -> Self {
+        Self { prompt_tokens, before_check, retry_reason, ..stored.into() }
     }
 }
 
@@ -93,7 +103,7 @@ impl From<Stored> for Item {
                 (Message::User(shown), Source::Summary { requests, text, kept })
             }
         };
-        Self { message, source, prompt_tokens: None }
+        Self::new(message, source)
     }
 }
 
@@ -107,23 +117,32 @@ impl From<Item> for Record {
             (_, Message::Assistant(blocks)) => Stored::Assistant(blocks),
             (_, Message::Result(result)) => Stored::Result(result),
         };
-        Self { stored, prompt_tokens: item.prompt_tokens }
+        Self {
+            stored,
+            prompt_tokens: item.prompt_tokens,
+            before_check: item.before_check,
+            retry_reason: item.retry_reason,
+        }
     }
 }
 
 impl Item {
+    fn new(message: Message, source: Source) -> Self {
+        Self { message, source, prompt_tokens: None, before_check: false, retry_reason: None }
+    }
+
     pub(super) fn admit(envelope: &Envelope) -> Self {
         if let Some(call) = envelope.call() {
             return Self {
                 source: Source::Lost,
-                ..Self::result(call, Err(envelope.text().to_owned()))
+                ..Self::result(call, Err(ToolError::Model(envelope.text().to_owned())))
             };
         }
         if envelope.kind() == EnvelopeKind::Task && envelope.text() == OPENING {
             return Self { source: Source::Opening, ..Self::reminder("A conversation begins.") };
         }
-        let (from, mut shown) =
-            (envelope.sender().map(|id| id.name().to_owned()), envelope.framed());
+        let from = envelope.sender().map(|id| id.name().to_owned());
+        let mut shown = envelope.framed();
         if let (Some(child), Some(cut)) = (&from, envelope.cut_at()) {
             shown += &format!(
                 "\nThe rest is available from read_result with child \"{child}\" and offset {cut}."
@@ -141,16 +160,16 @@ impl Item {
             is_request: matches!(envelope.kind(), EnvelopeKind::Task | EnvelopeKind::User)
                 || envelope.is_from_parent(),
         };
-        Self { message: Message::User(shown), source: Source::Mail(mail), prompt_tokens: None }
+        Self::new(Message::User(shown), Source::Mail(mail))
     }
 
     pub(super) fn assistant(blocks: Vec<Block>) -> Self {
         Stored::Assistant(blocks).into()
     }
 
-    pub(super) fn result(call: &str, result: Result<String, String>) -> Self {
+    pub(super) fn result(call: &str, result: CallResult) -> Self {
         let is_error = result.is_err();
-        let (Ok(text) | Err(text)) = result;
+        let text = result.unwrap_or_else(|error| error.to_string());
         Stored::Result(ToolResult { call: call.to_owned(), text, is_error }).into()
     }
 
@@ -203,15 +222,4 @@ pub(super) fn calls_of(blocks: &[Block]) -> impl Iterator<Item = &ToolCall> {
 /// Everything that the session has been asked to do, oldest first.
 pub(super) fn requests(history: &[Item]) -> String {
     history.iter().filter_map(Item::request).collect::<Vec<_>>().join("\n\n")
-}
-
-/// How many tries that were sent back with `opening` have been made since the latest request.
-pub(super) fn strikes(history: &[Item], opening: &str) -> u32 {
-    let is_fresh_start = |item: &Item| matches!(&item.source, Source::Mail(mail) if mail.is_request || mail.kind == EnvelopeKind::Notice);
-    let is_strike = |item: &&Item| match (&item.source, &item.message) {
-        (Source::Reminder(text), _) => text.starts_with(opening),
-        (_, Message::Result(result)) => result.is_error && result.text.starts_with(opening),
-        _ => false,
-    };
-    history.iter().rev().take_while(|item| !is_fresh_start(item)).filter(is_strike).count() as u32
 }

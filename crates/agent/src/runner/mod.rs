@@ -6,6 +6,7 @@ mod command;
 mod compact;
 mod conclude;
 mod each;
+mod external;
 mod fill;
 mod item;
 mod offer;
@@ -13,6 +14,7 @@ mod orchestration;
 mod plan;
 mod program;
 mod prompt;
+mod retries;
 mod rules;
 mod spec;
 mod turns;
@@ -51,7 +53,7 @@ pub struct Settings {
     pub instructions: Option<String>,
     /// The model of a root that names none, or why there is none.
     pub default_model: Result<String, String>,
-    /// Whether a dollar cap is set, which a model with no price could pass unseen.
+    /// Whether the process has a dollar cap, which a model with no price could pass unseen.
     pub needs_prices: bool,
     /// The providers.
     pub models: Arc<dyn Models>,
@@ -81,6 +83,16 @@ struct Work<'a> {
 }
 
 impl Work<'_> {
+    /// Whether a dollar cap is in force, be it the tree's own or the process's.
+    fn needs_price(&self) -> bool {
+        self.run.assignment().max_cost_usd().is_some()
+    }
+
+    /// Tells a child's task of that cap, since a child is defined without sight of its tree.
+    fn under_tree_cap(&self, task: Task) -> Task {
+        if self.needs_price() { task.with_option("needs_price", true) } else { task }
+    }
+
     /// Runs a configured program, having first recorded that there will be something to clean up.
     async fn launch(
         &mut self,
@@ -104,7 +116,8 @@ impl Work<'_> {
         let configured =
             if is_check { Default::default() } else { self.spec.definition.env.clone() };
         let sandboxed = is_check || self.caller.write_paths.is_some();
-        let launch = Launch { argv, stdin, env, configured, sandboxed, timeout: None };
+        let timeout = self.spec.verify.as_ref().filter(|_| is_check).map(Verify::timeout);
+        let launch = Launch { argv, stdin, env, configured, sandboxed, timeout };
         let program = self.settings.programs.prepare(&self.caller, launch).await?;
         let models = self.settings.models.clone();
         Ok(Prepared::new(async move {
@@ -125,7 +138,7 @@ impl Runner for AgentRunner {
     }
 
     fn define(&self, task: &Task, parent: Option<&Agent>) -> Result<Agent, String> {
-        Spec::define(&self.0, task, parent)
+        Spec::define(&self.0, task, parent).map_err(|error| error.to_string())
     }
 
     async fn run(&self, run: &mut Run<Item>) -> Result<(), RunError> {
@@ -136,13 +149,14 @@ impl Runner for AgentRunner {
             // make a worktree only to wait in it.
             if let Some(name) = spec.definition.model.as_deref().filter(|_| run.turns() == 0)
                 && spec.definition.kind == Kind::Model
-                && let Ok(model) = self.0.model(name)
+                && let Ok(model) = self.0.models.get(name)
             {
                 model.check_cooldown().map_err(turns::stop_for)?;
             }
             run.record().open_resource(TOOLS).commit().await?;
         }
-        let (recipe, kind) = (spec.each.clone(), spec.definition.kind.clone());
+        let recipe = spec.each.clone();
+        let kind = spec.definition.kind.clone();
         let work = Work { settings: &self.0, run, spec, caller };
         match (recipe, kind) {
             (Some(recipe), _) => each::supervise(work.run, &recipe).await,
@@ -159,10 +173,14 @@ impl Runner for AgentRunner {
             Err(error) => return Cleanup::default().with_failure(error.to_string()),
         };
         let closed = self.0.toolbox.close(&caller).await;
-        let details = closed.details.into_iter();
-        let cleanup =
-            details.fold(Cleanup::default(), |all, (name, value)| all.with_detail(name, value));
-        closed.failure.into_iter().fold(cleanup, Cleanup::with_failure)
+        let mut cleanup = Cleanup::default();
+        for (name, value) in closed.details {
+            cleanup = cleanup.with_detail(name, value);
+        }
+        if let Some(failure) = closed.failure {
+            cleanup = cleanup.with_failure(failure);
+        }
+        cleanup
     }
 
     async fn sweep(&self, sweep: &Sweep) {
@@ -175,7 +193,7 @@ fn clip(text: &str, max: usize) -> String {
     if text.len() <= max {
         return text.to_owned();
     }
-    let (head, tail) =
-        (text.floor_char_boundary(max / 2), text.ceil_char_boundary(text.len() - max / 2));
+    let head = text.floor_char_boundary(max / 2);
+    let tail = text.ceil_char_boundary(text.len() - max / 2);
     format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
 }

@@ -3,64 +3,79 @@
 use std::collections::BTreeMap;
 
 use homing_runtime::RunError;
-use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::orchestration;
-use super::{EXTERNAL_TOOLS, Work};
+use super::Work;
+use super::external;
+use super::orchestration::{self, Handler};
 use crate::definitions::{Permission, Permissions};
 use crate::tool::{Access, ToolSpec};
 
 /// Who answers a tool's calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) enum Offer {
-    Orchestration,
+    Orchestration(Handler),
     Report,
     Toolbox(Access),
-    External,
+    External(Access),
 }
 
-#[derive(Deserialize)]
-struct External {
-    name: String,
-    #[serde(default)]
-    description: String,
-    parameters: Option<Value>,
+/// An agent's tools.
+#[derive(Default)]
+pub(super) struct Offers {
+    /// In a stable order.
+    pub(super) specs: Vec<ToolSpec>,
+    /// Each tool's place in `specs`, and who answers it.
+    by_name: BTreeMap<String, (usize, Offer)>,
 }
 
-/// The agent's tools, in a stable order. One that the grant denies is not shown at all.
-pub(super) async fn offer(
-    work: &Work<'_>,
-    grant: &Permissions,
-) -> Result<(Vec<ToolSpec>, BTreeMap<String, Offer>), RunError> {
-    let (spec, is_root) = (&work.spec, work.run.session().depth() == 0);
-    let orchestration = orchestration::specs().into_iter();
-    let orchestration =
-        orchestration.filter(|tool| !(spec.reviews || (is_root && tool.name == "ask_parent")));
-    let toolbox = work.settings.toolbox.tools().await.into_iter();
-    let external: Vec<External> = work.run.assignment().label(EXTERNAL_TOOLS)?.unwrap_or_default();
-    let external = external.into_iter().filter(|_| !spec.reviews).map(
-        |External { name, description, parameters }| ToolSpec {
-            name,
-            description,
-            parameters: parameters.unwrap_or_else(|| json!({"type": "object"})),
-        },
-    );
-    let allowed = |(tool, offer): &(ToolSpec, Offer)| {
-        let access = if let Offer::Toolbox(access) = offer { *access } else { Access::Read };
-        spec.definition.decide(grant, &tool.name, access) != Permission::Deny
-    };
-    let all = (orchestration.map(|tool| (tool, Offer::Orchestration)))
-        .chain(toolbox.map(|tool| (tool.spec, Offer::Toolbox(tool.access))))
-        .chain(external.map(|tool| (tool, Offer::External)))
-        .filter(allowed)
-        .chain(spec.report_tool().map(|tool| (tool, Offer::Report)));
-    let (mut specs, mut offers) = (Vec::new(), BTreeMap::new());
-    for (tool, offer) in all {
-        if !offers.contains_key(&tool.name) {
-            offers.insert(tool.name.clone(), offer);
-            specs.push(tool);
+impl Offers {
+    /// One that the grant denies is not shown at all.
+    pub(super) async fn of(work: &Work<'_>, grant: &Permissions) -> Result<Self, RunError> {
+        let agent = &work.spec.definition;
+        let is_allowed = |tool: &str, access| agent.decide(grant, tool, access) != Permission::Deny;
+        let is_root = work.run.session().depth() == 0;
+        let mut offers = Self::default();
+        if !work.spec.reviews {
+            for tool in orchestration::TOOLS.iter() {
+                let name = tool.spec.name.as_str();
+                if is_allowed(name, Access::Read) && !(is_root && name == "ask_parent") {
+                    offers.add(tool.spec.clone(), Offer::Orchestration(tool.handle));
+                }
+            }
+        }
+        for tool in work.settings.toolbox.tools().await {
+            if is_allowed(&tool.spec.name, tool.access) {
+                offers.add(tool.spec, Offer::Toolbox(tool.access));
+            }
+        }
+        if !work.spec.reviews {
+            for tool in external::declared(work.run.assignment())? {
+                let access = external::access(&tool);
+                if agent.decide_external(grant, &tool.name, access) != Permission::Deny {
+                    offers.add(external::spec(tool), Offer::External(access));
+                }
+            }
+        }
+        if let Some(tool) = work.spec.report_tool() {
+            offers.add(tool, Offer::Report);
+        }
+        Ok(offers)
+    }
+
+    /// Of two tools with one name, the first stays.
+    fn add(&mut self, tool: ToolSpec, offer: Offer) {
+        if !self.by_name.contains_key(&tool.name) {
+            self.by_name.insert(tool.name.clone(), (self.specs.len(), offer));
+            self.specs.push(tool);
         }
     }
-    Ok((specs, offers))
+
+    pub(super) fn get(&self, name: &str) -> Option<(&ToolSpec, Offer)> {
+        self.by_name.get(name).map(|(at, offer)| (&self.specs[*at], *offer))
+    }
+
+    /// In alphabetical order.
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.by_name.keys().map(String::as_str)
+    }
 }

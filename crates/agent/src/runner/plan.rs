@@ -3,108 +3,148 @@
 use homing_runtime::{Action, Decision, RequestKind};
 use serde_json::Value;
 
+use super::external;
 use super::offer::Offer;
-use super::orchestration::{self, Order, Query};
+use super::orchestration::{Describe, Operation, Query};
 use super::rules::{Attempt, Rules};
 use super::turns::Loop;
 use crate::definitions::{Permission, closest};
 use crate::model::ToolCall;
-use crate::tool::Access;
+use crate::tool::{Access, CallResult, ToolError};
 
-pub(super) const NO_PROGRAMS: &str = "you are not allowed to run programs";
+/// A call that has no result yet.
+pub(super) struct OpenCall {
+    pub(super) call: ToolCall,
+    /// Its latest request, and the answer to that.
+    pub(super) decided: Option<(RequestKind, Decision)>,
+}
 
 /// How one call gets its result.
 pub(super) enum Plan {
     Instant(Instant),
-    Query(Query),
-    Report(Result<Value, String>),
+    Query(Box<dyn Query>),
+    Report(Result<Value, ToolError>),
     Read(Value),
     Effect(Value),
     Park(RequestKind, Value),
-    /// A message that is judged once its child is known, which may be a command agent.
-    Message {
-        to: String,
-        text: String,
-        arguments: Value,
-        approved: bool,
-    },
+    Message(PendingMessage),
 }
 
 /// A call that is decided within a commit.
 pub(super) enum Instant {
-    Result(Result<String, String>),
-    Act(Action),
+    Result(CallResult),
+    Act(Action, Describe),
 }
 
-fn parse_arguments(call: &ToolCall, cut: bool) -> Result<Value, String> {
+/// A message that is judged once its child is known, which may be a command agent.
+pub(super) struct PendingMessage {
+    pub(super) to: String,
+    pub(super) text: String,
+    pub(super) describe: Describe,
+    pub(super) arguments: Value,
+    pub(super) is_approved: bool,
+}
+
+/// A tool that is denied outright is never offered, so only a task for a command agent is refused.
+pub(super) fn not_allowed() -> ToolError {
+    ToolError::Model("you are not allowed to run programs".to_owned())
+}
+
+fn parse_object(call: &ToolCall, is_cut: bool) -> Result<Value, ToolError> {
     let text = Some(call.arguments.trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
-    match serde_json::from_str(text) {
-        Ok(Value::Object(arguments)) => Ok(Value::Object(arguments)),
-        Ok(_) => Err("the arguments must be a JSON object".to_owned()),
-        Err(_) if cut => Err("your reply reached the output limit in the middle of this call, so it was not run; make it in smaller pieces".to_owned()),
-        Err(error) => Err(format!("the arguments are not valid JSON ({error}); make the call again")),
-    }
+    let mistake = match serde_json::from_str(text) {
+        Ok(object @ Value::Object(_)) => return Ok(object),
+        Ok(_) => "the arguments must be a JSON object".to_owned(),
+        Err(_) if is_cut => {
+            "your reply reached the output limit in the middle of this call, so it \
+            was not run; make it in smaller pieces"
+                .to_owned()
+        }
+        Err(error) => format!("the arguments are not valid JSON ({error}); make the call again"),
+    };
+    Err(ToolError::Model(mistake))
 }
 
 impl Loop<'_> {
     /// The leading calls that one commit can decide. Later ones keep their place, since a spawn may
     /// depend on a file written before it.
-    pub(super) fn plan_instant<'c>(
-        &self,
-        calls: impl Iterator<Item = (&'c ToolCall, Option<&'c Decision>)>,
-        cut: bool,
-    ) -> Vec<(String, Instant)> {
-        let instant = |(call, decision): (&ToolCall, _)| match self.plan(call, decision, cut) {
-            Plan::Instant(instant) => Some((call.id.clone(), instant)),
+    pub(super) fn plan_instant(&self, calls: &[OpenCall], is_cut: bool) -> Vec<(String, Instant)> {
+        let instant = |open: &OpenCall| match self.plan(open, is_cut) {
+            Plan::Instant(instant) => Some((open.call.id.clone(), instant)),
             _ => None,
         };
-        calls.map_while(instant).collect()
+        calls.iter().map_while(instant).collect()
     }
 
-    pub(super) fn plan(&self, call: &ToolCall, decision: Option<&Decision>, cut: bool) -> Plan {
-        self.try_plan(call, decision, cut)
+    pub(super) fn plan(&self, open: &OpenCall, is_cut: bool) -> Plan {
+        self.try_plan(open, is_cut)
             .unwrap_or_else(|error| Plan::Instant(Instant::Result(Err(error))))
     }
 
     /// An error is what the model can put right, and goes back to it as the call's result.
-    fn try_plan(
-        &self,
-        call: &ToolCall,
-        decision: Option<&Decision>,
-        cut: bool,
-    ) -> Result<Plan, String> {
-        let offer = *self.offers.get(&call.name).ok_or_else(|| self.unknown_tool(&call.name))?;
-        let arguments = parse_arguments(call, cut);
-        let approved = match decision {
-            Some(Decision::Result(text)) => {
+    fn try_plan(&self, open: &OpenCall, is_cut: bool) -> Result<Plan, ToolError> {
+        let call = &open.call;
+        let (tool, offer) =
+            self.offers.get(&call.name).ok_or_else(|| self.unknown_tool(&call.name))?;
+        let is_approved = match &open.decided {
+            Some((_, Decision::Result(text))) => {
                 return Ok(Plan::Instant(Instant::Result(Ok(text.clone()))));
             }
-            Some(Decision::Deny(reason)) if offer == Offer::External => return Err(reason.clone()),
-            Some(Decision::Deny(reason)) => {
-                return Err(format!("The user denied this call. {reason}").trim().to_owned());
+            // This is how an external tool fails.
+            Some((RequestKind::Result, Decision::Deny(reason))) => {
+                return Err(ToolError::Model(reason.clone()));
             }
-            decision => decision.is_some(),
+            Some((_, Decision::Deny(reason))) => {
+                let denial = format!("The user denied this call. {reason}");
+                return Err(ToolError::Model(denial.trim().to_owned()));
+            }
+            decided => decided.is_some(),
         };
+        let arguments = parse_object(call, is_cut);
         let (plan, access) = match offer {
             Offer::Report => return Ok(Plan::Report(arguments)),
-            Offer::External => return Ok(Plan::Park(RequestKind::Result, arguments?)),
+            Offer::External(access) => {
+                let arguments = arguments.clone()?;
+                external::check_arguments(tool, &arguments)?;
+                // After an approval this is the call's second request, which replaces the first.
+                (Plan::Park(RequestKind::Result, arguments), access)
+            }
             Offer::Toolbox(Access::Read) => (Plan::Read(arguments.clone()?), Access::Read),
             Offer::Toolbox(access) => (Plan::Effect(arguments.clone()?), access),
-            Offer::Orchestration => match orchestration::parse(&call.name, arguments.clone()?)? {
-                Order::Query(query) => (Plan::Query(query), Access::Read),
-                Order::Act(Action::Send { to, text })
+            Offer::Orchestration(handle) => match handle(arguments.clone()?)? {
+                Operation::Query(query) => (Plan::Query(query), Access::Read),
+                Operation::Act(Action::Send { to, text }, describe)
                     if to != "parent" && self.rules().depend_on_recipient() =>
                 {
-                    return Ok(Plan::Message { to, text, arguments: arguments?, approved });
+                    let arguments = arguments?;
+                    return Ok(Plan::Message(PendingMessage {
+                        to,
+                        text,
+                        describe,
+                        arguments,
+                        is_approved,
+                    }));
                 }
-                Order::Act(action) => (Plan::Instant(Instant::Act(action)), Access::Read),
+                Operation::Act(Action::Spawn(task), describe) => {
+                    let spawn = Action::Spawn(self.work.under_tree_cap(task));
+                    (Plan::Instant(Instant::Act(spawn, describe)), Access::Read)
+                }
+                Operation::Act(action, describe) => {
+                    (Plan::Instant(Instant::Act(action, describe)), Access::Read)
+                }
             },
         };
         let arguments = arguments?;
-        let attempt = Attempt { tool: &call.name, access, arguments: &arguments, recipient: None };
+        let attempt = Attempt {
+            tool: &call.name,
+            access,
+            is_external: matches!(offer, Offer::External(_)),
+            arguments: &arguments,
+            recipient: None,
+        };
         match self.rules().decide(&attempt) {
-            Permission::Deny => Err(NO_PROGRAMS.to_owned()),
-            Permission::Ask if !approved => Ok(Plan::Park(RequestKind::Approval, arguments)),
+            Permission::Deny => Err(not_allowed()),
+            Permission::Ask if !is_approved => Ok(Plan::Park(RequestKind::Approval, arguments)),
             _ => Ok(plan),
         }
     }
@@ -117,11 +157,12 @@ impl Loop<'_> {
         }
     }
 
-    fn unknown_tool(&self, name: &str) -> String {
-        let names = || self.offers.keys().map(String::as_str);
-        let hint = closest(name, names())
-            .map_or_else(String::new, |near| format!(" Did you mean {near}?"));
-        let known = names().take(40).collect::<Vec<_>>().join(", ");
-        format!("You have no tool named {name:?}.{hint} Your tools are: {known}.")
+    fn unknown_tool(&self, name: &str) -> ToolError {
+        let hint = match closest(name, self.offers.names()) {
+            Some(near) => format!(" Did you mean {near}?"),
+            None => String::new(),
+        };
+        let known = self.offers.names().take(40).collect::<Vec<_>>().join(", ");
+        ToolError::Model(format!("You have no tool named {name:?}.{hint} Your tools are: {known}."))
     }
 }

@@ -53,8 +53,10 @@ pub(super) async fn take_turn(
     system: &str,
     tools: &[ToolSpec],
 ) -> Result<Reply, RunError> {
-    let (run, name) = (&*work.run, argv.join(" "));
-    let (assignment, number) = (run.assignment(), run.turns() + 1);
+    let run = &*work.run;
+    let name = argv.join(" ");
+    let assignment = run.assignment();
+    let number = run.turns() + 1;
     let tool = |tool: &ToolSpec| json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
     let turn = json!({
         // The same when a crash has the turn taken again, so a program can use it as a key.

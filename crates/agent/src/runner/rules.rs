@@ -5,6 +5,7 @@ use homing_runtime::{RequestKind, RequestView, SessionId, SessionView, Snapshot}
 use serde_json::Value;
 
 use super::AgentRunner;
+use super::external;
 use crate::definitions::{
     BUILT_IN_TOOLS, Definition, Definitions, Kind, Permission, Permissions, WORKER,
 };
@@ -21,6 +22,8 @@ pub(super) struct Rules<'a> {
 pub(super) struct Attempt<'a> {
     pub(super) tool: &'a str,
     pub(super) access: Access,
+    /// Whether a job declared the tool.
+    pub(super) is_external: bool,
     pub(super) arguments: &'a Value,
     /// The child that a message is for.
     pub(super) recipient: Option<&'a SessionView>,
@@ -28,6 +31,9 @@ pub(super) struct Attempt<'a> {
 
 impl Rules<'_> {
     pub(super) fn decide(&self, attempt: &Attempt<'_>) -> Permission {
+        if attempt.is_external {
+            return self.agent.decide_external(self.grant, attempt.tool, attempt.access);
+        }
         let own = self.agent.decide(self.grant, attempt.tool, attempt.access);
         let given_a_task = match attempt.tool {
             "spawn_agent" => {
@@ -80,17 +86,26 @@ impl AgentRunner {
         if request.kind != RequestKind::Approval {
             return Ok(false);
         }
-        let agent: Definition = tree.assignment(session)?.agent().definition()?;
+        let assignment = tree.assignment(session)?;
+        let agent: Definition = assignment.agent().definition()?;
         let tool = request.tool.as_str();
-        let access = match BUILT_IN_TOOLS.iter().find(|(name, _)| *name == tool) {
-            Some((_, access)) => *access,
-            None => self.0.toolbox.access(tool),
+        let declared = external::declared(&assignment)?.into_iter().find(|it| it.name == tool);
+        let built_in = BUILT_IN_TOOLS.iter().find(|(name, _)| *name == tool);
+        let access = match (&declared, built_in) {
+            (Some(declared), _) => external::access(declared),
+            (None, Some((_, access))) => *access,
+            (None, None) => self.0.toolbox.access(tool),
         };
         let to = request.arguments["to"].as_str().filter(|_| tool == "send_message");
         let child = |name: &str| tree.session(format!("{session}.{name}")).ok();
         let recipient = to.and_then(|to| recipient(to, child));
-        let attempt =
-            Attempt { tool, access, arguments: &request.arguments, recipient: recipient.as_ref() };
+        let attempt = Attempt {
+            tool,
+            access,
+            is_external: declared.is_some(),
+            arguments: &request.arguments,
+            recipient: recipient.as_ref(),
+        };
         let rules = Rules { definitions: &self.0.definitions, agent: &agent, grant };
         Ok(rules.decide(&attempt) == Permission::Allow)
     }

@@ -1,14 +1,20 @@
 //! What a built-in agent's session is fixed to at spawn, and the rights that it inherits.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
-use homing_runtime::{Agent, Assignment, Task};
+use homing_runtime::{Agent, Assignment, ExternalTool, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Recipe, Settings};
-use crate::definitions::{Definition, Isolation, Kind, Permissions, SUPERVISOR, WORKER};
-use crate::tool::{Access, Caller};
+use super::external;
+use super::{EXTERNAL_TOOLS, Recipe, Settings};
+use crate::definitions::{
+    Definition, Isolation, Kind, Permissions, SUPERVISOR, UnknownAgent, WORKER,
+};
+use crate::model::{Model, Unavailable};
+use crate::tool::{Access, Caller, ToolError};
 
 /// The stored definition of a session. Fields may be added, with defaults, and none may change.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -39,6 +45,40 @@ pub struct Verify {
     pub command: String,
     /// How many times a failure is handed back.
     pub retries: u32,
+    /// How long it may run before it counts as failed, if not 30 minutes.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "humantime_serde")]
+    pub timeout: Option<Duration>,
+}
+
+impl Verify {
+    pub(super) fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(Duration::from_mins(30))
+    }
+}
+
+/// Why a task gives no session. Whoever gave the task, be it a model or a person, is told.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum DefineError {
+    // These are for the giver of the task to fix.
+    #[error("the task's options are not valid: {0}")]
+    Options(serde_json::Error),
+    #[error(transparent)]
+    UnknownAgent(#[from] UnknownAgent),
+    #[error("the write path {path:?} is outside those allowed here: {allowed:?}")]
+    WritePathNotAllowed { path: PathBuf, allowed: Vec<PathBuf> },
+    #[error(
+        "the write path {0:?} must be a file or folder in the workspace, with no `..` or pattern"
+    )]
+    WritePathMalformed(PathBuf),
+    #[error("a read-only agent cannot make a worktree; leave out `isolation`")]
+    ReadOnlyWorktree,
+    // These may need the operator.
+    #[error(transparent)]
+    Model(#[from] Unavailable),
+    #[error("{0}")]
+    Base(ToolError),
+    #[error(transparent)]
+    Stored(#[from] homing_runtime::Error),
 }
 
 /// What a task can ask of its agent. A model's `spawn_agent` can set only the first four.
@@ -57,6 +97,8 @@ struct Options {
     kind: Option<Kind>,
     /// What the parent had committed at the spawn. A root's is ignored.
     base: Option<String>,
+    /// Whether the tree has a dollar cap.
+    needs_price: bool,
 }
 
 /// Whether the session, under its tree's grant, could change the workspace itself.
@@ -78,14 +120,13 @@ impl Spec {
         settings: &Settings,
         task: &Task,
         parent: Option<&Agent>,
-    ) -> Result<Agent, String> {
+    ) -> Result<Agent, DefineError> {
         let options: Options = serde_json::from_value(Value::Object(task.options().clone()))
-            .map_err(|error| format!("the task's options are not valid: {error}"))?;
-        let parent =
-            parent.map(Agent::definition::<Spec>).transpose().map_err(|e| e.to_string())?;
+            .map_err(DefineError::Options)?;
+        let parent = parent.map(Agent::definition::<Spec>).transpose()?;
         let name = task.agent().unwrap_or(if parent.is_some() { WORKER } else { SUPERVISOR });
         let definition = match (&options.each, &options.kind) {
-            (None, None) => settings.definitions.get(name).map_err(|e| e.to_string())?.clone(),
+            (None, None) => settings.definitions.get(name)?.clone(),
             (_, kind) => Definition {
                 name: name.to_owned(),
                 kind: kind.clone().unwrap_or_default(),
@@ -95,10 +136,26 @@ impl Spec {
         let declared_paths = options.write_paths.is_some() || definition.write_paths.is_some();
         let mut spec = Self { definition, reviews: options.reviews, ..Self::default() };
         spec.bound(settings, &options, parent.as_ref())?;
-        (spec.verify, spec.each) = (options.verify, options.each);
-        spec.choose_model(settings, options.model, parent.as_ref())?;
+        spec.verify = options.verify;
+        spec.each = options.each;
+        let has_own_cap = options.needs_price || task.limits().max_cost_usd.is_some();
+        spec.choose_model(settings, options.model, parent.as_ref(), has_own_cap)?;
         spec.base = spec.choose_base(settings, options.base, parent.as_ref())?;
-        spec.into_agent(declared_paths && parent.is_some())
+        let agent = spec.to_agent(declared_paths && parent.is_some())?;
+        if parent.is_some() {
+            return Ok(agent);
+        }
+        if let Some(recipe) = spec.each.as_ref().filter(|_| has_own_cap) {
+            // Better than a whole list of items that each pause at their first turn.
+            let item = recipe.child("item").with_option("needs_price", true);
+            Self::define(settings, &item, Some(&agent))?;
+        }
+        let tools: Vec<ExternalTool> = task.label(EXTERNAL_TOOLS)?.unwrap_or_default();
+        if tools.iter().any(|tool| external::access(tool) != Access::Read) {
+            // An older release would offer such a tool to a read-only agent, and never ask.
+            return Ok(agent.require_format(external::SIDE_EFFECTS_FORMAT));
+        }
+        Ok(agent)
     }
 
     /// Narrows the definition by the task's options and the parent's own bounds. Nothing widens it.
@@ -107,13 +164,17 @@ impl Spec {
         settings: &Settings,
         options: &Options,
         parent: Option<&Spec>,
-    ) -> Result<(), String> {
+    ) -> Result<(), DefineError> {
         let own = &mut self.definition;
-        own.read_only |=
-            options.read_only || self.reviews || parent.is_some_and(|p| p.definition.read_only);
+        if options.read_only || self.reviews || parent.is_some_and(|p| p.definition.read_only) {
+            own.read_only = true;
+            own.external_side_effects = false;
+        }
         own.orchestration_only |= options.orchestration_only;
         if self.reviews {
-            (own.guardian, own.report, own.isolation) = (None, None, None);
+            own.guardian = None;
+            own.report = None;
+            own.isolation = None;
         }
         let bounds = [
             parent.and_then(|p| p.definition.write_paths.as_ref()),
@@ -131,18 +192,17 @@ impl Spec {
                     .iter()
                     .find(|path| !outer.iter().any(|o| o == Path::new(".") || path.starts_with(o)))
             {
-                return Err(format!(
-                    "the write path {stray:?} is outside those allowed here: {outer:?}"
-                ));
+                return Err(DefineError::WritePathNotAllowed {
+                    path: stray.clone(),
+                    allowed: outer.clone(),
+                });
             }
             allowed = Some(paths);
         }
         own.write_paths = allowed;
         let isolated = options.isolation.or(own.isolation).is_some();
         if isolated && own.read_only && parent.is_some_and(|p| p.definition.read_only) {
-            return Err(
-                "a read-only agent cannot make a worktree; leave out `isolation`".to_owned()
-            );
+            return Err(DefineError::ReadOnlyWorktree);
         }
         self.worktree =
             if isolated { Some(0) } else { parent.and_then(|p| p.worktree).map(|up| up + 1) };
@@ -154,12 +214,12 @@ impl Spec {
         settings: &Settings,
         given: Option<String>,
         parent: Option<&Spec>,
-    ) -> Result<Option<String>, String> {
+    ) -> Result<Option<String>, DefineError> {
         let is_isolated = self.worktree == Some(0);
         let isolates_items = || self.each.as_ref().is_some_and(|it| settings.isolates_items(it));
         Ok(match parent {
             None if is_isolated || isolates_items() => {
-                settings.toolbox.workspace_head().map_err(|error| error.to_string())?
+                settings.toolbox.workspace_head().map_err(DefineError::Base)?
             }
             None => None,
             Some(parent) if is_isolated && parent.each.is_none() => given,
@@ -172,10 +232,11 @@ impl Spec {
         settings: &Settings,
         asked: Option<String>,
         parent: Option<&Spec>,
-    ) -> Result<(), String> {
+        has_own_cap: bool,
+    ) -> Result<(), DefineError> {
         let inherited = || match parent.and_then(|p| p.definition.model.clone()) {
             Some(model) => Ok(model),
-            None => settings.default_model.clone(),
+            None => settings.default_model.clone().map_err(Unavailable::Misconfigured),
         };
         let model = match (asked, self.definition.model.take()) {
             (Some(asked), _) => Ok(settings.models.resolve(&asked)?),
@@ -187,15 +248,15 @@ impl Spec {
             (None, None) => inherited(),
         };
         if self.definition.kind == Kind::Model && self.each.is_none() {
-            settings.model(&model.clone()?)?;
+            settings.model(&model.clone()?, has_own_cap || settings.needs_prices)?;
         }
         self.definition.model = model.ok();
         Ok(())
     }
 
-    fn into_agent(self, claims_paths: bool) -> Result<Agent, String> {
+    fn to_agent(&self, claims_paths: bool) -> Result<Agent, DefineError> {
         let own = &self.definition;
-        let mut agent = Agent::new(&own.name).with_definition(&self).map_err(|e| e.to_string())?;
+        let mut agent = Agent::new(&own.name).with_definition(self)?;
         if let Some(turns) = own.max_turns {
             agent = agent.with_max_turns(turns);
         }
@@ -223,7 +284,7 @@ impl Spec {
 }
 
 /// A write path as a plain path within the workspace.
-fn inside(workspace: &Path, path: &Path) -> Result<PathBuf, String> {
+fn inside(workspace: &Path, path: &Path) -> Result<PathBuf, DefineError> {
     let mut plain = PathBuf::new();
     let mut parts = path.strip_prefix(workspace).unwrap_or(path).components().peekable();
     while let Some(part) = parts.next() {
@@ -231,11 +292,7 @@ fn inside(workspace: &Path, path: &Path) -> Result<PathBuf, String> {
             Component::CurDir => {}
             Component::Normal(name) if (name == "*" || name == "**") && parts.peek().is_none() => {}
             Component::Normal(name) if !name.to_string_lossy().contains('*') => plain.push(name),
-            _ => {
-                return Err(format!(
-                    "the write path {path:?} must be a file or folder in the workspace, with no `..` or pattern"
-                ));
-            }
+            _ => return Err(DefineError::WritePathMalformed(path.to_owned())),
         }
     }
     Ok(if plain.as_os_str().is_empty() { PathBuf::from(".") } else { plain })
@@ -245,12 +302,11 @@ impl Settings {
     pub(super) fn model(
         &self,
         name: &str,
-    ) -> Result<std::sync::Arc<dyn crate::model::Model>, String> {
+        needs_price: bool,
+    ) -> Result<Arc<dyn Model>, Unavailable> {
         let model = self.models.get(name)?;
-        if self.needs_prices && !model.is_priced() {
-            return Err(format!(
-                "max_cost_usd is set, but `{name}` has no price; give it one under [providers], or cap max_tokens instead"
-            ));
+        if needs_price && !model.is_priced() {
+            return Err(Unavailable::Unpriced(name.to_owned()));
         }
         Ok(model)
     }

@@ -1,24 +1,23 @@
 //! The model loop.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use homing_runtime::{Activity, RunError};
+use homing_runtime::{Activity, RunError, Usage};
 
 use super::calls::record_instant;
-use super::item::{Item, calls_of, shown};
-use super::offer::{Offer, offer};
+use super::item::{Item, calls_of, shown, text_of};
+use super::offer::Offers;
+use super::plan::OpenCall;
 use super::{Work, program, prompt};
 use crate::definitions::{Kind, Permissions};
-use crate::model::{Block, Message, Model, ModelError, Reply, Request, Stop};
-use crate::tool::{ToolSpec, Workbench};
+use crate::model::{Block, Message, Model, ModelError, Reply, Request, Stop, ToolCall};
+use crate::tool::Workbench;
 
 /// A run of an agent that takes turns: a model, or a program in its place.
 pub(super) struct Loop<'a> {
     pub(super) work: Work<'a>,
     pub(super) system: String,
-    pub(super) specs: Vec<ToolSpec>,
-    pub(super) offers: BTreeMap<String, Offer>,
+    pub(super) offers: Offers,
     pub(super) grant: Permissions,
     pub(super) bench: Box<dyn Workbench>,
     /// Whether this run has recorded that the toolbox will have something to close.
@@ -28,16 +27,22 @@ pub(super) struct Loop<'a> {
 impl<'a> Loop<'a> {
     pub(super) async fn new(work: Work<'a>) -> Result<Self, RunError> {
         let grant = work.run.assignment().label(super::GRANT)?.unwrap_or_default();
-        let (specs, offers) = offer(&work, &grant).await?;
+        let offers = Offers::of(&work, &grant).await?;
         let bench = work.settings.toolbox.open(work.caller.clone()).await?;
-        let system = prompt::system(&work, &specs);
-        Ok(Self { work, system, specs, offers, grant, bench, is_toolbox_open: false })
+        let system = prompt::system(&work, &offers.specs);
+        Ok(Self { work, system, offers, grant, bench, is_toolbox_open: false })
     }
 
     pub(super) async fn run(mut self) -> Result<(), RunError> {
         loop {
             // First, because a run may continue a turn that a crash or an approval cut in two.
             self.answer_calls().await?;
+            // Before the safe point, where a limit could stop work that is done. The check may be
+            // one that a kill cut off. Had mail come since, that would be last, and be answered.
+            let is_unchecked = self.work.run.history().last().is_some_and(|it| it.before_check);
+            if is_unchecked && !self.work.run.is_over() {
+                self.check_stored_reply().await?;
+            }
             if !self.work.run.safe_point().await? {
                 return Ok(());
             }
@@ -53,14 +58,16 @@ impl<'a> Loop<'a> {
 
     async fn think(&mut self) -> Result<Reply, RunError> {
         if let Kind::Program { argv } = self.work.spec.definition.kind.clone() {
-            return program::take_turn(&mut self.work, argv, &self.system, &self.specs).await;
+            return program::take_turn(&mut self.work, argv, &self.system, &self.offers.specs)
+                .await;
         }
         let name = self.work.spec.definition.model.as_deref().unwrap_or_default();
         // The config may have changed since the spawn, and can be put right.
-        let model = self.work.settings.model(name).map_err(RunError::pause)?;
+        let model =
+            self.work.settings.model(name, self.work.needs_price()).map_err(RunError::pause)?;
         self.make_room(&model).await?;
         for thorough in [false, true] {
-            match self.complete(&model).await {
+            match self.complete(&model).await? {
                 // A summary of the task would be another task.
                 Err(ModelError::Overflow(reason)) if shown(self.work.run.history()).len() == 1 => {
                     return Err(RunError::fail(format!(
@@ -71,22 +78,41 @@ impl<'a> Loop<'a> {
                 result => return result.map_err(stop_for),
             }
         }
-        self.complete(&model).await.map_err(stop_for)
+        self.complete(&model).await?.map_err(stop_for)
     }
 
-    async fn complete(&mut self, model: &Arc<dyn Model>) -> Result<Reply, ModelError> {
+    /// Makes one call. The outer error is the store's.
+    async fn complete(
+        &mut self,
+        model: &Arc<dyn Model>,
+    ) -> Result<Result<Reply, ModelError>, RunError> {
         let run = &*self.work.run;
         let messages: Vec<&Message> = shown(run.history()).iter().map(Item::message).collect();
         let request = Request {
             system: &self.system,
             messages: &messages,
-            tools: &self.specs,
+            tools: &self.offers.specs,
             cache_key: run.session().as_str(),
             effort: self.work.spec.definition.effort.as_deref(),
         };
         let reporter = run.reporter();
         reporter.report(Activity::Thinking);
-        model.complete(request, &|text| reporter.report(Activity::Text(text.to_owned()))).await
+        let on_text = |text: &str| reporter.report(Activity::Text(text.to_owned()));
+        match model.complete(request, &on_text).await {
+            Ok(reply) => Ok(Ok(reply)),
+            Err(failed) => {
+                self.spend(failed.usage).await?;
+                Ok(Err(failed.error))
+            }
+        }
+    }
+
+    /// Counts a call that gave no reply toward the budget.
+    pub(super) async fn spend(&mut self, usage: Usage) -> Result<(), RunError> {
+        if usage.total_tokens() > 0 {
+            self.work.run.record().spend(usage).commit().await?;
+        }
+        Ok(())
     }
 
     /// A server may repeat the key that it was sent. Signed blocks have to stay as they are.
@@ -103,27 +129,43 @@ impl<'a> Loop<'a> {
     /// Commits the reply together with what it does at once: its answer, or its leading calls that
     /// touch nothing outside the tree.
     async fn take_turn(&mut self, reply: Reply) -> Result<(), RunError> {
-        let calls: Vec<_> = calls_of(&reply.blocks).cloned().collect();
-        let cut = reply.stop == Stop::Length;
-        let conclusion =
-            if calls.is_empty() { Some(self.judge_prose(&reply).await?) } else { None };
-        let mut instant = self.plan_instant(calls.iter().map(|call| (call, None)), cut);
+        let open = |call: &ToolCall| OpenCall { call: call.clone(), decided: None };
+        let calls: Vec<_> = calls_of(&reply.blocks).map(open).collect();
+        // A check can take long, and what has been paid for must outlive a kill during it.
+        let before_check =
+            calls.is_empty() && reply.stop == Stop::End && self.work.spec.verify.is_some();
+        let mut conclusion = None;
+        if calls.is_empty() && !before_check {
+            conclusion = Some(self.judge_prose(text_of(&reply.blocks), &reply.stop).await?);
+        }
+        let mut instant = self.plan_instant(&calls, reply.stop == Stop::Length);
         // Asking git for a base can fail, so such a spawn waits until the reply is stored.
         if let Some(at) = instant.iter().position(|(_, call)| self.work.needs_base(call)) {
             instant.truncate(at);
         }
         let prompt_tokens = Some(reply.usage.input_tokens).filter(|tokens| *tokens > 0);
-        let mut step = self.work.run.step(Item { prompt_tokens, ..Item::assistant(reply.blocks) });
+        let item = Item { prompt_tokens, before_check, ..Item::assistant(reply.blocks) };
+        let mut step = self.work.run.step(item);
         if reply.usage.total_tokens() > 0 {
             step.spend(reply.usage);
         }
-        for call in &calls {
-            step.call(&call.id);
+        for open in &calls {
+            step.call(&open.call.id);
         }
         record_instant(&mut step, instant);
         if let Some(conclusion) = conclusion {
             conclusion.record(&mut step, None);
         }
+        step.commit().await?;
+        Ok(())
+    }
+
+    /// Judges the reply that ends the history.
+    async fn check_stored_reply(&mut self) -> Result<(), RunError> {
+        let blocks = self.work.run.history().last().and_then(Item::blocks).unwrap_or_default();
+        let conclusion = self.judge_prose(text_of(blocks), &Stop::End).await?;
+        let mut step = self.work.run.record();
+        conclusion.record(&mut step, None);
         step.commit().await?;
         Ok(())
     }

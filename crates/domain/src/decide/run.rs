@@ -27,6 +27,12 @@ pub enum Exit {
 }
 
 impl Session {
+    /// Its bound on turns, if it has reached it.
+    pub fn turns_used_up(&self, limits: &Limits) -> Option<u32> {
+        let most = self.agent.max_turns.map_or(limits.max_turns, |own| own.min(limits.max_turns));
+        (self.turns >= most).then_some(most)
+    }
+
     /// Whether it must be the process's only run, so that if it is what brings the process down it
     /// spends nobody else's tries.
     pub fn must_run_alone(&self, limits: &Limits) -> bool {
@@ -35,12 +41,17 @@ impl Session {
 }
 
 impl Decider<'_> {
-    /// Starts the session's reserved run, at a safe point unless calls are open.
+    /// Starts the session's reserved run, at a safe point unless it has a turn to finish.
     ///
     /// `None` if there is nothing to launch, because a limit paused or failed the session instead.
     pub fn start_run(&mut self, session: Key) -> Option<RunId> {
         let State::Queued(_) = self.tree[session].state else { return None };
-        let at_safe_point = self.tree[session].calls.is_empty();
+        let queued = &self.tree[session];
+        // With no mail, it continues a run that was cut off. That run's last reply may still lack its
+        // answer, and a safe point would fail the session before the runner could give it.
+        let may_finish_last_turn =
+            queued.inbox.is_empty() && queued.turns_used_up(&self.limits).is_some();
+        let at_safe_point = queued.calls.is_empty() && !may_finish_last_turn;
         if at_safe_point && !self.within_limits(session) {
             return None;
         }
@@ -80,17 +91,10 @@ impl Decider<'_> {
         }
     }
 
-    /// The session's bound on turns, if it has reached it.
-    fn turns_used_up(&self, key: Key) -> Option<u32> {
-        let (session, most) = (&self.tree[key], self.limits.max_turns);
-        Some(session.agent.max_turns.map_or(most, |own| own.min(most)))
-            .filter(|n| session.turns >= *n)
-    }
-
     /// Limits are applied at safe points. This fails a session whose runner leaves those out.
     pub fn check_turns(&mut self, run: RunId) -> Result<(), Refusal> {
         let key = self.current(run)?;
-        let Some(most) = self.turns_used_up(key) else { return Ok(()) };
+        let Some(most) = self.tree[key].turns_used_up(&self.limits) else { return Ok(()) };
         let message = format!(
             "it went past its {most} turns (max_turns); call `safe_point` before every turn"
         );
@@ -100,7 +104,7 @@ impl Decider<'_> {
 
     /// Says whether the session may take another turn, and fails or pauses it if not.
     fn within_limits(&mut self, key: Key) -> bool {
-        if let Some(turns) = self.turns_used_up(key) {
+        if let Some(turns) = self.tree[key].turns_used_up(&self.limits) {
             let message = format!("it used its {turns} turns (max_turns) without finishing");
             self.fail(key, Cause::new("max_turns", message));
             return false;

@@ -159,10 +159,17 @@ pub(super) struct Reader {
 }
 
 impl Decoder for Reader {
+    fn count_tokens(&mut self, event: &Value, draft: &mut Draft<'_>) {
+        match text(&event["type"]) {
+            "message_start" => self.usage(&event["message"]["usage"], draft),
+            "message_delta" | "error" => self.usage(&event["usage"], draft),
+            _ => {}
+        }
+    }
+
     fn event(&mut self, event: &Value, _: &str, draft: &mut Draft<'_>) -> Result<(), Fault> {
         let key = event["index"].as_u64();
         match text(&event["type"]) {
-            "message_start" => self.usage(&event["message"]["usage"], draft),
             "content_block_start" => self.start(key, &event["content_block"], draft)?,
             "content_block_delta" => self.delta(key, &event["delta"], draft)?,
             "content_block_stop" => {
@@ -171,7 +178,6 @@ impl Decoder for Reader {
                 }
             }
             "message_delta" => {
-                self.usage(&event["usage"], draft);
                 let delta = &event["delta"];
                 draft.stop = Some(match text(&delta["stop_reason"]) {
                     "" => return Ok(()),

@@ -45,7 +45,8 @@ pub(super) fn encode(
             json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
         json!({"type": "function", "function": function})
     });
-    let (limit, is_openai) = (target.settings.max_output_tokens, target.is_openai());
+    let limit = target.settings.max_output_tokens;
+    let is_openai = target.is_openai();
     serde_json::to_vec(&Body {
         model: target.model,
         stream: true,
@@ -77,7 +78,9 @@ fn messages(exchange: &Exchange<'_>) -> impl Iterator<Item = Value> {
 }
 
 fn assistant(parts: &[Part<'_>]) -> Value {
-    let (mut message, mut content, mut calls) = (Fields::new(), String::new(), Vec::new());
+    let mut message = Fields::new();
+    let mut content = String::new();
+    let mut calls = Vec::new();
     for part in parts {
         match part {
             Part::Text(text, _) => content += text,
@@ -111,7 +114,7 @@ pub(super) struct Reader {
 }
 
 impl Decoder for Reader {
-    fn event(&mut self, event: &Value, _: &str, draft: &mut Draft<'_>) -> Result<(), Fault> {
+    fn count_tokens(&mut self, event: &Value, draft: &mut Draft<'_>) {
         if let usage @ Value::Object(_) = &event["usage"] {
             let details = &usage["prompt_tokens_details"];
             draft.tokens = Tokens {
@@ -122,6 +125,9 @@ impl Decoder for Reader {
                 output: count(&usage["completion_tokens"]),
             };
         }
+    }
+
+    fn event(&mut self, event: &Value, _: &str, draft: &mut Draft<'_>) -> Result<(), Fault> {
         let choice = &event["choices"][0];
         self.delta(&choice["delta"], draft)?;
         draft.stop = Some(match text(&choice["finish_reason"]) {
@@ -171,7 +177,8 @@ impl Reader {
     }
 
     fn call(&mut self, delta: &Value, draft: &mut Draft<'_>) -> Result<(), Fault> {
-        let (key, id) = (delta["index"].as_u64(), text(&delta["id"]));
+        let key = delta["index"].as_u64();
+        let id = text(&delta["id"]);
         let name = text(&delta["function"]["name"]);
         let arguments: Cow<'_, str> = match &delta["function"]["arguments"] {
             object @ Value::Object(_) => object.to_string().into(),

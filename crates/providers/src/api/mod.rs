@@ -35,6 +35,9 @@ pub(crate) struct Target<'a> {
 
 /// Reads the events of one reply. Unknown events and fields are skipped, since APIs add them.
 pub(crate) trait Decoder: Send {
+    /// Takes the token counts of an event that has any, even of one that reports an error.
+    fn count_tokens(&mut self, event: &Value, draft: &mut Draft<'_>);
+
     /// Takes an event, parsed and as text.
     fn event(&mut self, event: &Value, text: &str, draft: &mut Draft<'_>) -> Result<(), Fault>;
 

@@ -123,6 +123,17 @@ struct Done<'a> {
 }
 
 impl Decoder for Reader {
+    fn count_tokens(&mut self, event: &Value, draft: &mut Draft<'_>) {
+        if let usage @ Value::Object(_) = &event["response"]["usage"] {
+            draft.tokens = Tokens {
+                input: count(&usage["input_tokens"]),
+                cached: count(&usage["input_tokens_details"]["cached_tokens"]),
+                cache_written: count(&usage["input_tokens_details"]["cache_write_tokens"]),
+                output: count(&usage["output_tokens"]),
+            };
+        }
+    }
+
     fn event(&mut self, event: &Value, raw: &str, draft: &mut Draft<'_>) -> Result<(), Fault> {
         match text(&event["type"]) {
             "response.output_text.delta" => {
@@ -199,13 +210,6 @@ impl Reader {
         if !self.unfinished_text.is_empty() {
             draft.push(Block::Text(std::mem::take(&mut self.unfinished_text)))?;
         }
-        let usage = &response["usage"];
-        draft.tokens = Tokens {
-            input: count(&usage["input_tokens"]),
-            cached: count(&usage["input_tokens_details"]["cached_tokens"]),
-            cache_written: count(&usage["input_tokens_details"]["cache_write_tokens"]),
-            output: count(&usage["output_tokens"]),
-        };
         draft.stop = Some(match &self.refusal {
             Some(reason) => refusal(reason),
             None if response["incomplete_details"]["reason"] == "content_filter" => {

@@ -50,7 +50,12 @@ fn keys_in_the_environment_are_enough() {
     let both = [("OPENAI_API_KEY", KEY), ("ANTHROPIC_API_KEY", KEY)];
     assert!(default(&both).unwrap().starts_with("anthropic/claude-"));
     assert!(default(&both[..1]).unwrap().starts_with("openai/gpt-"));
-    assert!(default(&[("OPENAI_API_KEY", " ")]).unwrap_err().contains("set ANTHROPIC_API_KEY"));
+    assert!(
+        default(&[("OPENAI_API_KEY", " ")])
+            .unwrap_err()
+            .to_string()
+            .contains("set ANTHROPIC_API_KEY")
+    );
     let local = providers("[providers.local]\nbase_url = 'http://127.0.0.1:1'", &[]);
     assert!(local.default_model().unwrap_err().contains("--model local/MODEL"));
 }
@@ -105,7 +110,7 @@ fn a_name_that_leads_nowhere_says_what_to_configure() {
         ("openai/m", "OPENAI_BASE_URL"),
     ];
     for (name, words) in cases {
-        let error = all.get(name).err().unwrap();
+        let error = all.get(name).err().unwrap().to_string();
         assert!(error.contains(words), "{error}");
     }
     assert_eq!(all.problems().len(), 3);

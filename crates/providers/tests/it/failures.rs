@@ -27,6 +27,31 @@ async fn a_stream_that_breaks_off_is_never_taken_for_a_reply() {
 }
 
 #[tokio::test]
+async fn a_reply_that_breaks_off_gives_what_the_provider_had_counted() {
+    let half = || Reply::text("half").usage(900, 100);
+    let text = json!({"choices": [{"delta": {"content": "half"}}]});
+    let usage = json!({"prompt_tokens": 900, "completion_tokens": 100});
+    let cases = [
+        // Anthropic counts the prompt, and one token of output, at the start.
+        (Api::Anthropic, half().then_error("boom"), (900, 1)),
+        (Api::Anthropic, half().then_drop(), (900, 1)),
+        (Api::Anthropic, half().then_end_early(), (900, 1)),
+        (Api::Responses, half().then_error("boom"), (900, 100)),
+        (Api::Chat, events(&[text.clone(), json!({"usage": usage})]), (900, 100)),
+        (Api::Chat, events(&[text, json!({"error": "boom", "usage": usage})]), (900, 100)),
+        (Api::Chat, half().then_drop(), (0, 0)),
+        (Api::Responses, half().then_drop(), (0, 0)),
+    ];
+    for (api, reply, (input, output)) in cases {
+        let mock = MockModel::replying([reply]);
+        let client = Client::with(&mock, api, "test", "price = { input = 1e6, output = 1e6 }");
+        let usage = client.complete(&[user("task")]).await.unwrap_err().usage;
+        assert_eq!((usage.input_tokens, usage.output_tokens), (input, output), "{api:?}");
+        assert_eq!(usage.cost_usd(), Some((input + output) as f64), "{api:?}");
+    }
+}
+
+#[tokio::test]
 async fn each_kind_of_silence_has_its_own_timeout() {
     let cases = [
         ("first_token", Reply::silence()),

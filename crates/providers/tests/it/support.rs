@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use homing_agent::model::{
-    Block, Message, Model, ModelError, Models, Reply, Request, ToolCall, ToolResult,
+    Block, FailedCall, Message, Model, ModelError, Models, Reply, Request, ToolCall, ToolResult,
 };
 use homing_agent::tool::ToolSpec;
 use homing_providers::{ProviderConfig, Providers};
@@ -66,6 +66,10 @@ impl Client {
     }
 
     pub async fn send(&self, messages: &[Message]) -> Result<Reply, ModelError> {
+        self.complete(messages).await.map_err(|failed| failed.error)
+    }
+
+    pub async fn complete(&self, messages: &[Message]) -> Result<Reply, FailedCall> {
         let messages: Vec<_> = messages.iter().collect();
         let request = Request {
             system: &self.system,

@@ -76,6 +76,7 @@ impl Owner {
                 limits: self.tree.limits,
                 max_cost_usd: limits.max_cost_usd,
                 turns: session.turns,
+                is_out_of_turns: session.turns_used_up(&limits).is_some(),
                 retries: session.retries,
                 tree_turn: session.tree_turn,
                 over: !self.tree.is_current(*run),

@@ -4,6 +4,8 @@ mod input;
 mod progress;
 mod table;
 
+use std::time::Duration;
+
 use clap::Args;
 use homing_agent::{Recipe, Verify};
 use homing_workspace::{ListRequest, StartedList};
@@ -41,6 +43,9 @@ pub(super) struct Each {
     /// How many times a failed check is handed back to the child
     #[arg(long, value_name = "N", default_value_t = 2, requires = "verify")]
     verify_retries: u32,
+    /// How long a check may run before it counts as failed [default: 30m]
+    #[arg(long, value_name = "TIME", requires = "verify", value_parser = check_timeout)]
+    verify_timeout: Option<Duration>,
     /// The command may be run again if a crash or Ctrl-C cuts it off
     #[arg(long, conflicts_with_all = ["task", "agent"])]
     repeatable: bool,
@@ -98,7 +103,11 @@ impl Each {
                 "{name} is empty; say what is to be done with each item"
             )));
         }
-        let verify = |command| Verify { command, retries: self.verify_retries };
+        let verify = |command| Verify {
+            command,
+            retries: self.verify_retries,
+            timeout: self.verify_timeout,
+        };
         Ok(Recipe {
             task: self.task.clone().or_else(|| self.command.is_empty().then(|| "{}".to_owned())),
             agent: self.agent.clone(),
@@ -109,4 +118,9 @@ impl Each {
             verify: self.verify.clone().map(verify),
         })
     }
+}
+
+fn check_timeout(text: &str) -> Result<Duration, &'static str> {
+    let timeout = humantime::parse_duration(text).ok().filter(|timeout| !timeout.is_zero());
+    timeout.ok_or("expected a time above zero, such as 90s or 2h")
 }

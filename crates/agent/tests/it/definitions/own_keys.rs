@@ -1,6 +1,7 @@
 //! Homing's own keys, and the stored form of a definition.
 
 use homing_agent::definitions::{Definition, Kind, Report};
+use homing_agent::schema::Schema;
 use serde_json::json;
 
 use super::{Folders, powers, warnings};
@@ -101,15 +102,34 @@ fn a_report_is_checked_against_the_schema_beside_its_file() {
         .write("work/.homing/agents/a.md", "---\nreport: a.json\n---\n")
         .write("work/.homing/agents/a.json", r#"{"properties": {"n": {"type": "integer"}}}"#);
     let report = folders.load().get("a").unwrap().report.clone().unwrap();
-    assert_eq!(report.validate(&json!({"n": 1})), Ok(()));
-    assert!(report.validate(&json!({"n": "one"})).unwrap_err().starts_with("at /n: "));
-    assert!(report.validate(&json!("prose ".repeat(9_000))).unwrap_err().len() < 500);
+    assert_eq!(Schema::new(&report.schema()).unwrap().check(&json!({"n": 1})), Ok(()));
+    assert!(
+        Schema::new(&report.schema())
+            .unwrap()
+            .check(&json!({"n": "one"}))
+            .unwrap_err()
+            .to_string()
+            .starts_with("at /n: ")
+    );
+    assert!(
+        Schema::new(&report.schema())
+            .unwrap()
+            .check(&json!("prose ".repeat(9_000)))
+            .unwrap_err()
+            .to_string()
+            .len()
+            < 500
+    );
 }
 
 #[test]
 fn the_default_report_needs_an_outcome_and_a_summary() {
     let report = json!({"outcome": "done", "summary": "Fixed", "checks_run": ["make: passed"]});
-    assert_eq!(Report::Default.validate(&report), Ok(()));
-    let faults = Report::Default.validate(&json!({"outcome": "great"})).unwrap_err();
+    assert_eq!(Schema::new(&Report::Default.schema()).unwrap().check(&report), Ok(()));
+    let faults = Schema::new(&Report::Default.schema())
+        .unwrap()
+        .check(&json!({"outcome": "great"}))
+        .unwrap_err()
+        .to_string();
     assert!(faults.contains("/outcome") && faults.contains("summary"), "{faults}");
 }

@@ -140,3 +140,32 @@ fn a_star_stands_for_any_text() {
     assert!(!allows("ab*ba", "aba"));
     assert!(!allows("read", "read_file"));
 }
+
+#[test]
+fn an_external_tool_is_under_the_rules_of_any_other() {
+    use Permission::{Allow, Ask, Deny};
+    let grant = Permissions::default().allowing(&["refund*"]).unwrap();
+    // Without side effects, and with them.
+    let cases = [
+        ("color: red", [Allow, Allow]),
+        ("tools: refund", [Allow, Allow]),
+        ("tools: Read, ref*", [Allow, Allow]),
+        ("tools: Read", [Deny, Deny]),
+        ("tools: refund\nreadonly: true", [Allow, Deny]),
+        ("tools: refund\npermissionMode: pln", [Allow, Deny]),
+        ("orchestration_only: true", [Allow, Deny]),
+        ("disallowedTools: Write, Edit", [Allow, Deny]),
+        ("tools: ref*\ndisallowedTools: refund", [Deny, Deny]),
+        ("permission:\n  refund: ask", [Ask, Ask]),
+        ("hooks:\n  PreToolUse: [check]", [Allow, Ask]),
+    ];
+    for (header, expected) in cases {
+        let agent = agent(header);
+        let decide = |access| agent.decide_external(&grant, "refund", access);
+        assert_eq!([Access::Read, Access::Execute].map(decide), expected, "for:\n{header}");
+    }
+    let denies_foreign = agent("disallowedTools: WebSearch");
+    assert_eq!(denies_foreign.decide_external(&grant, "WebSearch", Access::Read), Deny);
+    // A name that is kept for external tools grants no other.
+    assert_powers(&[("tools: Read, m*p", &[])]);
+}
