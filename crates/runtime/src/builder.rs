@@ -9,6 +9,7 @@ use serde_json::Value;
 use tokio::sync::{Notify, Semaphore, watch};
 
 use crate::any_runner::AnyRunner;
+use crate::changes::Changes;
 use crate::clock::Clock;
 use crate::limits::{LimitSource, LimitsHook};
 use crate::scheduler::{Policy, Scheduler};
@@ -115,6 +116,7 @@ impl Builder {
             progress: progress::channel(),
             signals: Arc::default(),
             stopping: watch::Sender::new(false),
+            stops: Changes::default(),
             wake_dispatcher: Notify::new(),
             became_idle: Notify::new(),
             scheduler: Mutex::new(Scheduler::new(policy)),

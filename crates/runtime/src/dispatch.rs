@@ -14,7 +14,7 @@ use crate::shared::Shared;
 pub(crate) async fn dispatch(
     shared: Arc<Shared>,
     mut hints: Box<dyn Watch>,
-    mut stopping: watch::Receiver<bool>,
+    _holds_up_shutdown: watch::Receiver<bool>,
 ) {
     let mut inspectors = JoinSet::new();
     loop {
@@ -31,7 +31,7 @@ pub(crate) async fn dispatch(
         // A wake-up that comes between that answer and this wait is kept by the `Notify`.
         tokio::select! {
             biased;
-            _ = stopping.wait_for(|stopping| *stopping) => break,
+            () = shared.until_stopping() => break,
             Ok(permit) = shared.capacity.clone().acquire_owned(), if for_capacity => {
                 shared.give_turn(permit);
             }

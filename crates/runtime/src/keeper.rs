@@ -18,7 +18,6 @@ struct Keeper {
     shared: Arc<Shared>,
     id: TreeId,
     requests: mpsc::UnboundedReceiver<Request>,
-    stopping: watch::Receiver<bool>,
 }
 
 /// How a try at owning the tree ended.
@@ -33,10 +32,10 @@ pub(crate) async fn keep(
     shared: Arc<Shared>,
     id: TreeId,
     requests: mpsc::UnboundedReceiver<Request>,
-    stopping: watch::Receiver<bool>,
+    _holds_up_shutdown: watch::Receiver<bool>,
 ) {
     let span = tracing::info_span!("tree", id = %id);
-    let mut keeper = Keeper { shared, id, requests, stopping };
+    let mut keeper = Keeper { shared, id, requests };
     let mut has_mail = false;
     while has_mail || !keeper.shared.retire(&keeper.id, &keeper.requests) {
         let visited = keeper.visit(has_mail).instrument(span.clone()).await;
@@ -74,11 +73,11 @@ impl Keeper {
     }
 
     async fn take(&mut self, batch: Vec<Request>) -> Result<Visit> {
-        let Self { shared, id, requests, stopping } = self;
+        let Self { shared, id, requests } = self;
         let create = batch.iter().any(|request| matches!(request, Request::Create(..)));
         match shared.store.take(id, create).await.map_err(Error::from) {
             Ok(Take::Owned(journal)) => {
-                Box::pin(Owner::own(shared, id, journal, batch, requests, stopping)).await?;
+                Box::pin(Owner::own(shared, id, journal, batch, requests)).await?;
                 // Mail is looked for after the lock is given up, or some could be stranded:
                 //
                 // 1. The owner reads its mail for the last time.

@@ -7,6 +7,7 @@ mod action;
 mod agent;
 mod any_runner;
 mod builder;
+mod changes;
 mod clock;
 mod dispatch;
 mod envelope;

@@ -9,6 +9,7 @@ use homing_storage::Backend;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, broadcast, mpsc, watch};
 
 use crate::any_runner::AnyRunner;
+use crate::changes::Changes;
 use crate::clock::Clock;
 use crate::limits::LimitSource;
 use crate::request::{Capacity, Request};
@@ -37,6 +38,8 @@ pub(crate) struct Shared {
     pub(crate) signals: Arc<Signals>,
     /// Becomes true at shutdown. Every task holds a receiver, so it closes when all have ended.
     pub(crate) stopping: watch::Sender<bool>,
+    /// Wakes those tasks when it does.
+    pub(crate) stops: Changes,
     pub(crate) wake_dispatcher: Notify,
     pub(crate) became_idle: Notify,
     pub(crate) scheduler: Mutex<LiveScheduler>,
@@ -180,6 +183,12 @@ impl Shared {
             scheduler.stop();
             self.stopping.send_replace(true);
         });
+        self.stops.notify();
+    }
+
+    /// Resolves once a shutdown has begun. Cancel safe.
+    pub(crate) async fn until_stopping(&self) {
+        self.stops.after(0).await;
     }
 
     pub(crate) fn is_stopping(&self) -> bool {

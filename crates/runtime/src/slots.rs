@@ -2,11 +2,14 @@
 
 use std::path::{Component, Path, PathBuf};
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 
 use homing_domain::{Decider, Limits};
-use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
+
+use crate::changes::Changes;
+use crate::lock;
 
 /// Far above any real need, and within what a semaphore can count on every platform.
 const MOST_SLOTS: u32 = 1 << 24;
@@ -18,7 +21,13 @@ pub(crate) struct Slots {
     semaphore: Arc<Semaphore>,
     total: u32,
     max_writers: usize,
-    claims: watch::Sender<Vec<Paths>>,
+    claims: Arc<Claims>,
+}
+
+#[derive(Default)]
+struct Claims {
+    held: Mutex<Vec<Paths>>,
+    releases: Changes,
 }
 
 /// A run's slot and claim, given back on drop.
@@ -29,7 +38,7 @@ pub(crate) struct Slot {
 
 struct Claim {
     paths: Paths,
-    claims: watch::Sender<Vec<Paths>>,
+    claims: Arc<Claims>,
 }
 
 /// Why a run cannot start now.
@@ -46,7 +55,9 @@ type Acquire = Pin<Box<dyn Future<Output = Result<OwnedSemaphorePermit, AcquireE
 pub(crate) struct Ticket {
     line: Option<(u32, Acquire)>,
     granted: Option<OwnedSemaphorePermit>,
-    claims: watch::Receiver<Vec<Paths>>,
+    claims: Arc<Claims>,
+    /// How many claims had been released when the latest round began.
+    releases_seen: u64,
     wants_claim: bool,
 }
 
@@ -57,7 +68,7 @@ impl Slots {
             semaphore: Arc::new(Semaphore::new(total as usize)),
             total,
             max_writers: limits.max_writers.max(1) as usize,
-            claims: watch::Sender::default(),
+            claims: Arc::default(),
         }
     }
 
@@ -75,7 +86,13 @@ impl Slots {
     }
 
     pub(crate) fn ticket(&self) -> Ticket {
-        Ticket { line: None, granted: None, claims: self.claims.subscribe(), wants_claim: false }
+        Ticket {
+            line: None,
+            granted: None,
+            claims: self.claims.clone(),
+            releases_seen: 0,
+            wants_claim: false,
+        }
     }
 
     /// Takes a slot, or every slot for a run that must be `alone`. If it cannot, the ticket
@@ -86,7 +103,7 @@ impl Slots {
         paths: &[PathBuf],
         alone: bool,
     ) -> Result<Slot, Blocked> {
-        if !paths.is_empty() && !self.is_free(&self.claims.borrow(), paths) {
+        if !paths.is_empty() && !self.is_free(&lock(&self.claims.held), paths) {
             ticket.wants_claim = true;
             return Err(Blocked::Claim);
         }
@@ -104,17 +121,13 @@ impl Slots {
     }
 
     fn claim(&self, paths: &[PathBuf]) -> Option<Claim> {
-        let mut claim = None;
-        // Only a release is news to those who wait.
-        self.claims.send_if_modified(|held| {
-            if self.is_free(held, paths) {
-                let paths = Paths::from(paths);
-                held.push(paths.clone());
-                claim = Some(Claim { paths, claims: self.claims.clone() });
-            }
-            false
-        });
-        claim
+        let mut held = lock(&self.claims.held);
+        if !self.is_free(&held, paths) {
+            return None;
+        }
+        let paths = Paths::from(paths);
+        held.push(paths.clone());
+        Some(Claim { paths, claims: self.claims.clone() })
     }
 
     fn is_free(&self, held: &[Paths], paths: &[PathBuf]) -> bool {
@@ -138,7 +151,8 @@ impl Slot {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.claims.send_modify(|held| held.retain(|paths| !Arc::ptr_eq(paths, &self.paths)));
+        lock(&self.claims.held).retain(|paths| !Arc::ptr_eq(paths, &self.paths));
+        self.claims.releases.notify();
     }
 }
 
@@ -170,7 +184,7 @@ impl Ticket {
 
     /// Begins a round of [`Slots::take`].
     pub(crate) fn begin(&mut self) {
-        self.claims.mark_unchanged();
+        self.releases_seen = self.claims.releases.count();
         self.wants_claim = false;
     }
 
@@ -190,7 +204,9 @@ impl Ticket {
         tokio::select! {
             biased;
             () = slot => {}
-            _ = self.claims.changed(), if self.wants_claim => {}
+            () = self.claims.releases.after(self.releases_seen), if self.wants_claim => {
+                self.releases_seen = self.claims.releases.count();
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use homing_domain::{Event, Timestamp, Tree, TreeId};
 use homing_storage::{Journal, Rest};
-use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::timeout;
 use tracing::Instrument;
 
@@ -57,7 +57,6 @@ impl Owner {
         mut journal: Box<dyn Journal>,
         first: Vec<Request>,
         requests: &mut mpsc::UnboundedReceiver<Request>,
-        stopping: &mut watch::Receiver<bool>,
     ) -> Result<()> {
         let mut tree = Tree::new(id.clone());
         if let Err(error) = journal::catch_up(&mut tree, &mut *journal).await {
@@ -89,7 +88,7 @@ impl Owner {
         let served = tokio::select! {
             biased;
             () = lost => Err(Error::new(ErrorKind::Unavailable, format!("the lease on `{id}` was lost"))),
-            served = owner.serve(first, requests, stopping) => served,
+            served = owner.serve(first, requests) => served,
         };
         // Nothing of the tree may still be running when the next owner takes it.
         owner.tasks.stop_all().await;
@@ -110,7 +109,6 @@ impl Owner {
         &mut self,
         first: Vec<Request>,
         requests: &mut mpsc::UnboundedReceiver<Request>,
-        stopping: &mut watch::Receiver<bool>,
     ) -> Result<()> {
         let mut batch = Batch { read_mail: self.tree.root().is_some(), ..Batch::default() };
         if self.is_ours() {
@@ -127,7 +125,7 @@ impl Owner {
         self.shared.report(&self.tree.id, scheduler::Event::Recovered);
         while !self.is_done() {
             self.share_capacity();
-            let mut batch = self.next_batch(requests, stopping).await;
+            let mut batch = self.next_batch(requests).await;
             if self.shared.is_stopping() {
                 batch.exits.extend(self.tasks.stop_all().await);
                 return self.commit(batch).await;
@@ -157,17 +155,13 @@ impl Owner {
     }
 
     /// Waits for anything to decide, then takes all that is waiting.
-    async fn next_batch(
-        &mut self,
-        requests: &mut mpsc::UnboundedReceiver<Request>,
-        stopping: &mut watch::Receiver<bool>,
-    ) -> Batch {
+    async fn next_batch(&mut self, requests: &mut mpsc::UnboundedReceiver<Request>) -> Batch {
         let mut batch = Batch::default();
         let timer = self.tree.agenda.next_timer().map(|(at, _)| at);
         let linger = self.linger_until().filter(|at| *at > self.shared.clock.now());
         let request = tokio::select! {
             biased;
-            _ = stopping.wait_for(|stopping| *stopping) => None,
+            () = self.shared.until_stopping() => None,
             request = requests.recv() => request,
             Some(message) = self.from_runs.recv() => {
                 batch.from_runs.push(message);
