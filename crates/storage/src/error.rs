@@ -2,6 +2,8 @@
 
 use std::io;
 
+use homing_domain::TreeId;
+
 /// A store operation that failed. Each message names the place, the cause and the next step.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -73,6 +75,13 @@ impl StoreError {
 
     pub(crate) fn unread() -> Self {
         Self::Refused("a commit from an owner that has not read its journal to the end".into())
+    }
+
+    /// It is no damage, and it passes: whoever asks again is told that there is no such tree.
+    pub(crate) fn deleted(tree: &TreeId, place: &str) -> Self {
+        let source =
+            io::Error::new(io::ErrorKind::NotFound, "it was deleted while it was being read");
+        io_error("read", format!("tree {tree} in {place}"), source)
     }
 
     pub(crate) fn no_event(position: u64) -> Self {

@@ -204,7 +204,11 @@ impl Reader for Open {
 
     async fn events(&mut self, at: &[Position]) -> Result<Vec<Bytes>> {
         let mut state = lock(&self.handle.shared.state);
-        let seen = self.tree(&mut state).map_or(&[][..], |tree| &tree.events[..self.events]);
+        let seen = match self.tree(&mut state) {
+            Some(tree) => &tree.events[..self.events],
+            None if at.is_empty() => &[],
+            None => return Err(StoreError::deleted(&self.id, "memory")),
+        };
         let event = |&at| seen.get(at as usize).cloned().ok_or_else(|| StoreError::no_event(at));
         at.iter().map(event).collect()
     }

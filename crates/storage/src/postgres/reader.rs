@@ -66,6 +66,17 @@ impl TreeReader {
         self.size += start as u64;
     }
 
+    /// A reader holds no lease, so the tree may have been deleted since its commits were passed.
+    async fn explain_missing(&self, position: i64) -> StoreError {
+        let db = &self.shared.db;
+        let sql = "SELECT key FROM homing_trees WHERE key = $1";
+        match db.query("read", sql, &[(&self.key, Type::INT8)]).await {
+            Ok(rows) if rows.is_empty() => StoreError::deleted(&self.tree, &db.address.place),
+            Ok(_) => self.missing(position),
+            Err(error) => error,
+        }
+    }
+
     fn missing(&self, position: i64) -> StoreError {
         let place = format!("tree {} in {}", self.tree, self.shared.db.address.place);
         let detail = format!("the commit that holds event {position} is missing");
@@ -134,7 +145,10 @@ impl Reader for TreeReader {
             for &(span, index) in *run {
                 let line = (span.start - from) as usize..(span.end - from) as usize;
                 let event = bytes.and_then(|bytes| bytes.get(line)).map(Bytes::copy_from_slice);
-                events[index] = event.ok_or_else(|| self.missing(at[index] as i64))?;
+                let Some(event) = event else {
+                    return Err(self.explain_missing(at[index] as i64).await);
+                };
+                events[index] = event;
             }
         }
         Ok(events)

@@ -1,8 +1,9 @@
-//! A simulated disk, on which the real file store runs.
+//! A simulated disk, on which the real file store runs, and a [simulated database](SimDatabase).
 //!
-//! It starts no thread and reads no clock, so on a current-thread runtime a seed replays exactly.
+//! The disk starts no thread and reads no clock, so on a current-thread runtime a seed replays exactly.
 //! Each store operation yields before and after its disk calls, and a fault can strike at any call.
 
+mod leased;
 mod node;
 mod process;
 mod world;
@@ -10,6 +11,7 @@ mod world;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+pub use self::leased::{LeaseCounts, Network, SimDatabase, SimWorker};
 use self::process::Process;
 use self::world::World;
 use crate::{FileStore, StoreError, lock};

@@ -20,6 +20,7 @@ macro_rules! conformance {
             asking_who_owns_never_makes_a_take_fail,
             a_tree_without_a_commit_is_missing,
             a_reader_follows_until_the_tree_is_replaced,
+            a_tree_that_is_deleted_under_a_reader_is_not_called_damaged,
             a_cancelled_read_loses_no_commit,
             events_come_in_the_order_asked,
             a_long_journal_is_read_in_batches,
@@ -135,6 +136,21 @@ pub async fn a_reader_follows_until_the_tree_is_replaced(Pair { a, b, .. }: &Pai
     assert_eq!(b.unfinished().await.unwrap(), []);
     write(&**a, "t", &["0", "1", "2"], Rest::Finished).await;
     assert_eq!(reader.next().await.unwrap(), None);
+}
+
+pub async fn a_tree_that_is_deleted_under_a_reader_is_not_called_damaged(Pair { a, b, .. }: &Pair) {
+    write(&**a, "t", &["0"], Rest::Finished).await;
+    let mut reader = b.read(&id("t")).await.unwrap().unwrap();
+    drain(&mut *reader).await.unwrap();
+    assert!(own(&**a, "t").await.delete().await.unwrap());
+    write(&**a, "t", &["new"], Rest::Finished).await;
+    match reader.events(&[0]).await {
+        // A file that is open can still be read.
+        Ok(events) => assert_eq!(events, [event(0)]),
+        Err(error) => {
+            assert!(error.is_transient() && error.to_string().contains("was deleted"), "{error}");
+        }
+    }
 }
 
 pub async fn a_cancelled_read_loses_no_commit(Pair { a, b, .. }: &Pair) {

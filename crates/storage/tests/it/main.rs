@@ -28,3 +28,7 @@ mod large_file {
 mod sim {
     conformance!(crate::support::sim(), "current_thread");
 }
+
+mod sim_database {
+    conformance!(crate::support::sim_database(), "current_thread");
+}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use homing_domain::{Timestamp, TreeId};
-use homing_storage::sim::SimDisk;
+use homing_storage::sim::{SimDatabase, SimDisk};
 use homing_storage::*;
 
 /// Two handles on one store, as two processes would have.
@@ -36,6 +36,12 @@ pub async fn large_file() -> Option<Pair> {
 pub async fn sim() -> Option<Pair> {
     let disk = SimDisk::new(1);
     Some(Pair { a: boot(&disk).await, b: boot(&disk).await, _keep: Box::new(()) })
+}
+
+pub async fn sim_database() -> Option<Pair> {
+    let database = SimDatabase::new(1, Duration::from_secs(600));
+    let [a, b] = [(); 2].map(|()| database.connect(at(1), None).backend());
+    Some(Pair { a, b, _keep: Box::new(()) })
 }
 
 /// A new process on the disk.
