@@ -1,6 +1,5 @@
 //! Real processes that post to, own and read one store on a real disk, and are killed with SIGKILL.
 
-use std::error::Error;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -12,6 +11,7 @@ use fastrand::Rng;
 use homing_runtime::Homing;
 use homing_storage::FileStore;
 
+use crate::Failure;
 use crate::workload::{self, Agents, Client, Fact, Witness, lock};
 
 const WORKERS: usize = 3;
@@ -19,7 +19,7 @@ const WORKERS: usize = 3;
 /// Far longer than any step takes, even on a busy machine. Only a hang gets this far.
 const HANG: Duration = Duration::from_secs(120);
 
-type Done<T = ()> = Result<T, Box<dyn Error>>;
+type Done<T = ()> = Result<T, Failure>;
 
 /// A worker, which is killed when it is dropped.
 struct Worker(Child);
@@ -29,7 +29,10 @@ impl Worker {
         let mut command = Command::new(program);
         command.arg("worker").arg(store).arg(seed.to_string());
         let mut worker = Self(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
-        let lines = BufReader::new(worker.0.stdout.take().ok_or("no pipe")?).lines();
+        let lines = BufReader::new(
+            worker.0.stdout.take().ok_or_else(|| io::Error::other("the worker has no pipe"))?,
+        )
+        .lines();
         // The kill may cut the last line short.
         let heard = lines.map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok());
         thread::spawn(move || heard.for_each(|fact| drop(facts.send(fact))));
@@ -38,7 +41,7 @@ impl Worker {
 
     fn kill(mut self) -> Done {
         match self.0.try_wait()? {
-            Some(status) => Err(format!("a worker ended by itself: {status}").into()),
+            Some(status) => Err(Failure::WorkerEnded(status)),
             None => Ok(()),
         }
     }
@@ -54,17 +57,18 @@ impl Drop for Worker {
 /// Kills `kills` busy workers on a new store, lets the trees finish, and judges the store.
 ///
 /// `program` is `prove`. Returns how many facts were checked. A store that fails is kept.
-pub fn kill_workers(program: &Path, seed: u64, kills: usize) -> Result<usize, String> {
-    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+pub fn kill_workers(program: &Path, seed: u64, kills: usize) -> Done<usize> {
+    let folder = tempfile::tempdir()?;
     let mut rng = Rng::with_seed(seed);
     let judged = churn(program, folder.path(), &mut rng, kills)
         .and_then(|facts| finish(folder.path(), rng, facts));
-    judged.map_err(|fault| format!("{fault}; the store is in {}", folder.keep().display()))
+    judged.map_err(|failure| Failure::InStore(folder.keep(), Box::new(failure)))
 }
 
 fn churn(program: &Path, store: &Path, rng: &mut Rng, kills: usize) -> Done<Vec<Fact>> {
     let (sender, heard) = mpsc::channel();
-    let (mut workers, mut facts) = (Vec::new(), Vec::new());
+    let mut workers = Vec::new();
+    let mut facts = Vec::new();
     for left in (1..=kills).rev() {
         while workers.len() < WORKERS.min(left) {
             workers.push(Worker::start(program, store, rng.u64(..), sender.clone())?);
@@ -72,7 +76,7 @@ fn churn(program: &Path, store: &Path, rng: &mut Rng, kills: usize) -> Done<Vec<
         // Counting facts, not time, keeps the kills in the thick of the work on any machine.
         facts.extend(heard.try_iter());
         for _ in 0..rng.usize(1..150) {
-            facts.push(heard.recv_timeout(HANG).map_err(|_| "the workers hang")?);
+            facts.push(heard.recv_timeout(HANG).map_err(|_| Failure::Hang)?);
         }
         thread::sleep(Duration::from_micros(rng.u64(..3000)));
         workers.swap_remove(rng.usize(..workers.len())).kill()?;
@@ -93,15 +97,14 @@ async fn open(store: &FileStore, rng: &mut Rng, witness: &Witness) -> Done<Homin
 
 fn finish(folder: &Path, mut rng: Rng, facts: Vec<Fact>) -> Done<usize> {
     let facts = Arc::new(Mutex::new(facts));
-    let noted = facts.clone();
-    let witness = Witness(Arc::new(move |fact| lock(&noted).push(fact)));
+    let witness = Witness::keeping(&facts);
     runtime()?.block_on(async {
         let store = FileStore::open(folder).await?;
         let homing = open(&store, &mut rng, &witness).await?;
         workload::finish_all(Client { homing: homing.clone(), rng, witness }, HANG).await?;
         homing.shutdown().await;
         let facts = std::mem::take(&mut *lock(&facts));
-        workload::judge(&store, &facts).await.map(|()| facts.len())
+        workload::judge_files(&store, &facts).await.map(|()| facts.len())
     })
 }
 
@@ -118,12 +121,13 @@ pub fn work(folder: &Path, seed: u64) -> Done {
         }
         std::process::exit(1);
     });
-    let (runtime, mut rng) = (runtime()?, Rng::with_seed(seed));
+    let runtime = runtime()?;
+    let mut rng = Rng::with_seed(seed);
     let homing = runtime
         .block_on(async { open(&FileStore::open(folder).await?, &mut rng, &witness).await })?;
     for _ in 0..2 {
-        let (homing, witness) = (homing.clone(), witness.clone());
-        runtime.spawn(Client { homing, rng: rng.fork(), witness }.work());
+        let client = Client { homing: homing.clone(), rng: rng.fork(), witness: witness.clone() };
+        runtime.spawn(client.work());
     }
     io::stdin().read_to_end(&mut Vec::new())?;
     Ok(())

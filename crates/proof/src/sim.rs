@@ -3,6 +3,8 @@
 //! One thread, a paused clock and one seed decide everything, so a failure replays.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::ops::AddAssign;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,9 +12,11 @@ use fastrand::Rng;
 use homing_runtime::{Homing, Timestamp};
 use homing_storage::FileStore;
 use homing_storage::sim::{Crash, SimDisk};
+use tokio::runtime::Runtime;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
+use crate::Failure;
 use crate::workload::{self, Agents, Client, Fact, Witness, lock};
 
 /// Faults planned in one simulation.
@@ -20,7 +24,9 @@ const ROUNDS: u32 = 12;
 
 /// A loop that never sleeps keeps the paused clock still, so a crash after this many calls ends it.
 const SPIN: u64 = 1_000_000;
-const SPINS: &str = "the runtime calls the disk in a loop that never waits";
+
+/// When every simulation begins.
+pub(crate) const START: Timestamp = Timestamp::from_millis(1_800_000_000_000);
 
 /// What one simulation went through.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +43,17 @@ pub struct Simulated {
     pub facts: u64,
     /// A fingerprint of all that happened.
     pub trace: u64,
+}
+
+impl AddAssign for Simulated {
+    fn add_assign(&mut self, other: Self) {
+        self.power_cuts += other.power_cuts;
+        self.deaths += other.deaths;
+        self.in_recovery += other.in_recovery;
+        self.disk_faults += other.disk_faults;
+        self.facts += other.facts;
+        self.trace ^= other.trace;
+    }
 }
 
 /// One simulated process.
@@ -56,14 +73,19 @@ struct Machine {
 }
 
 /// Runs one seed. With `honest_disk` off, syncs do nothing, which the checks must notice.
-pub fn simulate(seed: u64, honest_disk: bool) -> Result<Simulated, String> {
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_time().start_paused(true).build().map_err(|e| e.to_string())?;
-    let simulated = runtime.block_on(async {
-        let (disk, mut rng) = (SimDisk::new(seed), Rng::with_seed(!seed));
+pub fn simulate(seed: u64, honest_disk: bool) -> Result<Simulated, Failure> {
+    let simulated = paused_runtime()?.block_on(async {
+        let disk = SimDisk::new(seed);
+        let mut rng = Rng::with_seed(!seed);
         disk.set_sync_time(Duration::from_millis(rng.u64(..3)));
-        let (facts, nodes, done) = Default::default();
-        let mut machine = Machine { disk, rng, began: Instant::now(), facts, nodes, done };
+        let mut machine = Machine {
+            disk,
+            rng,
+            began: Instant::now(),
+            facts: Arc::default(),
+            nodes: Default::default(),
+            done: Simulated::default(),
+        };
         for _ in 0..ROUNDS {
             if !honest_disk {
                 machine.disk.ignore_syncs();
@@ -72,12 +94,16 @@ pub fn simulate(seed: u64, honest_disk: bool) -> Result<Simulated, String> {
         }
         machine.finish().await
     });
-    simulated.map_err(|fault| format!("seed {seed}: {fault}"))
+    simulated.map_err(|failure| Failure::InSeed(seed, Box::new(failure)))
+}
+
+pub(crate) fn paused_runtime() -> io::Result<Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()
 }
 
 impl Machine {
     /// Plans one fault, restarts whatever is dead, and works until the fault has had its time.
-    async fn round(&mut self) -> Result<(), String> {
+    async fn round(&mut self) -> Result<(), Failure> {
         let recovering = self.nodes.iter().any(Option::is_none) && self.rng.u8(..3) == 0;
         let crash = if self.rng.bool() { Crash::Power } else { Crash::Process };
         let calls = self.rng.u64(..if recovering { 80 } else { 700 });
@@ -86,20 +112,20 @@ impl Machine {
         if !crashes || self.rng.u8(..4) == 0 {
             self.plan_disk_fault(calls);
         }
-        let (before, crashed) = (self.disk.counts().crashes, self.disk.next_crash());
+        let before = self.disk.counts().crashes;
+        let crashed = self.disk.next_crash();
         self.boot().await;
         tokio::select! {
             biased;
-            () = crashed => if !crashes { return Err(SPINS.to_owned()) },
+            () = crashed => if !crashes { return Err(Failure::Spins) },
             () = sleep(Duration::from_millis(if crashes { 1000 } else { 100 })) => {}
         }
         self.disk.heal();
         if self.disk.counts().crashes > before {
-            *if crash == Crash::Power {
-                &mut self.done.power_cuts
-            } else {
-                &mut self.done.deaths
-            } += 1;
+            match crash {
+                Crash::Power => self.done.power_cuts += 1,
+                Crash::Process => self.done.deaths += 1,
+            }
             self.done.in_recovery += u64::from(recovering);
         }
         self.bury().await;
@@ -139,8 +165,8 @@ impl Machine {
     }
 
     async fn start(&mut self, store: FileStore) -> Option<Node> {
-        let now = Timestamp::from_millis(1_800_000_000_000).after(self.began.elapsed());
-        let builder = Homing::builder(Agents::new(self.rng.fork(), self.witness()))
+        let now = START.after(self.began.elapsed());
+        let builder = Homing::builder(Agents::new(self.rng.fork(), Witness::keeping(&self.facts)))
             .limits(workload::limits(&mut self.rng))
             .max_trees(self.rng.u32(1..=4))
             .start_time(now);
@@ -151,21 +177,22 @@ impl Machine {
         Some(node)
     }
 
-    fn witness(&self) -> Witness {
-        let facts = self.facts.clone();
-        Witness(Arc::new(move |fact| lock(&facts).push(fact)))
-    }
-
     fn client(&mut self, homing: &Homing) -> Client {
-        Client { homing: homing.clone(), rng: self.rng.fork(), witness: self.witness() }
+        Client {
+            homing: homing.clone(),
+            rng: self.rng.fork(),
+            witness: Witness::keeping(&self.facts),
+        }
     }
 
     /// Lets the trees finish with no further fault, cuts the power, and judges what is left.
-    async fn finish(mut self) -> Result<Simulated, String> {
+    async fn finish(mut self) -> Result<Simulated, Failure> {
         self.boot().await;
         let mut nodes: Vec<Node> = self.nodes.iter_mut().filter_map(Option::take).collect();
-        nodes.iter_mut().for_each(|node| node.clients.abort_all());
-        let helper = self.client(&nodes.first().ok_or("no process starts")?.homing);
+        for node in &mut nodes {
+            node.clients.abort_all();
+        }
+        let helper = self.client(&nodes.first().ok_or(Failure::NoProcess)?.homing);
         // What the clients had already asked for still arrives.
         let finished = async {
             sleep(Duration::from_secs(1)).await;
@@ -174,26 +201,20 @@ impl Machine {
         self.disk.crash_after(SPIN, Crash::Power);
         tokio::select! {
             biased;
-            () = self.disk.next_crash() => return Err(SPINS.to_owned()),
+            () = self.disk.next_crash() => return Err(Failure::Spins),
             finished = finished => finished?,
         }
         self.disk.crash(Crash::Power);
         drop(nodes);
-        let store = self.disk.open().await.map_err(|error| error.to_string())?;
+        let store = self.disk.open().await?;
         let facts = std::mem::take(&mut *lock(&self.facts));
-        workload::judge(&store, &facts).await.map_err(|error| error.to_string())?;
+        workload::judge_files(&store, &facts).await?;
         Ok(Simulated { facts: facts.len() as u64, trace: self.trace(&facts), ..self.done })
     }
 
     fn trace(&self, facts: &[Fact]) -> u64 {
         let mut hasher = DefaultHasher::new();
-        for fact in facts {
-            match fact {
-                // An incarnation is random, and decides nothing.
-                Fact::Told { claim, .. } => claim.hash(&mut hasher),
-                other => other.hash(&mut hasher),
-            }
-        }
+        workload::hash_facts(facts, &mut hasher);
         (self.disk.counts().calls, self.disk.counts().written).hash(&mut hasher);
         hasher.finish()
     }

@@ -11,12 +11,14 @@ mod shape;
 use std::collections::HashMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use homing_domain::{Audit, Limits, Tree};
 use stateright::{Checker, HasDiscoveries, Model, Property};
 
 use self::moves::Move;
+use crate::Failure;
+use crate::workload::lock;
 
 /// The bounds of one search. The root always has two children.
 #[derive(Clone, Copy, Debug)]
@@ -95,7 +97,7 @@ impl Model for Search {
 
     fn next_state(&self, state: &State, chosen: Move) -> Option<State> {
         let (next, events) = self.play(state, chosen)?;
-        let mut trail = self.trail.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut trail = lock(&self.trail);
         trail.edges.push((state.shape, next.shape));
         for sight in events.iter().filter_map(shape::sight) {
             if !trail.seen.contains(&sight) {
@@ -118,7 +120,7 @@ impl Model for Search {
 
 impl Scenario {
     /// Visits every state. An error tells the moves that lead to the fault.
-    pub fn search(self) -> Result<Searched, String> {
+    pub fn search(self) -> Result<Searched, Failure> {
         let mut limits = Limits::default();
         limits.max_recoveries = 1;
         if self.narrow {
@@ -128,15 +130,15 @@ impl Scenario {
         let checker = search.checker().finish_when(HasDiscoveries::Any).spawn_dfs().join();
         if let Some((property, path)) = checker.discoveries().into_iter().next() {
             let fault = path.last_state().fault.clone();
-            let (fault, moves) = (fault.as_deref().unwrap_or(property), path.into_actions());
-            return Err(format!("{self}: {fault}, after {moves:?}"));
+            let fault = fault.unwrap_or_else(|| property.to_owned());
+            let moves = format!("{:?}", path.into_actions());
+            return Err(Failure::BadState { scenario: self, fault, moves });
         }
-        let trail = checker.model().trail.lock();
-        let Trail { edges, seen } = std::mem::take(&mut *trail.map_err(|e| e.to_string())?);
+        let Trail { edges, seen } = std::mem::take(&mut *lock(&checker.model().trail));
         let searched =
             Searched { states: checker.unique_state_count(), commits: edges.len(), seen };
         if has_cycle(edges) {
-            return Err(format!("{self}: a successor loop lets the tree run for ever"));
+            return Err(Failure::Loop(self));
         }
         Ok(searched)
     }

@@ -7,6 +7,7 @@ use homing_runtime::{Decision, ErrorKind, Homing, Result, Session, SessionView, 
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Fact, TREES, Witness, claim, unique};
+use crate::Failure;
 
 /// How long a client stays to watch something.
 const PATIENCE: Duration = Duration::from_millis(60);
@@ -25,7 +26,7 @@ impl Client {
             if let Err(error) = self.visit().await
                 && error.kind() == ErrorKind::Damaged
             {
-                self.witness.note(Fact::Fault(error.to_string()));
+                self.witness.note(Fact::Damaged(error.to_string()));
             }
         }
     }
@@ -141,15 +142,16 @@ impl Client {
 
 /// Waits until no tree is unfinished. It only reads, but for what needs a person or an outside
 /// worker, so that a lost wake-up is not covered up.
-pub(crate) async fn finish_all(mut client: Client, limit: Duration) -> Result<(), String> {
-    let (observer, deadline) = (client.homing.observer(), Instant::now() + limit);
+pub(crate) async fn finish_all(mut client: Client, limit: Duration) -> Result<(), Failure> {
+    let observer = client.homing.observer();
+    let deadline = Instant::now() + limit;
     loop {
-        let unfinished = observer.unfinished().await.map_err(|error| error.to_string())?;
+        let unfinished = observer.unfinished().await?;
         let mut waiting = Vec::new();
         for tree in &unfinished {
             match observer.snapshot(tree).await {
                 Ok(snapshot) => waiting.extend(snapshot.sessions()),
-                Err(error) if error.kind() == ErrorKind::Damaged => return Err(error.to_string()),
+                Err(error) if error.kind() == ErrorKind::Damaged => return Err(error.into()),
                 Err(_) => {}
             }
         }
@@ -158,10 +160,10 @@ pub(crate) async fn finish_all(mut client: Client, limit: Duration) -> Result<()
             return Ok(());
         }
         if Instant::now() > deadline {
-            let states: Vec<_> = waiting.iter().map(|v| (&v.id, v.status, &v.reason)).collect();
-            return Err(format!("{unfinished:?} never finished: {states:?}"));
+            let sessions = waiting.into_iter().map(|view| (view.id, view.status, view.reason));
+            return Err(Failure::Stuck { trees: unfinished, sessions: sessions.collect() });
         }
-        client.help(&waiting).await.map_err(|error| error.to_string())?;
+        client.help(&waiting).await?;
         sleep(Duration::from_millis(200)).await;
     }
 }

@@ -4,6 +4,7 @@ mod agent;
 mod client;
 mod verdict;
 
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use homing_domain::Limits;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::agent::Agents;
 pub(crate) use self::client::{Client, finish_all};
-pub(crate) use self::verdict::judge;
+pub(crate) use self::verdict::{judge_database, judge_files};
 
 /// The trees that clients work on. The last may be deleted and made anew.
 const TREES: [&str; 3] = ["one", "two", "scratch"];
@@ -27,8 +28,19 @@ pub(crate) enum Fact {
     Opened(String),
     /// This resource was closed.
     Closed(String),
-    /// Something went wrong on the spot.
-    Fault(String),
+    /// A caller was told that a tree is damaged, in these words.
+    Damaged(String),
+}
+
+/// Hashes all of the facts that follows from a seed.
+pub(crate) fn hash_facts(facts: &[Fact], hasher: &mut impl Hasher) {
+    for fact in facts {
+        match fact {
+            // An incarnation is random, and decides nothing.
+            Fact::Told { claim, .. } => claim.hash(hasher),
+            other => other.hash(hasher),
+        }
+    }
 }
 
 /// Takes down facts.
@@ -36,6 +48,12 @@ pub(crate) enum Fact {
 pub(crate) struct Witness(pub(crate) Arc<dyn Fn(Fact) + Send + Sync>);
 
 impl Witness {
+    /// One that adds its facts to this list.
+    pub(crate) fn keeping(facts: &Arc<Mutex<Vec<Fact>>>) -> Self {
+        let facts = facts.clone();
+        Self(Arc::new(move |fact| lock(&facts).push(fact)))
+    }
+
     fn note(&self, fact: Fact) {
         (self.0)(fact);
     }
@@ -94,8 +112,12 @@ mod claim {
 /// Limits that are tight enough to be met.
 pub(crate) fn limits(rng: &mut fastrand::Rng) -> Limits {
     let mut limits = Limits::default();
-    (limits.max_running, limits.max_depth, limits.max_sessions) = (rng.u32(1..=6), 2, 8);
-    (limits.max_pending, limits.max_recoveries, limits.max_retries) = (4, 3, 1);
+    limits.max_running = rng.u32(1..=6);
+    limits.max_depth = 2;
+    limits.max_sessions = 8;
+    limits.max_pending = 4;
+    limits.max_recoveries = 3;
+    limits.max_retries = 1;
     limits.max_admit_bytes = if rng.bool() { 1 } else { 4096 };
     limits
 }

@@ -1,49 +1,77 @@
 //! Holding a finished store against the witness's facts.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::error::Error;
 
+use homing_domain::TreeId;
 use homing_runtime::{Entry, EnvelopeKind, Observer, SessionId, Snapshot, upkeep};
-use homing_storage::FileStore;
+use homing_storage::{FileStore, SessionStore};
 
 use super::{Fact, claim};
+use crate::Failure;
 
-type Judged<T = ()> = Result<T, Box<dyn Error>>;
+type Judged<T = ()> = Result<T, Failure>;
+
+/// Judges a file store, down to its checksums and marks.
+pub(crate) async fn judge_files(store: &FileStore, facts: &[Fact]) -> Judged {
+    let mut reports = Vec::new();
+    for tree in upkeep::trees(store).await? {
+        if let Some(report) = upkeep::verify(store, &tree).await? {
+            reports.push((tree, report));
+        }
+    }
+    judge(store, reports, facts).await
+}
+
+/// Judges a store by its events alone.
+pub(crate) async fn judge_database(store: &impl SessionStore, facts: &[Fact]) -> Judged {
+    let mut reports = Vec::new();
+    for listed in store.backend().list(None, usize::MAX).await? {
+        if let Some(report) = upkeep::verify_events(store, &listed.tree).await? {
+            reports.push((listed.tree, report));
+        }
+    }
+    judge(store, reports, facts).await
+}
 
 /// Checks that the journals keep the promises, that all that was told is still so, that no side
 /// effect was repeated, and that whatever was opened was closed.
-pub(crate) async fn judge(store: &FileStore, facts: &[Fact]) -> Judged {
+async fn judge(
+    store: &impl SessionStore,
+    reports: Vec<(TreeId, upkeep::Report)>,
+    facts: &[Fact],
+) -> Judged {
     let mut truths = BTreeMap::new();
-    for tree in upkeep::trees(store).await? {
-        let Some(report) = upkeep::verify(store, &tree).await? else { continue };
-        if let Some(problem) = report.problems.first() {
-            return Err(format!("`{tree}`: {problem}").into());
+    for (tree, report) in reports {
+        if let Some(problem) = report.problems.into_iter().next() {
+            return Err(Failure::Audit(tree, Box::new(problem)));
         }
         if report.events > 0 {
             let (incarnation, claims) = read(&Observer::new(store), &tree.root()).await?;
             truths.insert(incarnation, claims);
         }
     }
-    let (mut effects, mut open, mut closed) = (HashSet::new(), BTreeSet::new(), BTreeSet::new());
+    let mut effects = HashSet::new();
+    let mut open = BTreeSet::new();
+    let mut closed = BTreeSet::new();
     for fact in facts {
         match fact {
             Fact::Told { tree, incarnation, claim } => {
                 let deleted = tree == "scratch";
                 if !truths.get(incarnation).map_or(deleted, |claims| claims.contains(claim)) {
-                    return Err(format!("lost from `{tree}`: {claim}").into());
+                    return Err(Failure::Lost { tree: tree.clone(), claim: claim.clone() });
                 }
             }
             Fact::Effect(call) if !effects.insert(call) => {
-                return Err(format!("the side effect of call {call} was repeated").into());
+                return Err(Failure::RepeatedEffect(call.clone()));
             }
             Fact::Effect(_) => {}
             Fact::Opened(resource) => drop(open.insert(resource)),
             Fact::Closed(resource) => drop(closed.insert(resource)),
-            Fact::Fault(fault) => return Err(fault.as_str().into()),
+            Fact::Damaged(message) => return Err(Failure::Damaged(message.clone())),
         }
     }
     match open.difference(&closed).next() {
-        Some(resource) => Err(format!("{resource} was never closed").into()),
+        Some(resource) => Err(Failure::NeverClosed(resource.to_string())),
         None => Ok(()),
     }
 }
@@ -68,7 +96,7 @@ async fn read(observer: &Observer, root: &SessionId) -> Judged<(String, HashSet<
     }
     let mut snapshot = observer.snapshot(root).await?;
     if !snapshot.root().status.is_finished() {
-        return Err(format!("`{root}` is unfinished, and the store does not list it so").into());
+        return Err(Failure::Unlisted(root.clone()));
     }
     read_transcripts(&mut snapshot, &mut claims).await?;
     Ok((snapshot.incarnation(), claims))
@@ -77,7 +105,8 @@ async fn read(observer: &Observer, root: &SessionId) -> Judged<(String, HashSet<
 /// Also checks, as a user would and without the audit, that nothing is in a transcript twice.
 async fn read_transcripts(snapshot: &mut Snapshot, claims: &mut HashSet<String>) -> Judged {
     let views: Vec<_> = snapshot.sessions().collect();
-    let (mut messages, mut heard) = (HashSet::new(), BTreeMap::<_, Vec<u32>>::new());
+    let mut messages = HashSet::new();
+    let mut heard = BTreeMap::<_, Vec<u32>>::new();
     for view in &views {
         for entry in snapshot.transcript(&view.id, 0..view.entries).await? {
             match entry {
@@ -91,7 +120,7 @@ async fn read_transcripts(snapshot: &mut Snapshot, claims: &mut HashSet<String>)
                     }
                     let text = envelope.text();
                     if envelope.kind() == EnvelopeKind::User && !messages.insert(text.to_owned()) {
-                        return Err(format!("`{}` got the message {text} twice", view.id).into());
+                        return Err(Failure::RepeatedMessage(view.id.clone(), text.to_owned()));
                     }
                 }
                 _ => {}
@@ -102,8 +131,8 @@ async fn read_transcripts(snapshot: &mut Snapshot, claims: &mut HashSet<String>)
         let mut heard = heard.remove(&view.id).unwrap_or_default();
         heard.sort_unstable();
         if !heard.iter().copied().eq(1..=view.assignment) {
-            let (id, count) = (&view.id, view.assignment);
-            return Err(format!("`{id}` had {count} outcomes, and its parent got {heard:?}").into());
+            let child = view.id.clone();
+            return Err(Failure::WrongOutcomes { child, count: view.assignment, heard });
         }
     }
     Ok(())

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use homing_proof::model::Scenario;
-use homing_proof::{kills, sim};
+use homing_proof::{Failure, kills, leased, sim};
 
 #[test]
 fn the_model_ends_however_often_a_guardian_rejects() {
@@ -53,13 +53,36 @@ fn simulated_crashes_lose_nothing_and_double_nothing() {
 #[test]
 fn a_seed_replays_exactly() {
     for seed in 100..102 {
-        assert_eq!(sim::simulate(seed, true), sim::simulate(seed, true));
+        assert_eq!(sim::simulate(seed, true).unwrap(), sim::simulate(seed, true).unwrap());
+        assert_eq!(leased::simulate(seed, true).unwrap(), leased::simulate(seed, true).unwrap());
     }
 }
 
 #[test]
 fn the_simulation_notices_a_disk_that_does_not_sync() {
     assert!((0..2).all(|seed| sim::simulate(seed, false).is_err()));
+}
+
+#[test]
+fn expired_leases_frozen_workers_and_lost_replies_lose_nothing_and_double_nothing() {
+    let mut sum = leased::Simulated::default();
+    for seed in 0..8 {
+        sum += leased::simulate(seed, true).unwrap_or_else(|fault| {
+            panic!("{fault}\nreplay: cargo run -p homing-proof -- leased-seed {seed}")
+        });
+    }
+    assert!(sum.deaths > 5 && sum.partitions > 5 && sum.woke_after_takeover > 8, "{sum:?}");
+    assert!(sum.takeovers > 30 && sum.leases_lost > 3, "{sum:?}");
+    assert!(sum.fenced_commits > 3 && sum.lost_replies > 10, "{sum:?}");
+}
+
+#[test]
+fn the_simulation_notices_a_database_that_ignores_epochs() {
+    let failure = (0..12).find_map(|seed| leased::simulate(seed, false).err());
+    let Some(Failure::InSeed(_, failure)) = failure else { panic!("{failure:?}") };
+    // Two owners' commits in one journal do not fit together, whoever reads them first.
+    let message = failure.to_string();
+    assert!(matches!(*failure, Failure::Audit(..)) || message.contains("is stopped"), "{message}");
 }
 
 #[test]
