@@ -1,6 +1,7 @@
-//! The next step after a workspace's error, as a command to type.
+//! The next step after an error or a pause, as a command to type.
 
-use homing_workspace::{Error, ListError};
+use homing::{SessionId, Snapshot};
+use homing_workspace::{Error, HigherCap, ListError};
 
 use super::{Failure, Global};
 
@@ -58,4 +59,14 @@ fn message(global: &Global, error: &Error) -> String {
         ),
         _ => error.to_string(),
     }
+}
+
+/// The command that goes on with a session. If its tree has spent a budget, it raises that.
+pub(crate) fn resume_command(global: &Global, tree: &Snapshot, session: &SessionId) -> String {
+    let raise = match HigherCap::for_tree(tree) {
+        Some(HigherCap::Tokens(tokens)) => format!(" --max-tokens {tokens}"),
+        Some(HigherCap::Dollars(usd)) => format!(" --max-cost {usd:.2}"),
+        None => String::new(),
+    };
+    global.advising_on(tree).command_line(&format!("resume {session}{raise}"))
 }

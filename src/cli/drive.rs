@@ -8,16 +8,18 @@ use homing_workspace::{Followed, take_continued};
 use super::foreground::Foreground;
 use super::terminal::report::{json_line, report};
 use super::terminal::{live, note, print, screen};
-use super::{Exit, Failure, Global, background};
+use super::{Exit, Failure, Global, advice, background};
 
 /// The most lines that one tree is drawn in.
 const MAX_ROWS: usize = 30;
 
 /// The command that goes on with these sessions.
 pub(crate) async fn resume_command(global: &Global, sessions: &[Followed]) -> String {
-    match sessions {
-        [one] => global.command_line(&format!("resume {}", one.session.id())),
-        _ => global.command_line("resume"),
+    let [Followed { session, .. }] = sessions else { return global.command_line("resume") };
+    match session.snapshot().await {
+        Ok(tree) => advice::resume_command(global, &tree, session.id()),
+        // Advice is no reason to fail.
+        Err(_) => global.command_line(&format!("resume {}", session.id())),
     }
 }
 

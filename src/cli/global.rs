@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use homing::{Observer, SessionId, Snapshot};
-use homing_workspace::{Location, Overrides, StoreAddress, Workspace};
+use homing_workspace::{Location, Overrides, StoreAddress, Workspace, named_config};
 
 use super::terminal::logs;
 use super::{Explain, Failure, os};
@@ -63,6 +63,11 @@ impl Global {
     pub(crate) async fn for_session(&self, session: &str) -> Result<Global, Failure> {
         let workspace = self.location().workspace_of(session).await.explain(self)?;
         Ok(Global { workspace, ..self.clone() })
+    }
+
+    /// The flags for advice on a tree, which may need the config that it was begun with.
+    pub(crate) fn advising_on(&self, tree: &Snapshot) -> Global {
+        Global { config: self.config.clone().or_else(|| named_config(tree)), ..self.clone() }
     }
 
     /// A command for the user to type, with the flags that led to this store.

@@ -94,7 +94,9 @@ impl Usage {
         (!self.unpriced).then(|| self.known_usd())
     }
 
-    pub(crate) fn known_usd(&self) -> f64 {
+    /// The part of the cost that is known, which is what a cap goes by.
+    #[doc(hidden)]
+    pub fn known_usd(&self) -> f64 {
         self.nano_usd as f64 / 1e9
     }
 }

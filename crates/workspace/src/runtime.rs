@@ -1,10 +1,14 @@
 //! A workspace that is open on its store.
 
 use homing_agent::GRANT;
-use homing_runtime::{Builder, Homing, Session, Status, Task};
-use serde_json::json;
+use homing_runtime::{Builder, ErrorKind, Homing, Session, Snapshot, Status, Task};
+use serde_json::{Value, json};
 
-use crate::{Result, Workspace};
+use crate::limits::NamedConfig;
+use crate::{Result, Store, Workspace};
+
+/// The name and value of a label from which limits are derived.
+type LimitLabel = (&'static str, Value);
 
 /// Which trees a process runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +28,7 @@ pub enum Role {
 pub struct Runtime {
     pub(crate) workspace: Workspace,
     pub(crate) homing: Homing,
+    store: Store,
 }
 
 /// A session to see through to its end.
@@ -48,15 +53,19 @@ impl Workspace {
     pub async fn open(self, role: Role) -> Result<Runtime> {
         let store = self.store.open().await?;
         self.tools.recover().await;
-        let homing = self.builder(role).open(store.sessions).await?;
-        Ok(Runtime { workspace: self, homing })
+        let homing = self.builder(role).open(store.sessions.clone()).await?;
+        Ok(Runtime { workspace: self, homing, store })
     }
 
     fn builder(&self, role: Role) -> Builder {
-        let builder = Homing::builder(self.runner.clone())
-            .limits(self.setup.limits.clone())
+        let mut builder = Homing::builder(self.runner.clone())
+            .limits(self.process_limits())
+            .derive_limits(self.tree_limits())
             .scope(self.scope())
             .label(GRANT, json!(self.grant));
+        if let Some(named) = &self.setup.named {
+            builder = builder.label(NamedConfig::LABEL, json!(named));
+        }
         match role {
             Role::OwnTrees => builder.adopt(false),
             Role::Worker { max_trees } => builder.adopt(true).max_trees(max_trees),
@@ -76,11 +85,31 @@ impl Runtime {
         &self.homing
     }
 
-    /// Starts a tree. If the task names one that has the same work, that is continued instead.
-    pub async fn start(&self, task: Task) -> Result<Followed> {
+    /// Starts a tree, under a new id if none is given. If `id` names a tree that has the same work,
+    /// that is continued instead. The task's own name is not for this.
+    pub async fn start(&self, id: Option<&str>, task: Task) -> Result<Followed> {
+        self.start_with_labels(id, task, Vec::new()).await
+    }
+
+    pub(crate) async fn start_with_labels(
+        &self,
+        id: Option<&str>,
+        mut task: Task,
+        labels: Vec<LimitLabel>,
+    ) -> Result<Followed> {
+        if !self.workspace.overrides.limits.is_empty() {
+            task = task.with_limits(self.workspace.overrides.limits);
+        }
+        for (name, value) in &labels {
+            task = task.with_label(*name, value.clone());
+        }
+        if let Some(id) = id {
+            task = task.with_name(id);
+            self.store_limits_before_running(id, &task, &labels).await?;
+        }
         let session = self.homing.submit(task).await?;
         if !session.is_new() {
-            return self.continue_tree(session).await;
+            return self.continue_with_labels(session, &labels).await;
         }
         // If git fails here, it is for the first worktree to say so; most trees need none.
         let _ = self.workspace.tools.record_base(&session.incarnation().unwrap_or_default()).await;
@@ -90,12 +119,68 @@ impl Runtime {
     /// Readies a session's tree to go on: gives it the caller's [overrides](crate::Overrides), also
     /// for the calls that wait, and lifts its pauses. Waiting for the session then runs it.
     pub async fn continue_tree(&self, session: Session) -> Result<Followed> {
+        self.continue_with_labels(session, &[]).await
+    }
+
+    async fn continue_with_labels(
+        &self,
+        session: Session,
+        labels: &[LimitLabel],
+    ) -> Result<Followed> {
         let tree = session.snapshot().await?;
+        // Limits come first, since each later step can set a session going.
+        self.store_limits(&session, self.changed_labels(&tree, labels)).await?;
         self.widen_grant(&session, &tree).await?;
         if tree.sessions().any(|it| it.status == Status::Paused && it.requests.is_empty()) {
             self.homing.session(tree.root().id)?.resume().await?;
         }
         Ok(Followed { session, from: Some(tree.cursor()) })
+    }
+
+    /// Submitting the task of an unfinished tree runs it at once, so a lower limit that was stored
+    /// afterwards would come too late. One that was stored before could land on a tree with other
+    /// work. So a runtime that runs nothing submits the task first, and stores the limits.
+    async fn store_limits_before_running(
+        &self,
+        id: &str,
+        task: &Task,
+        labels: &[LimitLabel],
+    ) -> Result<()> {
+        let changed = match self.homing.observer().snapshot(id).await {
+            Ok(tree) if !tree.root().status.is_finished() => self.changed_labels(&tree, labels),
+            Err(error) if error.kind() == ErrorKind::Unavailable => return Err(error.into()),
+            // Nothing will run, or the submission itself says what is wrong.
+            _ => return Ok(()),
+        };
+        if changed.is_empty() && self.workspace.overrides.limits.is_empty() {
+            return Ok(());
+        }
+        let builder = self.workspace.builder(Role::CommandsOnly);
+        let idle = builder.open(self.store.sessions.clone()).await?;
+        let stored = match idle.submit(task.clone()).await {
+            Ok(session) => self.store_limits(&session, changed).await,
+            Err(error) => Err(error.into()),
+        };
+        idle.shutdown().await;
+        stored
+    }
+
+    /// Those of `labels`, and of the config's, that the tree does not have yet.
+    fn changed_labels(&self, tree: &Snapshot, labels: &[LimitLabel]) -> Vec<LimitLabel> {
+        let stored = |name| tree.assignment(tree.root().id).ok()?.label::<Value>(name).ok()?;
+        let changed = labels.iter().filter(|(name, value)| stored(name).as_ref() != Some(value));
+        changed.cloned().chain(self.workspace.config_label_for(tree)).collect()
+    }
+
+    async fn store_limits(&self, session: &Session, labels: Vec<LimitLabel>) -> Result<()> {
+        for (name, value) in labels {
+            session.set_label(name, value).await?;
+        }
+        let limits = self.workspace.overrides.limits;
+        if !limits.is_empty() {
+            session.set_limits(limits).await?;
+        }
+        Ok(())
     }
 
     /// Stops every run and process, and gives up every tree.

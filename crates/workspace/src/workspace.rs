@@ -6,7 +6,7 @@ use std::sync::Arc;
 use homing_agent::definitions::{Definition, Permission, Permissions, instructions};
 use homing_agent::tool::Access;
 use homing_agent::{AgentRunner, Settings};
-use homing_runtime::{Observer, Runner, Task};
+use homing_runtime::{Observer, Runner, Task, TreeLimits};
 use homing_tools::Tools;
 
 use crate::{Error, Location, Result, Setup, StoreAddress};
@@ -17,12 +17,14 @@ use crate::{Error, Location, Result, Setup, StoreAddress};
 pub struct Overrides {
     /// What agents may do without asking: `write`, `shell` or tool names.
     pub allow: Vec<String>,
+    /// Caps that replace those of any config, up or down.
+    pub limits: TreeLimits,
 }
 
 impl Overrides {
     /// Overrides that only allow.
     pub fn allowing(allow: Vec<String>) -> Self {
-        Self { allow }
+        Self { allow, ..Self::default() }
     }
 }
 
@@ -35,6 +37,8 @@ pub struct Workspace {
     /// What new trees may do without asking.
     pub(crate) grant: Permissions,
     pub(crate) store: StoreAddress,
+    /// How many runs at once the lists that this process was started for ask for together.
+    pub(crate) slots_for_lists: u32,
 }
 
 impl Workspace {
@@ -55,12 +59,12 @@ impl Workspace {
             definitions: setup.agents.clone(),
             instructions: instructions.map(|found| found.text),
             default_model: setup.model.as_ref().map(String::clone).map_err(ToString::to_string),
-            needs_prices: setup.limits.max_cost_usd.is_some(),
+            needs_prices: overrides.limits.max_cost_usd.or(setup.limits.max_cost_usd).is_some(),
             models: setup.providers.clone(),
             toolbox: Arc::new(tools.clone()),
             programs: Arc::new(tools.clone()),
         });
-        Ok(Self { setup, overrides, tools, runner, grant, store })
+        Ok(Self { setup, overrides, tools, runner, grant, store, slots_for_lists: 0 })
     }
 
     /// The config.

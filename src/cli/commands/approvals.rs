@@ -1,5 +1,7 @@
 //! `homing approvals`, `approve` and `deny`.
 
+use std::collections::HashMap;
+
 use clap::Args;
 use homing::{Decision, ErrorKind, RequestView, Session, SessionId};
 use homing_workspace::waiting_approvals;
@@ -19,14 +21,20 @@ impl Approvals {
     pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         let observer = global.observer().await?;
         let mut requests = Vec::new();
+        // For each tree, the flags that an answer needs.
+        let mut flags = HashMap::new();
         let mut result = Ok(());
         if let Some(session) = &self.session {
             let (tree, top) = global.read(session).await?;
             requests = waiting_approvals(&tree, &top);
+            flags.insert(top.root(), global.advising_on(&tree));
         } else {
             for root in observer.unfinished().await? {
                 match observer.snapshot(&root).await {
-                    Ok(tree) => requests.extend(waiting_approvals(&tree, &root)),
+                    Ok(tree) => {
+                        requests.extend(waiting_approvals(&tree, &root));
+                        flags.insert(root, global.advising_on(&tree));
+                    }
                     Err(error) if error.kind() == ErrorKind::NotFound => {}
                     Err(error) => {
                         Failure::from(error).show();
@@ -44,6 +52,7 @@ impl Approvals {
             note("No call waits for approval.");
         }
         for (session, request) in &requests {
+            let global = flags.get(&session.root()).unwrap_or(global);
             let command = |verb| global.command_line(&format!("{verb} {session} {}", request.id));
             let approve = command("approve");
             let deny = command("deny");

@@ -48,7 +48,7 @@ impl Run {
             workspace.work(&task).await.ok()
         };
         let foreground = self.running.open(global, workspace).await?;
-        let started = foreground.runtime.start(task).await.explain(global);
+        let started = foreground.runtime.start(self.id.as_deref(), task).await.explain(global);
         let root = foreground.or_close(started).await?;
         if let Some(work) = work.filter(|_| root.session.is_new())
             && let Err(error) = work.remember(&root.session)
@@ -62,9 +62,6 @@ impl Run {
         let mut task = Task::new(text_or_stdin(self.task.clone(), "task")?);
         if let Some(agent) = &self.agent {
             task = task.with_agent(agent);
-        }
-        if let Some(id) = &self.id {
-            task = task.with_name(id);
         }
         if let Some(model) = &self.model {
             task = task.with_option("model", model.as_str());

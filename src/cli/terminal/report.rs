@@ -3,10 +3,11 @@
 use std::io::{self, IsTerminal};
 
 use homing::{Outcome, RequestKind, SessionId, Snapshot, Status};
-use homing_workspace::{subtree, where_to_retry};
+use homing_workspace::{HigherCap, subtree, where_to_retry};
 use serde_json::json;
 
 use super::{format, note, print};
+use crate::cli::advice::resume_command;
 use crate::cli::{Exit, Failure, Global};
 
 /// The line that `--json` prints for a tree.
@@ -46,6 +47,7 @@ pub(crate) fn report(
     id: &SessionId,
     outcome: Option<Outcome>,
 ) -> Result<(), Failure> {
+    let global = &global.advising_on(snapshot);
     let status = outcome.as_ref().map_or(Status::Paused, |outcome| outcome.status);
     if global.json {
         print(json_line(snapshot, id, status, outcome.as_ref()))?;
@@ -91,13 +93,14 @@ fn explain_pause(global: &Global, snapshot: &Snapshot) -> Failure {
     if paused.len() > SHOWN {
         note(format_args!("and {} more", paused.len() - SHOWN));
     }
-    let resume = global.command_line(&format!("resume {}", snapshot.root().id));
+    let resume = resume_command(global, snapshot, &snapshot.root().id);
     let mut requests = paused.iter().flat_map(|session| &session.requests);
     let all = match requests.any(|request| request.kind == RequestKind::Approval) {
         true => " With `--allow TOOL`, that approves every call of the tool, now and later.",
         false => "",
     };
-    note(format_args!("Then go on with `{resume}`.{all}"));
+    let lead = if HigherCap::for_tree(snapshot).is_some() { "To spend more," } else { "Then" };
+    note(format_args!("{lead} go on with `{resume}`.{all}"));
     Failure::silent(Exit::Paused)
 }
 
@@ -107,15 +110,22 @@ pub(crate) async fn note_next_step(
     snapshot: &mut Snapshot,
 ) -> Result<(), Failure> {
     let root = snapshot.root();
-    if !root.status.is_finished() && !snapshot.is_owned().await? {
-        let resume = global.command_line(&format!("resume {}", root.id));
-        let (pin, there) = match snapshot.host().await? {
-            Some(host) => (format!(", and it is pinned to the host {host:?}"), " there"),
-            None => Default::default(),
-        };
-        note(format_args!(
-            "No process owns this unfinished tree now{pin}. Go on{there} with `{resume}`."
-        ));
+    if root.status.is_finished() {
+        return Ok(());
+    }
+    let resume = resume_command(global, snapshot, &root.id);
+    let state = if HigherCap::for_tree(snapshot).is_some() {
+        "This tree has spent its budget"
+    } else if !snapshot.is_owned().await? {
+        "No process owns this unfinished tree now"
+    } else {
+        return Ok(());
+    };
+    match snapshot.host().await? {
+        Some(host) => note(format_args!(
+            "{state}, and it is pinned to the host {host:?}. Go on there with `{resume}`."
+        )),
+        None => note(format_args!("{state}. Go on with `{resume}`.")),
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod crashes;
 mod delivery;
 mod input;
+mod limits;
 mod outside;
 mod surroundings;
 

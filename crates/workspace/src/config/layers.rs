@@ -69,6 +69,11 @@ impl Layers {
         self.0.iter().map(|layer| layer.file.clone()).collect()
     }
 
+    /// The file that the user named, if there is one.
+    pub(super) fn named(&self) -> Option<&Path> {
+        self.0.iter().find(|layer| layer.origin == Origin::Named).map(|layer| &*layer.file)
+    }
+
     pub(super) fn merge(&self) -> Result<Merged<'_>, ConfigError> {
         let mut merged = Merged { all: DeTable::new(), layers: Vec::new() };
         for layer in &self.0 {

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use homing_agent::definitions::{
-    AgentConfig, BUILT_IN_TOOLS, Declared, Definitions, Permissions, Sources,
+    AgentConfig, BUILT_IN_TOOLS, Declared, Definitions, Origin, Permissions, Sources,
 };
 use homing_domain::Limits;
 use homing_providers::{ProviderConfig, Providers};
@@ -24,6 +24,7 @@ pub use self::error::{ConfigError, Mistake, printable};
 use self::layers::{Layers, Merged};
 pub use self::paths::Paths;
 pub use self::trust::{Claim, TrustRecord};
+use crate::limits::NamedConfig;
 
 /// Holds the server's token, with which an agent could approve its own calls.
 pub const TOKEN_VARIABLE: &str = "HOMING_TOKEN";
@@ -50,6 +51,8 @@ pub struct Setup {
     pub paths: Paths,
     /// The config files that were read, the lowest first.
     pub files: Vec<PathBuf>,
+    /// The last of those, if a caller named it.
+    pub(crate) named: Option<NamedConfig>,
     /// The default model as `provider/model`, or why there is none. Not every command needs one.
     pub model: Result<String, ConfigError>,
     /// The providers that the config or the environment names.
@@ -112,6 +115,7 @@ impl Setup {
         Ok(Self {
             paths,
             files: layers.files(),
+            named: layers.named().map(|file| named_config(file, &merged, &limits)),
             model,
             providers,
             limits,
@@ -144,6 +148,17 @@ impl Setup {
         options.config = self.tools.clone();
         options.mcp = self.mcp.clone();
         options
+    }
+}
+
+fn named_config(file: &Path, merged: &Merged<'_>, limits: &Limits) -> NamedConfig {
+    // That file is the top layer, so whatever it sets is the merged value.
+    let sets = |key| merged.value_in(Origin::Named, &["limits", key]).is_some();
+    NamedConfig {
+        file: file.to_string_lossy().into_owned(),
+        max_tokens: Some(limits.max_tokens).filter(|_| sets("max_tokens")),
+        max_cost_usd: limits.max_cost_usd.filter(|_| sets("max_cost_usd")),
+        timeout: limits.timeout.filter(|_| sets("timeout")),
     }
 }
 

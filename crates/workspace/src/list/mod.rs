@@ -12,7 +12,7 @@ use homing_runtime::{ErrorKind, Observer, Runner, Session, SessionId, Snapshot, 
 use serde_json::json;
 
 pub use self::items::{Item, List, ListError};
-use self::size::Size;
+pub(crate) use self::size::Size;
 pub use self::size::is_list;
 use crate::{Error, Followed, Result, Runtime, Workspace};
 
@@ -80,7 +80,7 @@ impl Workspace {
             self.refuse_if_interrupted(&observer, &request.recipe).await?;
         }
         let size = size_after(&request, before.as_ref());
-        size.apply(self);
+        self.add_slots_for(&size);
         Ok(ListPlan { recipe: request.recipe, list: request.list, id, size })
     }
 
@@ -122,22 +122,20 @@ impl Runtime {
     /// Starts or continues the list's tree, and hands it the items that have not yet succeeded.
     pub async fn start_list(&self, plan: ListPlan) -> Result<StartedList> {
         let ListPlan { recipe, list, id, size } = plan;
-        let task = recipe.root().with_name(id).with_label(Size::LABEL, json!(size));
-        let root = self.start(task).await.map_err(|error| match error {
+        let labels = vec![(Size::LABEL, json!(size))];
+        let started = self.start_with_labels(Some(&id), recipe.root(), labels).await;
+        let root = started.map_err(|error| match error {
             Error::Runtime(error) if error.kind() == ErrorKind::Conflict => Error::OtherWork(error),
             error => error,
         })?;
-        let skipped = hand_in(&root.session, &list, &size).await?;
+        let skipped = hand_in(&root.session, &list).await?;
         Ok(StartedList { root, list, skipped })
     }
 }
 
 /// Sends the root the items that need starting, and gives the children that have succeeded before.
-async fn hand_in(root: &Session, list: &List, size: &Size) -> Result<HashSet<SessionId>> {
+async fn hand_in(root: &Session, list: &List) -> Result<HashSet<SessionId>> {
     let tree = root.snapshot().await?;
-    if Size::of(&tree).as_ref() != Some(size) {
-        root.set_label(Size::LABEL, json!(size)).await?;
-    }
     // To carry on is not to try again: a command that was cut off may have done half its work.
     let retry = !root.is_new() && tree.root().status.is_finished();
     let mut due = Vec::new();

@@ -1,6 +1,6 @@
 //! What a list needs of whichever process runs it.
 
-use homing_runtime::Snapshot;
+use homing_runtime::{Limits, Snapshot};
 use serde::{Deserialize, Serialize};
 
 use crate::{Result, Workspace};
@@ -14,14 +14,13 @@ pub(crate) struct Size {
 }
 
 impl Size {
-    pub(super) const LABEL: &str = "each";
+    pub(crate) const LABEL: &str = "each";
 
     pub(super) fn of(tree: &Snapshot) -> Option<Self> {
         tree.assignment(tree.root().id).ok()?.label(Self::LABEL).ok()?
     }
 
-    pub(super) fn apply(&self, workspace: &mut Workspace) {
-        let limits = &mut workspace.setup.limits;
+    pub(crate) fn apply(&self, limits: &mut Limits) {
         // The configured number is left for the children's own children.
         limits.max_sessions = limits.max_sessions.saturating_add(self.items);
         limits.max_running = self.jobs.unwrap_or(limits.max_running);
@@ -34,19 +33,21 @@ pub fn is_list(tree: &Snapshot) -> bool {
 }
 
 impl Workspace {
-    /// Makes room in this process for those of the sessions' trees that are lists.
+    /// Gives this process enough slots for each list among the sessions' trees to run as many
+    /// children at once as it asks for.
     pub async fn make_room_for(&mut self, sessions: &[impl AsRef<str>]) -> Result<()> {
         let observer = self.observer().await?;
-        let mut all = Size::default();
         for session in sessions {
             // A tree that cannot be read says so when it is continued.
             let Ok(tree) = observer.snapshot(session).await else { continue };
             if let Some(size) = Size::of(&tree).filter(|_| tree.scope() == self.scope()) {
-                all.items = all.items.max(size.items);
-                all.jobs = all.jobs.into_iter().chain(size.jobs).min();
+                self.add_slots_for(&size);
             }
         }
-        all.apply(self);
         Ok(())
+    }
+
+    pub(super) fn add_slots_for(&mut self, size: &Size) {
+        self.slots_for_lists = self.slots_for_lists.saturating_add(size.jobs.unwrap_or(0));
     }
 }

@@ -9,11 +9,12 @@ use futures_util::future::{Fuse, FusedFuture};
 use homing::{
     Activity, Homing, ProgressFeed, RequestKind, Session, SessionId, SessionView, Snapshot, Status,
 };
-use homing_workspace::subtree;
+use homing_workspace::{HigherCap, subtree};
 use serde_json::json;
 
 use super::input::Input;
 use super::record::{Record, aside};
+use crate::cli::advice::resume_command;
 use crate::cli::foreground::Foreground;
 use crate::cli::terminal::screen::{self, Footer};
 use crate::cli::terminal::{ask, format, live, note, print};
@@ -206,6 +207,7 @@ impl<'a> Talk<'a> {
 
     fn announce_pauses(&mut self) {
         let mut pauses = BTreeSet::new();
+        let mut next_step = None;
         for session in self.sessions.iter().filter(|session| session.status == Status::Paused) {
             let approvals = session.requests.iter().filter(|r| r.kind == RequestKind::Approval);
             for request in approvals {
@@ -216,16 +218,23 @@ impl<'a> Talk<'a> {
             }
             // Sessions that pause for one cause share one message.
             if let Some(reason) = session.reason.as_ref().filter(|_| session.requests.is_empty()) {
-                pauses.insert(format!(
-                    "Paused: {}\n/resume tries again. After a change to a key or the config, /quit and return.",
-                    format::one_line(reason, 1000)
-                ));
+                let next_step = next_step.get_or_insert_with(|| self.step_after_pause());
+                pauses.insert(format!("Paused: {}\n{next_step}", format::one_line(reason, 1000)));
             }
         }
         for text in pauses.difference(&self.pauses) {
             note(style(text).for_stderr().yellow());
         }
         self.pauses = pauses;
+    }
+
+    fn step_after_pause(&self) -> String {
+        if HigherCap::for_tree(&self.tree).is_none() {
+            return "/resume tries again. After a change to a key or the config, /quit and return."
+                .to_owned();
+        }
+        let resume = resume_command(self.global, &self.tree, &self.tree.root().id);
+        format!("To spend more, run `{resume}`, in another terminal or after /quit.")
     }
 
     /// The end of the draft, and a line on the state of the tree.

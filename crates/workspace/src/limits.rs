@@ -1,0 +1,127 @@
+//! Which limits hold for a tree, whoever runs it.
+//!
+//! Each cap comes from the first of these that has it:
+//!
+//! 1. the tree's [`TreeLimits`](homing_runtime::TreeLimits), which a caller gave;
+//! 2. the config file that a caller named for the tree, as the tree's label has it;
+//! 3. the config of the process that runs the tree.
+//!
+//! Named configs and lists are kept in labels, so that their trees need no newer format.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use homing_runtime::{Budget, Labels, Limits, Snapshot};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::Workspace;
+use crate::list::Size;
+
+/// A config file that a caller named, and the caps that the file itself sets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct NamedConfig {
+    /// Absolute, with its links left in: a deployment may point one at each new version.
+    pub(crate) file: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) max_tokens: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) max_cost_usd: Option<f64>,
+    #[serde(default, with = "humantime_serde", skip_serializing_if = "Option::is_none")]
+    pub(crate) timeout: Option<Duration>,
+}
+
+impl NamedConfig {
+    pub(crate) const LABEL: &str = "config";
+
+    fn of(tree: &Snapshot) -> Option<Self> {
+        tree.assignment(tree.root().id).ok()?.label(Self::LABEL).ok()?
+    }
+
+    fn has_caps(&self) -> bool {
+        self.max_tokens.is_some() || self.max_cost_usd.is_some() || self.timeout.is_some()
+    }
+
+    fn is_same_file(&self, other: &Self) -> bool {
+        let real = |config: &Self| Path::new(&config.file).canonicalize().ok();
+        self.file == other.file || real(self).is_some_and(|own| Some(own) == real(other))
+    }
+
+    fn apply(&self, limits: &mut Limits) {
+        limits.max_tokens = self.max_tokens.unwrap_or(limits.max_tokens);
+        limits.max_cost_usd = self.max_cost_usd.or(limits.max_cost_usd);
+        limits.timeout = self.timeout.or(limits.timeout);
+    }
+}
+
+impl Workspace {
+    /// The limits of the process as a whole.
+    pub(crate) fn process_limits(&self) -> Limits {
+        let mut limits = self.setup.limits.clone();
+        limits.max_running = limits.max_running.max(self.slots_for_lists);
+        limits
+    }
+
+    /// Fits the process's limits to one tree. A label that cannot be read is someone else's.
+    pub(crate) fn tree_limits(&self) -> impl Fn(Labels<'_>, &mut Limits) + Send + Sync + use<> {
+        let max_running = self.setup.limits.max_running;
+        let own = self.setup.named.clone();
+        move |labels, limits| {
+            // The slots that were added for a list are not for other trees.
+            limits.max_running = max_running;
+            if let Ok(Some(size)) = labels.get::<Size>(Size::LABEL) {
+                size.apply(limits);
+            }
+            // This process has read that same file since, and its limits hold the newer values.
+            if let Ok(Some(stored)) = labels.get::<NamedConfig>(NamedConfig::LABEL)
+                && !own.as_ref().is_some_and(|own| own.is_same_file(&stored))
+            {
+                stored.apply(limits);
+            }
+        }
+    }
+
+    /// The label that continuing the tree under this config gives it, if that is a change.
+    pub(crate) fn config_label_for(&self, tree: &Snapshot) -> Option<(&'static str, Value)> {
+        let own = self.setup.named.as_ref()?;
+        let stored = NamedConfig::of(tree);
+        // Another file that sets no cap, such as one with only a provider, must lift none.
+        let replaces = own.has_caps() || stored.as_ref().is_some_and(|it| it.is_same_file(own));
+        (replaces && stored.as_ref() != Some(own)).then(|| (NamedConfig::LABEL, json!(own)))
+    }
+}
+
+/// The config file that was named for the tree, if this machine still has it.
+pub fn named_config(tree: &Snapshot) -> Option<PathBuf> {
+    Some(PathBuf::from(NamedConfig::of(tree)?.file)).filter(|file| file.is_file())
+}
+
+/// A cap under which a tree that has spent its budget can go on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HigherCap {
+    /// For `max_tokens`.
+    Tokens(u64),
+    /// For `max_cost_usd`, in whole cents.
+    Dollars(f64),
+}
+
+impl HigherCap {
+    /// If the tree is paused for a budget: a round cap that lets it spend as much again.
+    pub fn for_tree(tree: &Snapshot) -> Option<Self> {
+        // A stored cap may have been raised already, and advice must not lower it.
+        let stored = tree.limits();
+        match tree.spent_budget()? {
+            Budget::Tokens => {
+                let twice = tree.usage().total_tokens().saturating_mul(2);
+                let round = twice.checked_next_multiple_of(1000).unwrap_or(u64::MAX);
+                Some(Self::Tokens(round.max(stored.max_tokens.unwrap_or(0))))
+            }
+            Budget::Cost => {
+                let twice = tree.usage().known_usd() * 2.0;
+                let cents = (twice.max(stored.max_cost_usd.unwrap_or(0.0)) * 100.0).ceil();
+                Some(Self::Dollars(cents / 100.0))
+            }
+            _ => None,
+        }
+    }
+}
