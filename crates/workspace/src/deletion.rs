@@ -7,6 +7,7 @@ use homing_domain::{Timestamp, TreeId};
 use homing_runtime::upkeep::{self, LeftoverKind};
 use homing_tools::{Options, Tools};
 
+use crate::notes::Notes;
 use crate::{Location, Paths, Result, Store};
 
 /// A younger temporary file may belong to a process that is still writing it.
@@ -16,6 +17,7 @@ const TEMPORARY_AGE: Duration = Duration::from_secs(3600);
 pub struct Deletion {
     store: Store,
     tools: Tools,
+    notes: Notes,
     age: Duration,
     cutoff: Timestamp,
     dry_run: bool,
@@ -34,20 +36,26 @@ impl Deletion {
     /// `store` is the location's own. A dry run gives the same answers, and changes nothing.
     pub fn new(location: &Location, store: Store, age: Duration, dry_run: bool) -> Result<Self> {
         let paths = Paths::find(&location.workspace)?;
+        let notes = Notes::new(&paths, &store);
         let tools = Tools::new(Options::new(paths.workspace, paths.state))?;
         let cutoff = Timestamp::from(SystemTime::now()).before(age);
-        Ok(Self { store, tools, age, cutoff, dry_run })
+        Ok(Self { store, tools, notes, age, cutoff, dry_run })
     }
 
     /// Deletes a tree if it finished long enough ago, has no mail and is in nobody's hands.
     pub async fn delete_tree(&self, tree: &TreeId) -> Result<Option<Deleted>> {
         let expired = upkeep::expire(&self.store.sessions, tree, self.cutoff, self.dry_run).await?;
         let Some(expired) = expired else { return Ok(None) };
-        let kept_worktrees = match self.dry_run {
-            true => Ok(Vec::new()),
-            false => self.tools.forget(&expired.incarnation).await,
-        };
+        let kept_worktrees = self.forget(&expired.incarnation).await;
         Ok(Some(Deleted { finished: expired.finished, kept_worktrees }))
+    }
+
+    async fn forget(&self, incarnation: &str) -> Result<Vec<PathBuf>, homing_tools::Error> {
+        if self.dry_run {
+            return Ok(Vec::new());
+        }
+        self.notes.forget(incarnation).await;
+        self.tools.forget(incarnation).await
     }
 
     /// Deletes the old files that no tree needs, and gives their paths within the store.

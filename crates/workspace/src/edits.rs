@@ -53,6 +53,8 @@ impl Workspace {
         let observer = self.observer().await?;
         for root in observer.unfinished().await? {
             let tree = match observer.snapshot(&root).await {
+                // A later release may be running it, and nothing can be known of it here.
+                Err(error) if error.needs_upgrade() => return Err(error.into()),
                 // Neither can run.
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Damaged) => {
                     continue;

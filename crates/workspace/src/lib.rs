@@ -11,7 +11,6 @@
 //! words its own advice.
 
 mod agents;
-mod bookmark;
 mod config;
 mod deletion;
 mod edits;
@@ -20,7 +19,9 @@ mod grant;
 mod limits;
 mod list;
 mod location;
+mod notes;
 mod reuse;
+mod runner;
 mod runtime;
 mod store;
 mod supervisor;
@@ -28,7 +29,6 @@ mod trees;
 mod workspace;
 
 pub use self::agents::AgentListing;
-pub use self::bookmark::Bookmark;
 pub use self::config::{
     Claim, ConfigError, Mistake, Paths, Setup, TOKEN_VARIABLE, TrustRecord, printable,
 };
@@ -38,6 +38,7 @@ pub use self::error::{Error, FixedBy, Result};
 pub use self::limits::{HigherCap, named_config};
 pub use self::list::{Item, List, ListError, ListPlan, ListRequest, StartedList, is_list};
 pub use self::location::Location;
+pub use self::notes::Bookmark;
 pub use self::reuse::{Reusable, Work};
 pub use self::runtime::{Followed, Role, Runtime};
 pub use self::store::{Store, StoreAddress};

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use homing_agent::definitions::{Definition, instructions};
 use homing_agent::tool::Access;
@@ -13,7 +13,10 @@ use homing_domain::sha256;
 use homing_runtime::{ErrorKind, Outcome, Review, Session, Snapshot, Status, Task};
 use serde_json::json;
 
-use crate::{Error, Result, Workspace};
+use crate::{Error, Result, Runtime, Workspace};
+
+/// The index, within the state folder.
+pub(crate) const FOLDER: &str = "reuse";
 
 /// Trees remembered for one piece of work, so that a failure does not hide an earlier success.
 const KEPT: usize = 8;
@@ -61,7 +64,7 @@ impl Workspace {
         });
         let told = instructions(&setup.paths.workspace).ok().flatten().map(|found| found.text);
         let all = json!([self.scope(), task.text(), agents, told, used.collect::<Vec<_>>(), files]);
-        let index_file = setup.paths.state.join("reuse").join(sha256(all.to_string()));
+        let index_file = setup.paths.state.join(FOLDER).join(sha256(all.to_string()));
         Ok(Work { index_file, files })
     }
 
@@ -102,18 +105,34 @@ impl Work {
     pub fn file_count(&self) -> usize {
         self.files.len()
     }
+}
 
+impl Runtime {
     /// Notes a new tree at its start, so that it is found whichever process finishes it.
-    pub fn remember(&self, session: &Session) -> io::Result<()> {
-        let folder = self.index_file.with_file_name("");
-        fs::create_dir_all(&folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        writeln!(file, "{} {}", session.id(), session.incarnation().unwrap_or_default())?;
-        let earlier = fs::read_to_string(&self.index_file).unwrap_or_default();
-        for line in earlier.lines().take(KEPT - 1) {
-            writeln!(file, "{line}")?;
-        }
-        file.persist(&self.index_file)?;
-        Ok(())
+    pub fn remember(&self, work: &Work, root: &Session) -> io::Result<()> {
+        let incarnation = root.incarnation().unwrap_or_default();
+        self.notes.record_indexed(&incarnation, &work.index_file)?;
+        let own = format!("{} {incarnation}", root.id());
+        let earlier = fs::read_to_string(&work.index_file).unwrap_or_default();
+        write_index(&work.index_file, [own.as_str()].into_iter().chain(earlier.lines()).take(KEPT))
     }
+}
+
+/// A line that another process adds at this moment may be lost, which costs one repeated run.
+pub(crate) fn remove_from_index(index_file: &Path, incarnation: &str) -> io::Result<()> {
+    let index = match fs::read_to_string(index_file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        read => read?,
+    };
+    let kept: Vec<&str> = index.lines().filter(|line| !line.ends_with(incarnation)).collect();
+    if kept.is_empty() { fs::remove_file(index_file) } else { write_index(index_file, kept) }
+}
+
+fn write_index<'a>(index_file: &Path, lines: impl IntoIterator<Item = &'a str>) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(index_file.with_file_name(""))?;
+    for line in lines {
+        writeln!(file, "{line}")?;
+    }
+    file.persist(index_file)?;
+    Ok(())
 }

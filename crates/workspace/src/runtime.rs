@@ -5,6 +5,8 @@ use homing_runtime::{Builder, ErrorKind, Homing, Session, Snapshot, Status, Task
 use serde_json::{Value, json};
 
 use crate::limits::NamedConfig;
+use crate::notes::Notes;
+use crate::runner::WorkspaceRunner;
 use crate::{Result, Store, Workspace};
 
 /// The name and value of a label from which limits are derived.
@@ -28,6 +30,7 @@ pub enum Role {
 pub struct Runtime {
     pub(crate) workspace: Workspace,
     pub(crate) homing: Homing,
+    pub(crate) notes: Notes,
     store: Store,
 }
 
@@ -53,12 +56,14 @@ impl Workspace {
     pub async fn open(self, role: Role) -> Result<Runtime> {
         let store = self.store.open().await?;
         self.tools.recover().await;
-        let homing = self.builder(role).open(store.sessions.clone()).await?;
-        Ok(Runtime { workspace: self, homing, store })
+        let notes = Notes::new(&self.setup.paths, &store);
+        let homing = self.builder(role, &notes).open(store.sessions.clone()).await?;
+        Ok(Runtime { workspace: self, homing, notes, store })
     }
 
-    fn builder(&self, role: Role) -> Builder {
-        let mut builder = Homing::builder(self.runner.clone())
+    fn builder(&self, role: Role, notes: &Notes) -> Builder {
+        let runner = WorkspaceRunner { agents: self.runner.clone(), notes: notes.clone() };
+        let mut builder = Homing::builder(runner)
             .limits(self.process_limits())
             .derive_limits(self.tree_limits())
             .scope(self.scope())
@@ -155,7 +160,7 @@ impl Runtime {
         if changed.is_empty() && self.workspace.overrides.limits.is_empty() {
             return Ok(());
         }
-        let builder = self.workspace.builder(Role::CommandsOnly);
+        let builder = self.workspace.builder(Role::CommandsOnly, &self.notes);
         let idle = builder.open(self.store.sessions.clone()).await?;
         let stored = match idle.submit(task.clone()).await {
             Ok(session) => self.store_limits(&session, changed).await,

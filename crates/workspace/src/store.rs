@@ -103,6 +103,15 @@ impl Store {
         Self { sessions: files.clone(), files: Some(files) }
     }
 
+    /// Tells it from its copies. It holds no password.
+    pub(crate) fn name(&self) -> String {
+        let place = self.sessions.backend().location();
+        match self.files.as_ref().and_then(|_| Path::new(&place).canonicalize().ok()) {
+            Some(folder) => folder.to_string_lossy().into_owned(),
+            None => place,
+        }
+    }
+
     /// Its files, if it has any.
     pub fn files(&self) -> Option<&FileStore> {
         self.files.as_deref()

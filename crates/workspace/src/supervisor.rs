@@ -158,7 +158,9 @@ impl Runtime {
             Ok(tree) if replaced_by(&tree)?.is_some() => Ok(None),
             Ok(tree) => Ok(Some((session, tree))),
             // A damaged supervisor must not stand in the way of a new one.
-            Err(error) if options.replace && !error.is_retryable() => Ok(None),
+            Err(error) if options.replace && !error.is_retryable() && !error.needs_upgrade() => {
+                Ok(None)
+            }
             Err(error) => Err(error.into()),
         }
     }

@@ -51,7 +51,7 @@ impl Run {
         let started = foreground.runtime.start(self.id.as_deref(), task).await.explain(global);
         let root = foreground.or_close(started).await?;
         if let Some(work) = work.filter(|_| root.session.is_new())
-            && let Err(error) = work.remember(&root.session)
+            && let Err(error) = foreground.runtime.remember(&work, &root.session)
         {
             note(format_args!("warning: --reuse will not find this run: {error}"));
         }

@@ -1,6 +1,7 @@
 //! The main job through the real binary, against a mock model that is as strict as a real one.
 
 mod crashes;
+mod deletion;
 mod delivery;
 mod input;
 mod limits;

@@ -44,7 +44,7 @@ impl Record {
         context: bool,
     ) -> Result<Self, Failure> {
         let events = runtime.homing().observer().events(id, None).await?;
-        let bookmark = runtime.workspace().bookmark(tree, id);
+        let bookmark = runtime.bookmark(tree, id);
         let seen = bookmark.cursor();
         let mut record = Self { id: id.clone(), events, json: global.json, bookmark };
         let mut old = VecDeque::new();

@@ -1,0 +1,44 @@
+//! The agents' runner, with what the workspace adds to it.
+
+use async_trait::async_trait;
+use homing_agent::{AgentRunner, Item};
+use homing_runtime::{Agent, Assignment, Cleanup, Envelope, Run, RunError, Runner, Sweep, Task};
+
+use crate::notes::Notes;
+
+/// Removes a tree's notes too, by whichever way the runtime deletes it.
+pub(crate) struct WorkspaceRunner {
+    pub(crate) agents: AgentRunner,
+    pub(crate) notes: Notes,
+}
+
+#[async_trait]
+#[warn(clippy::missing_trait_methods, reason = "a default would hide the agents' own method")]
+impl Runner for WorkspaceRunner {
+    type Item = Item;
+
+    fn admit(&self, envelope: Envelope) -> Item {
+        self.agents.admit(envelope)
+    }
+
+    async fn run(&self, run: &mut Run<Item>) -> Result<(), RunError> {
+        self.agents.run(run).await
+    }
+
+    fn define(&self, task: &Task, parent: Option<&Agent>) -> Result<Agent, String> {
+        self.agents.define(task, parent)
+    }
+
+    async fn close(&self, assignment: &Assignment, resources: &[String]) -> Cleanup {
+        self.agents.close(assignment, resources).await
+    }
+
+    async fn sweep(&self, sweep: &Sweep) {
+        self.agents.sweep(sweep).await;
+    }
+
+    async fn forget(&self, incarnation: &str) {
+        self.notes.forget(incarnation).await;
+        self.agents.forget(incarnation).await;
+    }
+}
