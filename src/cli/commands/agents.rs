@@ -25,8 +25,8 @@ impl Agents {
         };
         let mut warnings = setup.warnings.clone();
         if setup.require_trust().is_err() {
-            warnings
-                .push("parts of this workspace need trust; `homing check` lists them".to_owned());
+            let check = global.command_line("check");
+            warnings.push(format!("parts of this workspace need trust; `{check}` lists them"));
         }
         if global.json {
             let listings: Vec<_> = agents.iter().map(|agent| setup.listing(agent)).collect();

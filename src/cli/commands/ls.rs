@@ -48,7 +48,8 @@ impl Ls {
             return print(json!({"sessions": json, "next": page.next}));
         }
         if rows.is_empty() {
-            note("There are no sessions here. Start one with `homing run TASK`.");
+            let run = global.command_line("run TASK");
+            note(format_args!("There are no sessions here. Start one with `{run}`."));
             return Ok(());
         }
         let header = ["ID", "STATUS", "CHANGED", "AGENT", "SESSIONS", "USAGE", "TASK"]

@@ -5,6 +5,7 @@ mod deletion;
 mod delivery;
 mod input;
 mod limits;
+mod newer;
 mod outside;
 mod surroundings;
 

@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 
 use homing_testkit::{MockModel, Reply};
 use rustix::process::{Pid, Signal, test_kill_process};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::support::{Machine, Started, USER_CONFIG, eventually};
 
@@ -20,7 +21,16 @@ command = ["sh", "-c", "echo $$ > pid; until [ -e go ]; do sleep 0.02; done"]
 
 const RUN: &[&str] = &["run", "t", "--agent", "waiter", "--id", "p"];
 
+/// Keeps commands from inheriting an ignored SIGHUP, as they would if the tests ran under `nohup`.
+/// A signal that has a handler gets its default action back in a new program.
+fn handle_hangups() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let _entered = runtime.enter();
+    drop(signal(SignalKind::hangup()).unwrap());
+}
+
 fn with_waiters() -> Machine {
+    handle_hangups();
     let machine = Machine::new();
     machine.write(USER_CONFIG, WAITERS);
     machine
@@ -66,6 +76,7 @@ fn a_closed_terminal_ends_a_chat_and_its_processes() {
         0 => Reply::call("wait", homing_testkit::json!({})),
         _ => Reply::text("done"),
     });
+    handle_hangups();
     let machine = Machine::with_model(&mock, WAITERS);
     hang_up(&machine, machine.start_reading("go\n", &["chat", "--allow", "wait"]), 130);
 }
