@@ -11,6 +11,7 @@ mod guard;
 mod mcp;
 mod metrics;
 mod page;
+mod probes;
 mod problem;
 mod server;
 mod service;

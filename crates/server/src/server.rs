@@ -14,7 +14,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use crate::guard::{self, Guard};
 use crate::metrics::{self, Metrics};
 use crate::problem::Problem;
-use crate::{Service, Token, api, connections, page};
+use crate::{Service, Token, api, connections, page, probes};
 
 /// Why the server cannot start.
 #[derive(Debug, thiserror::Error)]
@@ -123,6 +123,7 @@ impl Listening {
 }
 
 fn router(service: Service, guard: Arc<Guard>, metrics: Arc<Metrics>) -> Router {
+    let probes = probes::routes(service.jobs.clone());
     let (api, document) = api::routes();
     #[cfg(feature = "mcp")]
     let api = api.route_service("/mcp", crate::mcp::over_http(service.clone()));
@@ -134,7 +135,7 @@ fn router(service: Service, guard: Arc<Guard>, metrics: Arc<Metrics>) -> Router 
     (private.merge(public).fallback(no_route))
         .layer(from_fn_with_state(guard, guard::check_site))
         // A load balancer's probe has neither the token nor the server's name.
-        .route("/healthz", get(Json(serde_json::json!({"status": "ok"}))))
+        .merge(probes)
         .method_not_allowed_fallback(no_method)
         .layer(from_fn_with_state(metrics, metrics::record))
 }

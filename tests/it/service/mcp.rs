@@ -72,7 +72,11 @@ fn a_run_pauses_at_its_limit_and_only_the_command_in_its_next_step_raises_that()
         let refused = editor.call("run_agent", run(tokens));
         assert!(refused["isError"] == true && refused.to_string().contains(words), "{refused}");
     }
-    assert!(paused["next_step"].as_str().unwrap().contains("homing resume a --max-tokens"));
+
+    let command = paused["next_step"].as_str().unwrap().split('`').nth(1).unwrap();
+    let arguments: Vec<&str> = command.strip_prefix("homing ").unwrap().split(' ').collect();
+    machine.homing(&arguments).exits(0);
+    assert_eq!(editor.tool("check_run", json!({"id": "a", "wait_seconds": 45}))["output"], "done");
 }
 
 #[test]

@@ -135,6 +135,16 @@ impl Jobs {
         self.session(id).await?.snapshot().await
     }
 
+    /// Fails if a new job could not be taken: this process drains, or its store is gone or silent.
+    pub async fn check_ready(&self) -> Result<()> {
+        self.refuse_if_draining()?;
+        self.homing().check_store().await
+    }
+
+    fn refuse_if_draining(&self) -> Result<()> {
+        if *self.0.draining.borrow() { Err(draining()) } else { Ok(()) }
+    }
+
     /// Ends every wait now and refuses new jobs, ahead of a shutdown. No job is cancelled.
     pub fn drain(&self) {
         self.0.draining.send_replace(true);
@@ -164,6 +174,10 @@ impl Jobs {
         let report = root.reach(until).await?;
         Ok(Job::new(report, self.homing().now()))
     }
+}
+
+fn draining() -> Error {
+    Error::new(ErrorKind::ShuttingDown, "the server is shutting down; submit the job again")
 }
 
 /// A config can name a delay that no clock reaches.

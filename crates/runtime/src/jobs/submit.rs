@@ -7,7 +7,7 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::Instant;
 
 use super::job::LABEL;
-use super::{Job, JobLimits, Jobs, after};
+use super::{Job, JobLimits, Jobs, after, draining};
 use crate::request::Reach;
 use crate::{Error, ErrorKind, Result, Session, Task};
 
@@ -54,9 +54,7 @@ impl Jobs {
     }
 
     fn check_new(&self, task: &Task) -> Result<()> {
-        if *self.0.draining.borrow() {
-            return Err(draining());
-        }
+        self.refuse_if_draining()?;
         self.check_limits(task.limits, Duration::ZERO)
     }
 
@@ -185,8 +183,4 @@ impl Jobs {
         }
         Ok(session)
     }
-}
-
-fn draining() -> Error {
-    Error::new(ErrorKind::ShuttingDown, "the server is shutting down; submit the job again")
 }

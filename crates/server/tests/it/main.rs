@@ -4,6 +4,7 @@ mod guards;
 mod jobs;
 mod limits;
 mod page;
+mod probes;
 mod script;
 mod sessions;
 mod streams;

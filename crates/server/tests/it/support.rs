@@ -18,6 +18,7 @@ pub const TOKEN: &str = "a-token-for-the-tests";
 pub struct Worker {
     pub address: SocketAddr,
     pub homing: Homing,
+    pub jobs: Jobs,
     pub http: Client,
     document: Value,
     stop: oneshot::Sender<()>,
@@ -48,7 +49,8 @@ impl Worker {
         let config: JobConfig = serde_json::from_value(config).unwrap();
         let (name, tools) = ("worker".to_owned(), vec!["shell".to_owned()]);
         let agents = vec![AgentInfo { name, tools, ..AgentInfo::default() }];
-        let service = Service::new(Jobs::new(homing.clone(), config), agents);
+        let jobs = Jobs::new(homing.clone(), config);
+        let service = Service::new(jobs.clone(), agents);
         let listening = server.bind(([127, 0, 0, 1], 0).into()).unwrap();
         let (address, (stop, stopped)) = (listening.address(), oneshot::channel());
         let served = tokio::spawn(listening.serve(service, async { stopped.await.unwrap_or(()) }));
@@ -56,7 +58,7 @@ impl Worker {
         let document = http.get(format!("http://{address}/v1/openapi.json")).send().await.unwrap();
         let mut document = document.json().await.unwrap();
         refuse_unknown_fields(&mut document);
-        Self { address, homing, http, document, stop, served }
+        Self { address, homing, jobs, http, document, stop, served }
     }
 
     pub async fn stop(self) {
