@@ -1,7 +1,8 @@
 //! The next step after an error or a pause, as a command to type.
 
 use homing::{SessionId, Snapshot};
-use homing_workspace::{Error, HigherCap, ListError};
+use homing_runtime::HigherCap;
+use homing_workspace::{Error, ListError};
 
 use super::{Failure, Global};
 

@@ -14,6 +14,7 @@ mod running;
 mod service;
 mod terminal;
 mod then;
+mod views;
 
 use std::process::ExitCode;
 

@@ -3,10 +3,11 @@
 use clap::Args;
 use homing::Session;
 use homing_workspace::{Followed, Overrides, Role};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::foreground::Foreground;
 use super::terminal::{note, print};
+use super::views::{Effect, Receipt};
 use super::{Explain, Failure, Global, drive};
 
 /// What a command does with the tree once it is stored.
@@ -27,7 +28,7 @@ impl Then {
         &self,
         global: &Global,
         session: &str,
-        command: impl AsyncFnOnce(&Session) -> homing::Result<(String, Value)>,
+        command: impl AsyncFnOnce(&Session) -> homing::Result<(String, Effect)>,
     ) -> Result<(), Failure> {
         let global = &global.for_session(session).await?;
         let mut workspace = global.load(Overrides::default())?;
@@ -48,12 +49,11 @@ impl Then {
         }
 
         foreground.runtime.close().await;
-        let (sentence, mut line) = done?;
+        let (sentence, effect) = done?;
         let mut tree = root.snapshot().await?;
         let owned = tree.is_owned().await?;
-        line["session"] = json!(session.id());
-        line["owned"] = json!(owned);
-        if global.json { print(line) } else { print(sentence) }?;
+        let receipt = Receipt { session: session.id(), owned, effect };
+        if global.json { print(json!(receipt)) } else { print(sentence) }?;
         if !owned && !tree.root().status.is_finished() {
             let resume = drive::resume_command(global, &[followed]).await;
             note(format_args!("No process owns this tree now. Go on with `{resume}`."));

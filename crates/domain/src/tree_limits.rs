@@ -122,18 +122,6 @@ impl crate::Tree {
         let paused = self.sessions.iter().filter(|session| session.spent_budget().is_some());
         paused.max_by_key(|session| session.changed)?.spent_budget()
     }
-
-    /// A limit under which a tree that paused at a budget goes on: twice what it has spent.
-    pub fn raised_budget(&self) -> Option<TreeLimits> {
-        let limits = TreeLimits::new();
-        Some(match self.spent_budget()? {
-            Budget::Tokens => limits.with_max_tokens(self.spent.total_tokens().saturating_mul(2)),
-            Budget::Cost => {
-                let cents = (self.spent.known_usd() * 200.0).ceil();
-                limits.with_max_cost_usd(cents / 100.0)
-            }
-        })
-    }
 }
 
 impl PartialEq for TreeLimits {

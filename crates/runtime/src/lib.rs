@@ -14,6 +14,7 @@ mod envelope;
 mod error;
 #[cfg(feature = "external-tools")]
 mod external_tools;
+mod higher_cap;
 mod homing;
 mod inspect;
 mod jobs;
@@ -49,6 +50,7 @@ pub use envelope::Envelope;
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "external-tools")]
 pub use external_tools::ExternalTool;
+pub use higher_cap::HigherCap;
 pub use homing::Homing;
 pub use homing_domain::{
     Budget, Cause, Decision, EnvelopeKind, InvalidId, Limits, Receipt, RequestKind, Review,
@@ -63,7 +65,7 @@ pub use observe::{
 };
 pub use outcome::Outcome;
 pub use progress::{Activity, Progress, ProgressFeed, Reporter};
-pub use replaced::{REPLACED_BY, Replaced};
+pub use replaced::Replaced;
 pub use run::{Call, Run};
 pub use run_error::RunError;
 pub use runner::{Assignment, Cleanup, Runner, Sweep};

@@ -7,7 +7,7 @@ use homing_domain::{Json, SessionId};
 use crate::{Error, ErrorKind, Result, Session, Snapshot};
 
 /// The label of such a tree. Its value is the id of the one in its place.
-pub const REPLACED_BY: &str = "replaced_by";
+const REPLACED_BY: &str = "replaced_by";
 
 /// Why a message is refused: nobody would read the answer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -35,7 +35,7 @@ pub use self::config::{
 pub use self::deletion::{Deleted, Deletion};
 pub use self::edits::Changes;
 pub use self::error::{Error, FixedBy, Result};
-pub use self::limits::{HigherCap, named_config};
+pub use self::limits::named_config;
 pub use self::list::{Item, List, ListError, ListPlan, ListRequest, StartedList, is_list};
 pub use self::location::Location;
 pub use self::notes::Bookmark;

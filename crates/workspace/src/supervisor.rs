@@ -8,7 +8,7 @@ use std::fmt;
 use homing_agent::OPENING;
 use homing_agent::definitions::{Definition, Kind};
 use homing_domain::sha256;
-use homing_runtime::{Observer, REPLACED_BY, Session, SessionId, Snapshot, Task};
+use homing_runtime::{Observer, Replaced, Session, SessionId, Snapshot, Task};
 
 use crate::trees::has_work;
 use crate::{Error, Result, Runtime};
@@ -90,16 +90,9 @@ async fn highest_number(observer: &Observer, prefix: &str) -> Result<Option<u32>
     }
 }
 
-fn replaced_by(tree: &Snapshot) -> Result<Option<String>> {
-    Ok(tree.assignment(tree.root().id)?.label(REPLACED_BY)?)
-}
-
 /// Keeps messages from a supervisor that nobody is listening to any more.
 pub fn refuse_if_replaced(tree: &Snapshot) -> Result<()> {
-    match replaced_by(tree)? {
-        Some(next) => Err(Error::SupervisorReplaced { old: tree.root().id, next }),
-        None => Ok(()),
-    }
+    Replaced::check(tree).map_err(|Replaced { old, next }| Error::SupervisorReplaced { old, next })
 }
 
 impl Runtime {
@@ -137,7 +130,7 @@ impl Runtime {
             if has_work(&mut tree).await? {
                 return Err(Error::SupervisorBusy(old.id().clone()));
             }
-            old.set_label(REPLACED_BY, next.as_str()).await?;
+            Replaced::record(&old, &next).await?;
             replaced = Some(old.id().clone());
         }
         let session = self.homing.start(&next, options.task()).await?;
@@ -155,7 +148,7 @@ impl Runtime {
     ) -> Result<Option<(Session, Snapshot)>> {
         let session = self.homing.session(id)?;
         match session.snapshot().await {
-            Ok(tree) if replaced_by(&tree)?.is_some() => Ok(None),
+            Ok(tree) if Replaced::check(&tree).is_err() => Ok(None),
             Ok(tree) => Ok(Some((session, tree))),
             // A damaged supervisor must not stand in the way of a new one.
             Err(error) if options.replace && !error.is_retryable() && !error.needs_upgrade() => {

@@ -1,7 +1,7 @@
 //! Finding trees, and the sessions and calls in them.
 
 use homing_runtime::{
-    ErrorKind, RequestKind, RequestView, Session, SessionId, SessionView, Snapshot, Status,
+    ErrorKind, ParkedCall, RequestKind, Session, SessionId, SessionView, Snapshot, Status,
 };
 
 use crate::{Result, Runtime};
@@ -49,13 +49,13 @@ pub fn subtree(tree: &Snapshot, top: &SessionId) -> Vec<SessionView> {
 }
 
 /// The calls of a session and its descendants that wait for approval, each with its session.
-pub fn waiting_approvals(tree: &Snapshot, top: &SessionId) -> Vec<(SessionId, RequestView)> {
-    let mut waiting = Vec::new();
-    for session in subtree(tree, top) {
-        let approvals = session.requests.into_iter().filter(|it| it.kind == RequestKind::Approval);
-        waiting.extend(approvals.map(|request| (session.id.clone(), request)));
-    }
-    waiting
+pub fn waiting_approvals(
+    tree: &Snapshot,
+    top: &SessionId,
+) -> homing_runtime::Result<Vec<ParkedCall>> {
+    let mut calls = ParkedCall::under(tree, top)?;
+    calls.retain(|call| call.request.kind == RequestKind::Approval);
+    Ok(calls)
 }
 
 /// The session from which a retry reaches this one: itself, or its highest failed ancestor. `None`

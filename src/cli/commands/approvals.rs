@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 
 use clap::Args;
-use homing::{Decision, ErrorKind, RequestView, Session, SessionId};
+use homing::{Decision, ErrorKind, RequestView, Session};
+use homing_runtime::ParkedCall;
 use homing_workspace::waiting_approvals;
 use serde_json::json;
 
 use crate::cli::terminal::{ask, note, print};
 use crate::cli::then::Then;
+use crate::cli::views::{self, Effect};
 use crate::cli::{Exit, Failure, Global};
 
 #[derive(Args)]
@@ -26,13 +28,13 @@ impl Approvals {
         let mut result = Ok(());
         if let Some(session) = &self.session {
             let (tree, top) = global.read(session).await?;
-            requests = waiting_approvals(&tree, &top);
+            requests = waiting_approvals(&tree, &top)?;
             flags.insert(top.root(), global.advising_on(&tree));
         } else {
             for root in observer.unfinished().await? {
                 match observer.snapshot(&root).await {
                     Ok(tree) => {
-                        requests.extend(waiting_approvals(&tree, &root));
+                        requests.extend(waiting_approvals(&tree, &root)?);
                         flags.insert(root, global.advising_on(&tree));
                     }
                     Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -44,14 +46,13 @@ impl Approvals {
             }
         }
         if global.json {
-            let entry = |(session, request): &(SessionId, RequestView)| json!({"session": session, "id": request.id, "tool": request.tool, "arguments": request.arguments});
-            print(json!({"approvals": requests.iter().map(entry).collect::<Vec<_>>()}))?;
+            print(json!(views::Approvals::of(&requests)))?;
             return result;
         }
         if requests.is_empty() {
             note("No call waits for approval.");
         }
-        for (session, request) in &requests {
+        for ParkedCall { session, request, .. } in &requests {
             let global = flags.get(&session.root()).unwrap_or(global);
             let command = |verb| global.command_line(&format!("{verb} {session} {}", request.id));
             let approve = command("approve");
@@ -78,11 +79,16 @@ impl Approve {
         self.decide(global, Decision::Approve, "approved").await
     }
 
-    async fn decide(self, global: &Global, decision: Decision, word: &str) -> Result<(), Failure> {
+    async fn decide(
+        self,
+        global: &Global,
+        decision: Decision,
+        word: &'static str,
+    ) -> Result<(), Failure> {
         let (tree, top) = global.read(&self.session).await?;
-        let mut requests = waiting_approvals(&tree, &top);
-        requests.retain(|(_, request)| self.id.is_none_or(|id| id == request.id));
-        let [(asker, request)] = requests.as_slice() else {
+        let mut requests = waiting_approvals(&tree, &top)?;
+        requests.retain(|call| self.id.is_none_or(|id| id == call.request.id));
+        let [ParkedCall { session: asker, request, .. }] = requests.as_slice() else {
             let problem = match (requests.len(), self.id) {
                 (0, Some(id)) => format!("no request {id} waits for approval under `{top}`"),
                 (0, None) => format!("no call waits for approval under `{top}`"),
@@ -98,7 +104,7 @@ impl Approve {
             session.in_incarnation(&tree.incarnation())?.decide(Some(request.id), decision).await?;
             let RequestView { id, tool, .. } = request;
             let sentence = format!("Request {id} of {asker}, to use {tool}, is {word}.");
-            Ok((sentence, json!({"id": id, "tool": tool, "decision": word})))
+            Ok((sentence, Effect::Decided { id: *id, tool: tool.clone(), decision: word }))
         };
         self.then.command(global, asker.as_str(), decide).await
     }

@@ -2,9 +2,9 @@
 
 use clap::Args;
 use homing::{Session, Status};
-use serde_json::json;
 
 use crate::cli::then::Then;
+use crate::cli::views::Effect;
 use crate::cli::{Failure, Global};
 
 #[derive(Args)]
@@ -22,7 +22,7 @@ impl Cancel {
                 Status::Cancelled => format!("{} is cancelled.", session.id()),
                 status => format!("{} had already ended; it is {status}.", session.id()),
             };
-            Ok((sentence, json!({"status": status})))
+            Ok((sentence, Effect::Cancelled { status }))
         };
         Then::default().command(global, &self.session, cancel).await
     }

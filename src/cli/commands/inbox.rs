@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::cli::terminal::report::note_next_step;
 use crate::cli::terminal::{format, print};
-use crate::cli::{Failure, Global};
+use crate::cli::{Failure, Global, views};
 
 #[derive(Args)]
 pub(super) struct Inbox {
@@ -19,7 +19,7 @@ impl Inbox {
         let (mut snapshot, id) = global.read(&self.session).await?;
         let inbox = snapshot.inbox(&id, 0..u64::MAX).await?;
         if global.json {
-            return print(json!({"session": id, "envelopes": inbox.envelopes}));
+            return print(json!(views::Inbox { session: &id, envelopes: &inbox.envelopes }));
         }
         let header = ["SEQ", "STATE", "KIND", "FROM", "TEXT"].map(String::from).to_vec();
         let rows: Vec<_> =

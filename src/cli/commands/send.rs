@@ -3,10 +3,10 @@
 use clap::Args;
 use homing::Session;
 use homing_workspace::refuse_if_replaced;
-use serde_json::json;
 
 use crate::cli::terminal::stdin::text_or_stdin;
 use crate::cli::then::Then;
+use crate::cli::views::Effect;
 use crate::cli::{Explain, Failure, Global};
 
 #[derive(Args)]
@@ -33,7 +33,7 @@ impl Send {
             let seq = keyed.as_ref().unwrap_or(session).send(text).await?.seq;
             let sentence =
                 format!("Delivered to {} as envelope {}.", session.id(), seq.unwrap_or_default());
-            Ok((sentence, json!({"seq": seq})))
+            Ok((sentence, Effect::Sent { seq }))
         };
         self.then.command(global, &self.session, send).await
     }

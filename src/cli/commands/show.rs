@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::cli::terminal::report::note_next_step;
 use crate::cli::terminal::{format, print, print_while_read};
+use crate::cli::views::SessionDetail;
 use crate::cli::{Failure, Global};
 
 /// Entries read at once, so that a long transcript is never in memory whole.
@@ -28,9 +29,7 @@ impl Show {
         if global.json {
             let transcript = snapshot.transcript(&id, 0..session.entries).await?;
             let incarnation = snapshot.incarnation();
-            return print(
-                json!({"session": session, "incarnation": incarnation, "outcome": outcome, "transcript": transcript}),
-            );
+            return print(json!(SessionDetail { session, incarnation, outcome, transcript }));
         }
         let why = session.reason.clone().or(outcome.as_ref().and_then(|outcome| outcome.error()));
         let why =

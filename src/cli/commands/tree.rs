@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use clap::Args;
-use homing_workspace::subtree;
+use homing_runtime::TreeView;
 use serde_json::json;
 
 use crate::cli::terminal::report::note_next_step;
 use crate::cli::terminal::{format, print};
-use crate::cli::{Failure, Global};
+use crate::cli::{Failure, Global, views};
 
 #[derive(Args)]
 pub(super) struct Tree {
@@ -19,13 +19,11 @@ pub(super) struct Tree {
 impl Tree {
     pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         let (mut snapshot, id) = global.read(&self.session).await?;
-        let sessions = subtree(&snapshot, &id);
+        let tree = TreeView::read(&mut snapshot, &id).await?;
         if global.json {
-            return print(
-                json!({"sessions": sessions, "owned": snapshot.is_owned().await?, "host": snapshot.host().await?, "usage": snapshot.usage()}),
-            );
+            return print(json!(views::Tree::from(tree)));
         }
-        print(format::tree(&sessions, &HashMap::new(), false).join("\n"))?;
+        print(format::tree(&tree.sessions, &HashMap::new(), false).join("\n"))?;
         note_next_step(global, &mut snapshot).await
     }
 }

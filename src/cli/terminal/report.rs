@@ -3,11 +3,13 @@
 use std::io::{self, IsTerminal};
 
 use homing::{Outcome, RequestKind, SessionId, Snapshot, Status};
-use homing_workspace::{HigherCap, subtree, where_to_retry};
+use homing_runtime::HigherCap;
+use homing_workspace::{subtree, where_to_retry};
 use serde_json::json;
 
 use super::{format, note, print};
 use crate::cli::advice::resume_command;
+use crate::cli::views::Report;
 use crate::cli::{Exit, Failure, Global};
 
 /// The line that `--json` prints for a tree.
@@ -17,23 +19,15 @@ pub(crate) fn json_line(
     status: Status,
     outcome: Option<&Outcome>,
 ) -> serde_json::Value {
+    if let Some(outcome) = outcome {
+        return json!(Report::finished(outcome, snapshot.usage()));
+    }
     let paused =
         subtree(snapshot, id).into_iter().filter(|session| session.status == Status::Paused);
     let reasons: Vec<_> =
         paused.map(|s| format!("{} is paused {}", s.id, pause_reason(&s))).collect();
-    let error = outcome.map_or_else(
-        || Some(reasons.join("; ")).filter(|_| status == Status::Paused),
-        Outcome::error,
-    );
-    json!({
-        "session": id,
-        "status": status,
-        "output": outcome.and_then(|outcome| outcome.output.as_deref()),
-        "error": error,
-        "usage": snapshot.usage(),
-        "review": outcome.and_then(|outcome| outcome.review),
-        "details": outcome.map(|outcome| &outcome.details),
-    })
+    let error = (status == Status::Paused).then(|| reasons.join("; "));
+    json!(Report::unfinished(id, status, error, snapshot.usage()))
 }
 
 fn pause_reason(session: &homing::SessionView) -> String {

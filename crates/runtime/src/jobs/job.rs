@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::JobLimits;
 use crate::journal::Loader;
 use crate::session::Report;
-use crate::{Outcome, ParkedCall, Result};
+use crate::{HigherCap, Outcome, ParkedCall, Result};
 
 /// The label of a tree that was submitted as a job. Its value is the task's options.
 pub(super) const LABEL: &str = "job";
@@ -59,7 +59,7 @@ pub struct Job {
     pub delivered: Option<bool>,
     /// If it has paused at a budget, a limit under which it would go on.
     #[serde(skip)]
-    pub raised_budget: Option<JobLimits>,
+    pub higher_cap: Option<HigherCap>,
     #[serde(skip)]
     pub(super) outcome: Option<Outcome>,
     #[serde(skip)]
@@ -93,7 +93,7 @@ impl Job {
             blocked: tree.needs_person,
             requests,
             delivered: tree.delivered,
-            raised_budget: tree.raised_budget.map(JobLimits::from),
+            higher_cap: tree.higher_cap,
             outcome,
             scope: tree.scope,
             submitted: tree.labels.contains_key(LABEL),

@@ -7,7 +7,7 @@ use homing_domain::{Json, Key, Timestamp, Tree, TreeLimits, Usage};
 use uuid::Uuid;
 
 use crate::journal::Loader;
-use crate::{Outcome, ParkedCall, Result, SessionView};
+use crate::{HigherCap, Outcome, ParkedCall, Result, SessionView};
 
 /// Where a session stands, as of one commit.
 pub(crate) struct Report {
@@ -29,7 +29,7 @@ pub(crate) struct TreeSummary {
     pub(crate) sessions: usize,
     pub(crate) usage: Usage,
     pub(crate) limits: TreeLimits,
-    pub(crate) raised_budget: Option<TreeLimits>,
+    pub(crate) higher_cap: Option<HigherCap>,
     pub(crate) needs_person: bool,
     pub(crate) delivered: Option<bool>,
 }
@@ -58,7 +58,7 @@ impl TreeSummary {
             sessions: tree.sessions.len(),
             usage: tree.usage,
             limits: tree.limits,
-            raised_budget: tree.raised_budget(),
+            higher_cap: HigherCap::of(tree),
             needs_person: tree.agenda.needs_person(),
             delivered: tree.delivered,
         }

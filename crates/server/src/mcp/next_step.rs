@@ -1,6 +1,6 @@
 //! What is to be done about a run that has not ended, in words.
 
-use homing_runtime::{Job, JobLimits, RequestKind};
+use homing_runtime::{HigherCap, Job, RequestKind};
 
 /// Approving a call and raising a limit are left to the user, or neither would bind the model.
 pub(super) fn of(job: &Job) -> String {
@@ -12,7 +12,7 @@ pub(super) fn of(job: &Job) -> String {
             which = format!("{} {} --detach", call.session, call.request.id)
         ),
         None if job.blocked
-            && let Some(flag) = raising_flag(job) =>
+            && let Some(flag) = job.higher_cap.map(flag) =>
         {
             format!(
                 "It has spent its budget, and is paused. To let it spend as much again, ask the user to run `homing resume {id} {flag} --detach`."
@@ -28,10 +28,11 @@ pub(super) fn of(job: &Job) -> String {
     }
 }
 
-fn raising_flag(job: &Job) -> Option<String> {
-    let JobLimits { max_tokens, max_cost_usd, .. } = job.raised_budget?;
-    let tokens = max_tokens.map(|tokens| format!("--max-tokens {tokens}"));
-    tokens.or(max_cost_usd.map(|usd| format!("--max-cost {usd}")))
+fn flag(cap: HigherCap) -> String {
+    match cap {
+        HigherCap::Tokens(tokens) => format!("--max-tokens {tokens}"),
+        HigherCap::Dollars(usd) => format!("--max-cost {usd:.2}"),
+    }
 }
 
 /// One line, for people.

@@ -9,7 +9,8 @@ use futures_util::future::{Fuse, FusedFuture};
 use homing::{
     Activity, Homing, ProgressFeed, RequestKind, Session, SessionId, SessionView, Snapshot, Status,
 };
-use homing_workspace::{HigherCap, subtree};
+use homing_runtime::HigherCap;
+use homing_workspace::subtree;
 use serde_json::json;
 
 use super::input::Input;
