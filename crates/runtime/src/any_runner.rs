@@ -21,6 +21,8 @@ pub(crate) trait AnyRunner: Send + Sync {
 
     async fn clean(&self, assignment: &Assignment, resources: &[String]) -> Cleanup;
 
+    fn is_costly_to_clean(&self, assignment: &Assignment) -> bool;
+
     async fn sweep_tree(&self, sweep: &Sweep);
 
     async fn forget_tree(&self, incarnation: &str);
@@ -59,6 +61,10 @@ impl<R: Runner> AnyRunner for R {
 
     async fn clean(&self, assignment: &Assignment, resources: &[String]) -> Cleanup {
         self.close(assignment, resources).await
+    }
+
+    fn is_costly_to_clean(&self, assignment: &Assignment) -> bool {
+        self.is_costly_to_close(assignment)
     }
 
     async fn sweep_tree(&self, sweep: &Sweep) {

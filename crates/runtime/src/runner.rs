@@ -46,6 +46,13 @@ pub trait Runner: Send + Sync + 'static {
         Cleanup::default()
     }
 
+    /// Whether closing this assignment is heavy on the machine. Only eight such calls of
+    /// [`Runner::close`] run at once in a process, and their ten minutes begin with their turn.
+    fn is_costly_to_close(&self, assignment: &Assignment) -> bool {
+        let _ = assignment;
+        false
+    }
+
     /// Ends whatever is still running for a tree, such as processes.
     ///
     /// It is called for a tree with open resources, before it is recovered and before it is given

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
 use homing_domain::{Decider, Exit, Key, Limits, RunId, Tree};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::task::{AbortHandle, Id, JoinError, JoinSet};
 use tracing::{Instrument, Span};
 
@@ -21,6 +21,9 @@ const GRACE: Duration = Duration::from_secs(5);
 
 /// How long a runner's cleanup may take.
 const CLEANUP_LIMIT: Duration = Duration::from_secs(600);
+
+/// Turns for costly cleanups. It is the machine that they wear, so all runtimes share them.
+static COSTLY_CLEANUPS: Semaphore = Semaphore::const_new(8);
 
 /// Histories kept for the next runs of unfinished sessions. The rest are read from the store again.
 const KEPT_HISTORIES: usize = 8;
@@ -166,6 +169,10 @@ impl Tasks {
             let resources: Vec<String> = tree[key].resources.iter().cloned().collect();
             let span = session_span(&assignment);
             let task = async move {
+                let _turn = match runner.is_costly_to_clean(&assignment) {
+                    true => COSTLY_CLEANUPS.acquire().await.ok(),
+                    false => None,
+                };
                 let clean = runner.clean(&assignment, &resources);
                 Output::Cleanup(tokio::time::timeout(CLEANUP_LIMIT, clean).await.unwrap_or_else(
                     |_| Cleanup::default().with_failure(format!("it took over {CLEANUP_LIMIT:?}")),

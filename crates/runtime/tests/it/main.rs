@@ -1,5 +1,6 @@
 #![allow(clippy::unwrap_used, missing_docs, unreachable_pub)]
 
+mod costly_cleanups;
 mod deleting;
 mod delivery;
 mod ending;
