@@ -23,7 +23,7 @@ pub use file::{FileStore, upkeep};
 pub use homing_domain::Position;
 pub use memory::MemoryStore;
 #[cfg(feature = "postgres")]
-pub use postgres::{PostgresOptions, PostgresStore};
+pub use postgres::{PostgresOptions, PostgresStore, postgres_identity};
 pub use store::{
     Backend, Commit, Hint, Journal, Listed, Lost, Mail, Reader, Rest, SessionStore, Standing, Take,
     Watch,

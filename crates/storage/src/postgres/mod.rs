@@ -6,6 +6,7 @@
 mod address;
 mod backend;
 mod db;
+mod identity;
 mod journal;
 mod lease;
 mod mail;
@@ -25,6 +26,7 @@ use tokio::task::JoinSet;
 use self::address::Address;
 use self::backend::Handle;
 use self::db::Db;
+pub use self::identity::postgres_identity;
 use self::lease::Leases;
 pub use self::options::PostgresOptions;
 use self::watch::Notifier;

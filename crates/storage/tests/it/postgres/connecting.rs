@@ -120,3 +120,16 @@ async fn each_sslmode_checks_what_it_promises() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+#[test]
+fn an_identity_tells_databases_and_schemas_apart_and_holds_no_password() {
+    let of = |password: &str, rest: &str| {
+        let address = format!("postgres://ann:{password}@localhost:5432/{rest}");
+        homing_storage::postgres_identity(&address).unwrap()
+    };
+    assert_eq!(of("secret", "work?sslmode=disable"), "postgres://ann@localhost:5432/work");
+    assert_eq!(of("secret", "work"), of("changed", "work"));
+    assert_ne!(of("secret", "work"), of("secret", "copy"));
+    let schema = |name| of("secret", &format!("work?options=-csearch_path%3D{name}"));
+    assert_ne!(schema("a"), schema("b"));
+}
