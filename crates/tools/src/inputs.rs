@@ -9,8 +9,8 @@ use globset::GlobBuilder;
 use ignore::WalkBuilder;
 use sha2::{Digest, Sha256};
 
-use crate::error::{Context, blocking};
-use crate::{Error, Tools};
+use crate::Tools;
+use crate::error::{Context, Result, blocking};
 
 impl Tools {
     /// The SHA-256, by path, of each file that matches one of `globs` or lies in a folder that
@@ -19,7 +19,7 @@ impl Tools {
         &self,
         globs: Vec<String>,
         words: Vec<String>,
-    ) -> Result<BTreeMap<String, String>, Error> {
+    ) -> Result<BTreeMap<String, String>> {
         let root = self.0.root.clone();
         blocking(move || {
             let mut files: Vec<PathBuf> = words.into_iter().map(PathBuf::from).collect();
@@ -38,7 +38,7 @@ impl Tools {
 }
 
 /// As for the `glob` tool, a pattern with no slash matches names at any depth.
-fn matches(workspace: &Path, glob: &str) -> Result<Vec<PathBuf>, String> {
+fn matches(workspace: &Path, glob: &str) -> Result<Vec<PathBuf>> {
     let is_wild = |text: &str| text.contains(['*', '?', '[', '{']);
     let glob = match glob.trim_start_matches("./").trim_end_matches('/') {
         "" | "." => "**".to_owned(),
@@ -46,7 +46,7 @@ fn matches(workspace: &Path, glob: &str) -> Result<Vec<PathBuf>, String> {
         path => path.to_owned(),
     };
     let matcher = GlobBuilder::new(&glob).literal_separator(true).build();
-    let matcher = matcher.map_err(|error| error.to_string())?.compile_matcher();
+    let matcher = matcher?.compile_matcher();
     let is_plain = |part: &Component<'_>| !is_wild(&part.as_os_str().to_string_lossy());
     let start: PathBuf = Path::new(&glob).components().take_while(is_plain).collect();
     let mut walk = WalkBuilder::new(workspace.join(start));
@@ -57,7 +57,8 @@ fn matches(workspace: &Path, glob: &str) -> Result<Vec<PathBuf>, String> {
 }
 
 fn hash(path: &Path) -> io::Result<String> {
-    let (mut file, mut hasher) = (BufReader::new(File::open(path)?), Sha256::new());
+    let mut file = BufReader::new(File::open(path)?);
+    let mut hasher = Sha256::new();
     while let bytes @ [_, ..] = file.fill_buf()? {
         hasher.update(bytes);
         let read = bytes.len();

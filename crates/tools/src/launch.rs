@@ -17,11 +17,17 @@ impl Programs for Tools {
         launch: Launch,
     ) -> Result<Prepared<Finished>, ToolError> {
         let Launch { argv, stdin, mut env, configured, sandboxed, timeout } = launch;
-        env.extend(expand_all(&configured).map_err(ToolError::Model)?);
-        let (stdin, max_output) = (stdin.map(Vec::from), MAX_OUTPUT);
-        let program = Program { stdin, env, sandboxed, timeout, max_output, ..Program::new(argv) };
-        let program = self.prepare_program(caller, program).await;
-        let program = program.map_err(|error| ToolError::Model(error.to_string()))?;
+        env.extend(expand_all(&configured)?);
+        let stdin = stdin.map(Vec::from);
+        let program = Program {
+            stdin,
+            env,
+            sandboxed,
+            timeout,
+            max_output: MAX_OUTPUT,
+            ..Program::new(argv)
+        };
+        let program = self.prepare_program(caller, program).await?;
         Ok(Prepared::new(async move {
             let output = program.start().await;
             let failure = (!output.success()).then(|| output.exit.to_string());

@@ -3,6 +3,7 @@
 //! [`Tools`] is the whole of it: the model loop uses it as a `Toolbox`, and the command line calls
 //! its other methods. It runs on Unix, and sandboxes on Linux.
 
+mod built_in;
 mod command;
 mod config;
 mod env;
@@ -14,6 +15,7 @@ mod launch;
 mod mcp;
 mod process;
 mod program;
+mod retention;
 mod sandbox;
 mod shell;
 mod state;
@@ -28,11 +30,15 @@ pub use config::{
 };
 pub use env::expand_env;
 pub use error::Error;
+pub use files::PathError;
 #[cfg(feature = "mcp")]
-pub use mcp::McpConfig;
-pub use process::{Exit, Output};
+pub use mcp::{McpConfig, McpError};
+pub use process::{Exit, Output, ProgramError};
 pub use program::Program;
+pub use retention::KeptTree;
 pub use toolbox::{Options, Tools};
 pub use workspace::diff::{Diff, EditedFile};
+pub use workspace::git::GitError;
 pub use workspace::lock::Writer;
 pub use workspace::rewind::Rewound;
+pub use workspace::worktree::WorktreeError;

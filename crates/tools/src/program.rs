@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use homing_agent::tool::{Caller, Prepared};
 
+use crate::error::Result;
 use crate::files::Root;
 use crate::process::{Holder, Launch, Output};
+use crate::workspace::worktree::WorktreeError;
 use crate::{Error, Tools};
 
 /// A program to run with [`Tools::run`].
@@ -69,7 +71,9 @@ struct Placeholders(Vec<PathBuf>);
 
 impl Drop for Placeholders {
     fn drop(&mut self) {
-        self.0.iter().for_each(|folder| drop(fs::remove_dir(folder)));
+        for folder in &self.0 {
+            let _ = fs::remove_dir(folder);
+        }
     }
 }
 
@@ -97,7 +101,7 @@ impl Tools {
     ///
     /// Dropping the future begins to stop it. Afterwards the caller needs `close`, which waits for
     /// that and removes the temporary folder.
-    pub async fn run(&self, caller: &Caller, program: Program) -> Result<Output, Error> {
+    pub async fn run(&self, caller: &Caller, program: Program) -> Result<Output> {
         Ok(self.prepare_program(caller, program).await?.start().await)
     }
 
@@ -105,31 +109,46 @@ impl Tools {
         &self,
         caller: &Caller,
         program: Program,
-    ) -> Result<Prepared<Output>, Error> {
+    ) -> Result<Prepared<Output>> {
         let place = self.place(caller.clone()).await?;
         let reads_only = caller.write_paths.as_ref().is_some_and(Vec::is_empty);
         let writer = match caller.worktree.is_some() || reads_only {
             true => None,
             false => Some(self.register_writer().await?),
         };
-        let program = self.prepare_in(&place, program, None)?;
+        let program = self.prepare_in(&place, program, None).await?;
         Ok(Prepared::new(async move {
             let _writer = writer;
             program.start().await
         }))
     }
 
-    pub(crate) async fn run_in(&self, place: &Place, program: Program) -> Result<Output, String> {
-        Ok(self.prepare_in(place, program, None)?.start().await)
+    /// Refuses to go on in a workspace that is no longer the folder whose config was trusted.
+    pub(crate) fn check_workspace(&self) -> Result<()> {
+        match self.0.root.was_replaced()? {
+            true => Err(Error::WorkspaceReplaced(self.0.root.path().to_owned())),
+            false => Ok(()),
+        }
+    }
+
+    /// Refuses a place where file tools and programs would work in two different folders.
+    pub(crate) fn check_place(&self, place: &Place) -> Result<()> {
+        self.check_workspace()?;
+        if place.caller.worktree.is_some() && place.root.was_replaced()? {
+            return Err(WorktreeError::Replaced.into());
+        }
+        Ok(())
     }
 
     /// `shared` is one more folder that the program may write.
-    pub(crate) fn prepare_in(
+    pub(crate) async fn prepare_in(
         &self,
         place: &Place,
         program: Program,
         shared: Option<PathBuf>,
-    ) -> Result<Prepared<Output>, String> {
+    ) -> Result<Prepared<Output>> {
+        let room = self.0.processes.wait_for_room().await;
+        self.check_place(place)?;
         let mut launch = Launch::new(place.holder(), program.argv, place.root.path());
         let mut placeholders = Placeholders::default();
         let temp = self.0.processes.folder(&launch.holder, "")?;
@@ -147,7 +166,7 @@ impl Tools {
         let input = program.stdin.unwrap_or_default();
         let timeout = program.timeout.unwrap_or(Duration::MAX);
         Ok(Prepared::new(async move {
-            let _placeholders = placeholders;
+            let _held = (room, placeholders);
             process.open_gate().finish(&input, timeout, program.max_output).await
         }))
     }

@@ -3,7 +3,7 @@
 //! ```text
 //! processes/<tree>/     a record for each live process and temporary folder
 //! tmp/                  those folders, with names short enough to hold sockets
-//! trees/<tree>/         the base commit, checkpoints and script hashes
+//! trees/<tree>/         base commits, checkpoints, script hashes, and the stores that they are for
 //! worktrees/<tree>/     git worktrees
 //! workspaces/<hash>/    the writers' lock, and the plan of a rewind under way
 //! ```
@@ -31,8 +31,12 @@ impl State {
         self.0.join("tmp")
     }
 
+    pub(crate) fn all_trees(&self) -> PathBuf {
+        self.0.join("trees")
+    }
+
     pub(crate) fn tree(&self, incarnation: &str) -> PathBuf {
-        self.0.join("trees").join(slug(incarnation))
+        self.all_trees().join(slug(incarnation))
     }
 
     pub(crate) fn worktrees(&self, incarnation: &str) -> PathBuf {

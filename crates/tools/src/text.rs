@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use homing_agent::tool::{Access, Tool, ToolSpec};
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 /// The most that one tool result holds, apart from a closing note.
@@ -22,17 +21,13 @@ pub(crate) fn clip(text: &str, limit: usize) -> String {
     format!("{}… [cut]", &text[..text.floor_char_boundary(limit)])
 }
 
-pub(crate) fn paths(paths: &[PathBuf]) -> String {
-    paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", ")
+/// What a program printed, to follow a sentence about it.
+pub(crate) fn on_next_line(printed: &str) -> String {
+    format!("\n{printed}").trim_end().to_owned()
 }
 
-/// Reads a model's arguments. A null counts as absent, since some models fill in every key.
-pub(crate) fn arguments<T: DeserializeOwned>(mut arguments: Value) -> Result<T, String> {
-    if let Some(object) = arguments.as_object_mut() {
-        object.retain(|_, value| !value.is_null());
-    }
-    serde_json::from_value(arguments)
-        .map_err(|error| format!("invalid arguments: {}", clip(&error.to_string(), 500)))
+pub(crate) fn paths(paths: &[PathBuf]) -> String {
+    paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", ")
 }
 
 pub(crate) fn object_schema(properties: Value, required: &[&str]) -> Value {

@@ -3,24 +3,34 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use homing_agent::tool::{Access, Caller, Closed, Tool, ToolError, Toolbox, Workbench};
+use tokio::time::{Instant, sleep};
 
+use crate::built_in::BuiltIn;
 use crate::command::scripts;
 use crate::command::session::{self, ToolSessions};
-use crate::error::{Context, blocking};
+use crate::error::{Context, FixedBy, Result};
 use crate::files::{self, Root};
 use crate::process::{Holder, Processes};
+use crate::retention::StoreAddress;
 use crate::sandbox::Sandbox;
-use crate::state::{self, State};
-use crate::workbench::Bench;
+use crate::shell::Shell;
+use crate::state::State;
+use crate::workbench::{Bench, built_in_tools};
 use crate::workspace::claims::Claims;
 use crate::workspace::git::GitState;
 use crate::workspace::lock::FileLock;
 use crate::workspace::rewind;
 use crate::workspace::worktree::Worktrees;
-use crate::{Config, Error, shell};
+use crate::{Config, Error};
+
+/// How long a cleanup waits for a shortage to pass: half of what the runtime gives it.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(300);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// What [`Tools`] is built from.
 #[derive(Clone, Debug)]
@@ -33,6 +43,8 @@ pub struct Options {
     pub state: PathBuf,
     /// The store, if it is a folder. No tool may read or write it.
     pub store: Option<PathBuf>,
+    /// Or else a name that tells its database from every other, with no password in it.
+    pub database: Option<String>,
     /// Names of environment variables that no started program inherits.
     pub secrets: Vec<String>,
     /// The sections of `homing.toml`, which the caller trusts.
@@ -49,6 +61,7 @@ impl Options {
             workspace: workspace.into(),
             state: state.into(),
             store: None,
+            database: None,
             secrets: Vec::new(),
             config: Config::default(),
             #[cfg(feature = "mcp")]
@@ -65,6 +78,7 @@ pub struct Tools(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) root: Arc<Root>,
     pub(crate) state: State,
+    pub(crate) store: Option<StoreAddress>,
     pub(crate) config: Config,
     pub(crate) sandbox: Sandbox,
     pub(crate) processes: Processes,
@@ -85,11 +99,11 @@ impl fmt::Debug for Tools {
     }
 }
 
-fn real(path: &Path) -> Result<PathBuf, String> {
+fn real(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).and_then(|it| files::resolve(Path::new("/"), &it)).cannot("use", path)
 }
 
-fn log(faults: Vec<String>) {
+pub(crate) fn log(faults: impl IntoIterator<Item = Error>) {
     for fault in faults {
         tracing::warn!(%fault, "cleanup is incomplete");
     }
@@ -97,13 +111,14 @@ fn log(faults: Vec<String>) {
 
 impl Tools {
     /// Opens the workspace. Nothing is written or started.
-    pub fn new(options: Options) -> Result<Self, Error> {
-        if let Some(problem) = options.config.validate().first() {
-            return Err(problem.to_string().into());
+    pub fn new(options: Options) -> Result<Self> {
+        if let Some(problem) = options.config.validate().into_iter().next() {
+            return Err(Error::Config(problem));
         }
         let state = State(real(&options.state)?);
-        let mut private: Vec<_> =
-            options.store.as_deref().map(real).into_iter().collect::<Result<_, _>>()?;
+        let store_folder = options.store.as_deref().map(real).transpose()?;
+        let mut private = Vec::from_iter(store_folder.clone());
+        let database = options.database.map(StoreAddress::Database);
         if !private.iter().any(|store| state.0.starts_with(store)) {
             private.push(state.0.clone());
         }
@@ -113,6 +128,7 @@ impl Tools {
             processes: Processes::new(state.clone(), options.secrets),
             root,
             state,
+            store: store_folder.map(StoreAddress::Folder).or(database),
             config: options.config,
             sessions: ToolSessions::default(),
             claims: Arc::default(),
@@ -136,7 +152,7 @@ impl Tools {
     pub async fn recover(&self) {
         log(self.0.processes.release_orphans().await);
         if rewind::plan_path(self).exists() {
-            log(self.register_writer().await.err().iter().map(Error::to_string).collect());
+            log(self.register_writer().await.err());
         }
     }
 
@@ -147,27 +163,26 @@ impl Tools {
         session::stop(self, |_| true).await;
     }
 
-    /// Removes what is kept for a deleted tree. Branches stay, and so do worktrees that may hold
-    /// work, whose paths it gives.
-    pub async fn forget(&self, incarnation: &str) -> Result<Vec<PathBuf>, Error> {
-        // An unfinished rewind may need the tree's checkpoints.
-        if rewind::plan_path(self).exists() {
-            self.register_writer().await?;
+    /// One try at closing an assignment. Gives the faults, none of which holds up the rest.
+    async fn try_close(&self, caller: &Caller, closed: &mut Closed) -> Vec<Error> {
+        let holder = Holder::of(caller);
+        session::stop(self, |it| *it == holder).await;
+        let mut faults = self.0.processes.release(&holder).await;
+        // While its processes may be running, a worktree is not ready to be saved.
+        if faults.iter().any(Error::is_transient) {
+            return faults;
         }
-        self.sweep(incarnation, true).await;
-        // The tree may have come from a copy of a store, and be at work in the original.
-        let (faults, in_use) = self.0.processes.release_dead(incarnation).await;
-        log(faults);
-        if in_use {
-            return Err("another process is running a copy of it".to_owned().into());
+        if caller.worktree.as_ref() == Some(&caller.session) {
+            faults.extend(self.close_worktree(caller, closed).await.err());
         }
-        let (tools, incarnation) = (self.clone(), incarnation.to_owned());
-        blocking(move || {
-            let folder = tools.0.state.tree(&incarnation);
-            state::remove_folder(&folder).cannot("remove", &folder)?;
-            Ok(tools.prune_worktrees(&incarnation)?)
-        })
-        .await
+        match scripts::recorded(self, &holder) {
+            Ok(hashes) if hashes.is_empty() => {}
+            Ok(hashes) => {
+                closed.details.insert("scripts".to_owned(), serde_json::json!(hashes));
+            }
+            Err(fault) => faults.push(fault),
+        }
+        faults
     }
 
     pub(crate) fn workspace_state(&self) -> PathBuf {
@@ -175,11 +190,18 @@ impl Tools {
     }
 }
 
+/// A git that cannot work here is no reason to fail a parent. Its child will meet it, and say so.
+fn base_from(head: Result<Option<String>>) -> Result<Option<String>, ToolError> {
+    match head {
+        Err(error) if error.fixed_by() == FixedBy::Model => Ok(None),
+        head => Ok(head?),
+    }
+}
+
 #[async_trait]
 impl Toolbox for Tools {
     async fn tools(&self) -> Vec<Tool> {
-        let mut tools = files::tools();
-        tools.push(shell::tool());
+        let mut tools = built_in_tools();
         tools.extend(self.0.config.tools.iter().map(|(name, config)| config.tool(name)));
         #[cfg(feature = "mcp")]
         tools.extend(self.0.mcp.tools(self).await);
@@ -191,44 +213,51 @@ impl Toolbox for Tools {
     }
 
     fn needs_close(&self, tool: &str) -> bool {
-        tool == shell::NAME || self.0.config.tools.contains_key(tool)
+        tool == Shell::NAME || self.0.config.tools.contains_key(tool)
     }
 
     async fn open(&self, caller: Caller) -> Result<Box<dyn Workbench>, ToolError> {
-        let place = self.place(caller).await.map_err(ToolError::Model)?;
+        let place = self.place(caller).await?;
         Ok(Box::new(Bench::new(self.clone(), place)))
     }
 
     async fn head(&self, caller: &Caller) -> Result<Option<String>, ToolError> {
-        self.head_for(caller).await.map_err(ToolError::Model)
+        base_from(self.head_for(caller).await)
     }
 
     fn workspace_head(&self) -> Result<Option<String>, ToolError> {
-        self.head_blocking().map_err(ToolError::Model)
+        base_from(self.head_blocking())
     }
 
     async fn forget(&self, incarnation: &str) {
-        if let Err(error) = Tools::forget(self, incarnation).await {
-            tracing::warn!("not all the checkpoints of a deleted tree were removed: {error}");
+        match Tools::forget(self, incarnation).await {
+            Ok(kept) => {
+                for path in kept {
+                    let path = path.display();
+                    tracing::warn!("a deleted tree's worktree may hold work, and was kept: {path}");
+                }
+            }
+            Err(error) => {
+                tracing::warn!("not all the checkpoints of a deleted tree were removed: {error}");
+            }
         }
     }
 
+    /// A failure here fails work that is done, so a shortage is waited out.
     async fn close(&self, caller: &Caller) -> Closed {
-        let (holder, mut closed) = (Holder::of(caller), Closed::default());
-        session::stop(self, |it| *it == holder).await;
-        let mut faults = self.0.processes.release(&holder).await;
-        if caller.worktree.as_ref() == Some(&caller.session) {
-            faults.extend(self.close_worktree(caller, &mut closed).await.err());
-        }
-        match scripts::recorded(self, &holder) {
-            Ok(hashes) if hashes.is_empty() => {}
-            Ok(hashes) => {
-                drop(closed.details.insert("scripts".to_owned(), serde_json::json!(hashes)))
+        let deadline = Instant::now() + CLOSE_PATIENCE;
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let mut closed = Closed::default();
+            let faults = self.try_close(caller, &mut closed).await;
+            if !faults.iter().any(Error::is_transient) || Instant::now() >= deadline {
+                let faults: Vec<String> = faults.iter().map(Error::to_string).collect();
+                closed.failure = (!faults.is_empty()).then(|| faults.join("; "));
+                return closed;
             }
-            Err(fault) => faults.push(fault),
+            sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
         }
-        closed.failure = (!faults.is_empty()).then(|| faults.join("; "));
-        closed
     }
 
     async fn sweep(&self, incarnation: &str, only_own: bool) {

@@ -1,23 +1,50 @@
 //! The tools as one run holds them.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use homing_agent::tool::{CallResult, Invocation, Prepared, ToolError, Workbench};
-use serde::de::DeserializeOwned;
+use homing_agent::tool::{
+    CallResult, Invocation, Prepared, Tool, ToolError, Workbench, parse_arguments,
+};
+use homing_domain::SessionId;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use crate::error::{Context, blocking, lock};
-use crate::files::edit::{Change, Edit, Write};
-use crate::files::{Root, read, search};
+use crate::built_in::BuiltIn;
+use crate::error::{Context, Result, blocking, for_model, lock};
+use crate::files::{Change, Content, EditFile, Glob, Grep, ReadFile, Reader, WriteFile};
 use crate::program::Place;
+use crate::shell::Shell;
 use crate::workspace::checkpoint::Log;
 use crate::workspace::claims::Claimant;
-use crate::{Tools, Writer, command, shell, text};
+use crate::{Tools, Writer, command};
 
-type Reader<A> = fn(&Root, A, &CancellationToken) -> Result<String, String>;
+pub(crate) type PreparedCall = Result<Prepared<CallResult>, ToolError>;
+
+#[derive(Debug, thiserror::Error)]
+enum CallError {
+    #[error("there is no tool named {0}")]
+    UnknownTool(String),
+    #[error(
+        "{} is being edited by {}: leave that file to it, or try again when it has finished",
+        .0.display(), .1
+    )]
+    Claimed(PathBuf, SessionId),
+}
+
+/// The built-in tools, each of which has its arm in `Bench::prepare`.
+pub(crate) fn built_in_tools() -> Vec<Tool> {
+    vec![
+        ReadFile::tool(),
+        Glob::tool(),
+        Grep::tool(),
+        WriteFile::tool(),
+        EditFile::tool(),
+        Shell::tool(),
+    ]
+}
 
 pub(crate) struct Bench(Arc<Run>);
 
@@ -29,6 +56,46 @@ struct Run {
     writer: OnceCell<Writer>,
     /// Claims keep other runs away; this orders the run's own edits.
     editing: Mutex<()>,
+}
+
+/// What a change would make of a file as it is now.
+struct Draft {
+    before: Option<Content>,
+    after: Vec<u8>,
+    report: String,
+}
+
+#[async_trait]
+impl Workbench for Bench {
+    async fn prepare(&self, invocation: Invocation<'_>) -> PreparedCall {
+        let Invocation { tool, arguments, turn } = invocation;
+        let Run { tools, place, .. } = &*self.0;
+        tools.check_place(place)?;
+        match tool {
+            ReadFile::NAME => self.read::<ReadFile>(arguments),
+            Glob::NAME => self.read::<Glob>(arguments),
+            Grep::NAME => self.read::<Grep>(arguments),
+            WriteFile::NAME => self.change::<WriteFile>(turn, arguments).await,
+            EditFile::NAME => self.change::<EditFile>(turn, arguments).await,
+            Shell::NAME => {
+                let shell: Shell = parse_arguments(arguments)?;
+                self.will_write(turn, Some(tool)).await?;
+                shell.prepare(tools, place).await
+            }
+            _ if let Some(config) = tools.0.config.tools.get(tool) => {
+                if !config.read_only {
+                    self.will_write(turn, Some(tool)).await?;
+                }
+                command::prepare(tools, place, tool, config, &arguments).await
+            }
+            #[cfg(feature = "mcp")]
+            _ if let Some(call) = tools.0.mcp.find(tools, tool).await? => {
+                self.will_write(turn, Some(tool)).await?;
+                Ok(Prepared::new(call.run(arguments)))
+            }
+            _ => Err(for_model(CallError::UnknownTool(tool.to_owned()))),
+        }
+    }
 }
 
 impl Bench {
@@ -43,117 +110,97 @@ impl Bench {
         }))
     }
 
-    async fn read<A>(&self, arguments: Value, reader: Reader<A>) -> Result<String, String>
-    where
-        A: DeserializeOwned + Send + 'static,
-    {
-        let (root, arguments) = (self.0.place.root.clone(), text::arguments(arguments)?);
-        let abandoned = CancellationToken::new();
-        let _guard = abandoned.clone().drop_guard();
-        blocking(move || reader(&root, arguments, &abandoned)).await
+    fn read<R: Reader>(&self, arguments: Value) -> PreparedCall {
+        let reader: R = parse_arguments(arguments)?;
+        let root = self.0.place.root.clone();
+        Ok(Prepared::new(async move {
+            let abandoned = CancellationToken::new();
+            let _guard = abandoned.clone().drop_guard();
+            blocking(move || reader.read(&root, &abandoned)).await
+        }))
+    }
+
+    async fn change<C: Change>(&self, turn: u64, arguments: Value) -> PreparedCall {
+        let change: C = parse_arguments(arguments)?;
+        self.will_write(turn, None).await?;
+        let run = self.0.clone();
+        let change = blocking(move || match run.save_contents(&change) {
+            // The change itself says what is wrong with it, and may by then be right.
+            Ok(()) | Err(ToolError::Model(_)) => Ok(change),
+            Err(error) => Err(error),
+        })
+        .await?;
+        let run = self.0.clone();
+        Ok(Prepared::new(blocking(move || run.change(turn, &change))))
     }
 
     /// Prepares for a call with side effects. `unrecorded` names one that checkpoints cannot follow.
-    async fn will_write(&self, turn: u64, unrecorded: Option<&str>) -> Result<(), String> {
+    async fn will_write(&self, turn: u64, unrecorded: Option<&str>) -> Result<()> {
         let Run { tools, place: Place { caller, .. }, writer, .. } = &*self.0;
         let what = if caller.worktree.is_some() {
             Some("a worktree, whose changes are on its branch")
         } else {
-            writer
-                .get_or_try_init(|| tools.register_writer())
-                .await
-                .map_err(|it| it.to_string())?;
+            writer.get_or_try_init(|| tools.register_writer()).await?;
             unrecorded
         };
+        tools.record_store(caller).await?;
         let Some(what) = what.map(str::to_owned) else { return Ok(()) };
-        let (log, session) = (Log::of(tools, &caller.incarnation), caller.session.clone());
+        let log = Log::of(tools, &caller.incarnation);
+        let session = caller.session.clone();
         blocking(move || log.unrecorded(session, turn, what)).await
-    }
-
-    async fn change(&self, turn: u64, change: impl Change) -> Result<String, String> {
-        self.will_write(turn, None).await?;
-        let run = self.0.clone();
-        blocking(move || run.change(turn, &change)).await
-    }
-
-    #[cfg(feature = "mcp")]
-    async fn other(&self, turn: u64, tool: &str, arguments: Value) -> Result<String, String> {
-        let call = self.0.tools.0.mcp.find(&self.0.tools, tool).await?;
-        self.will_write(turn, Some(tool)).await?;
-        call.run(arguments).await
-    }
-
-    #[cfg(not(feature = "mcp"))]
-    async fn other(&self, _: u64, tool: &str, _: Value) -> Result<String, String> {
-        Err(format!("there is no tool named {tool}"))
     }
 }
 
 impl Run {
-    fn change(&self, turn: u64, change: &impl Change) -> Result<String, String> {
-        let Place { caller, root, .. } = &self.place;
-        let _editing = lock(&self.editing);
-        let path = root.locate_writable(change.path(), caller.write_paths.as_deref())?;
-        let absolute = root.path().join(&path);
-        let is_new_claim = self.claimant.claim(&absolute).map_err(|holder| {
-            format!(
-                "{} is being edited by {holder}: leave that file to it, or try again when it has finished",
-                path.display()
-            )
-        })?;
-        let write = || {
-            let before = root.content(&path).cannot("change", &path)?;
-            let (after, report) = change.apply(before.as_ref().map(|it| &it.bytes[..]))?;
-            if caller.worktree.is_some() {
-                root.replace(&path, &after, before.map(|it| it.mode)).cannot("write", &path)?;
-            } else {
-                let log = Log::of(&self.tools, &caller.incarnation);
-                log.edit((&caller.session, turn), root, &path, before.as_ref(), &after)?;
-            }
-            Ok(report)
-        };
-        write().inspect_err(|_| {
-            if is_new_claim {
-                self.claimant.release(&absolute);
-            }
-        })
+    fn locate(&self, change: &impl Change) -> Result<PathBuf> {
+        self.place.root.locate_writable(change.path(), self.place.caller.write_paths.as_deref())
     }
-}
 
-#[async_trait]
-impl Workbench for Bench {
-    async fn prepare(&self, invocation: Invocation<'_>) -> Result<Prepared<CallResult>, ToolError> {
-        let Invocation { tool, arguments, turn } = invocation;
-        let bench = Self(self.0.clone());
-        let tool = tool.to_owned();
-        Ok(Prepared::new(async move {
-            bench.run(Invocation { tool: &tool, arguments, turn }).await.map_err(ToolError::Model)
-        }))
+    fn draft(&self, path: &Path, change: &impl Change) -> Result<Draft, ToolError> {
+        let before = self.place.root.content(path).cannot("change", path)?;
+        let (after, report) = change.apply(before.as_ref().map(|it| &it.bytes[..]))?;
+        Ok(Draft { before, after, report })
     }
-}
 
-impl Bench {
-    async fn run(&self, invocation: Invocation<'_>) -> Result<String, String> {
-        let Invocation { tool, arguments, turn } = invocation;
-        let Run { tools, place, .. } = &*self.0;
-        match tool {
-            "read_file" => self.read(arguments, read::read_file).await,
-            "glob" => self.read(arguments, search::glob).await,
-            "grep" => self.read(arguments, search::grep).await,
-            "write_file" => self.change(turn, text::arguments::<Write>(arguments)?).await,
-            "edit_file" => self.change(turn, text::arguments::<Edit>(arguments)?).await,
-            shell::NAME => {
-                let arguments = text::arguments(arguments)?;
-                self.will_write(turn, Some(tool)).await?;
-                shell::call(tools, place, arguments).await
-            }
-            _ if let Some(config) = tools.0.config.tools.get(tool) => {
-                if !config.read_only {
-                    self.will_write(turn, Some(tool)).await?;
-                }
-                command::call(tools, place, tool, config, &arguments).await
-            }
-            _ => self.other(turn, tool, arguments).await,
+    /// Edits in a worktree have no checkpoints, since its branch has them.
+    fn log(&self) -> Option<Log> {
+        let caller = &self.place.caller;
+        caller.worktree.is_none().then(|| Log::of(&self.tools, &caller.incarnation))
+    }
+
+    /// Takes the room that the change's checkpoint needs, while the call can still wait for it.
+    fn save_contents(&self, change: &impl Change) -> Result<(), ToolError> {
+        let draft = self.draft(&self.locate(change)?, change)?;
+        let Some(log) = self.log() else { return Ok(()) };
+        if let Some(before) = &draft.before {
+            log.keep(&before.bytes)?;
         }
+        log.keep(&draft.after)?;
+        Ok(())
+    }
+
+    fn change(&self, turn: u64, change: &impl Change) -> CallResult {
+        let _editing = lock(&self.editing);
+        let path = self.locate(change)?;
+        let absolute = self.place.root.path().join(&path);
+        let claimed = self.claimant.claim(&absolute);
+        let is_new_claim =
+            claimed.map_err(|holder| for_model(CallError::Claimed(path.clone(), holder)))?;
+        let written = self.write(turn, &path, change);
+        if written.is_err() && is_new_claim {
+            self.claimant.release(&absolute);
+        }
+        written
+    }
+
+    fn write(&self, turn: u64, path: &Path, change: &impl Change) -> CallResult {
+        let Place { caller, root, .. } = &self.place;
+        // The file is read again, as someone may have saved it since the call was prepared.
+        let Draft { before, after, report } = self.draft(path, change)?;
+        match self.log() {
+            Some(log) => log.edit((&caller.session, turn), root, path, before.as_ref(), &after)?,
+            None => root.replace(path, &after, before.map(|it| it.mode)).cannot("write", path)?,
+        }
+        Ok(report)
     }
 }

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use homing_domain::{Timestamp, TreeId};
+use homing_runtime::ErrorKind;
 use homing_runtime::upkeep::{self, LeftoverKind};
-use homing_tools::{Options, Tools};
+use homing_tools::{KeptTree, Options, Tools};
 
 use crate::notes::Notes;
 use crate::{Location, Paths, Result, Store};
@@ -37,7 +38,9 @@ impl Deletion {
     pub fn new(location: &Location, store: Store, age: Duration, dry_run: bool) -> Result<Self> {
         let paths = Paths::find(&location.workspace)?;
         let notes = Notes::new(&paths, &store);
-        let tools = Tools::new(Options::new(paths.workspace, paths.state))?;
+        let mut options = Options::new(paths.workspace, paths.state);
+        location.store_address()?.name_in(&mut options);
+        let tools = Tools::new(options)?;
         let cutoff = Timestamp::from(SystemTime::now()).before(age);
         Ok(Self { store, tools, notes, age, cutoff, dry_run })
     }
@@ -50,7 +53,25 @@ impl Deletion {
         Ok(Some(Deleted { finished: expired.finished, kept_worktrees }))
     }
 
-    async fn forget(&self, incarnation: &str) -> Result<Vec<PathBuf>, homing_tools::Error> {
+    /// The trees that the store no longer has, and whose checkpoints a crash left behind.
+    pub async fn orphans(&self) -> Result<Vec<KeptTree>> {
+        let observer = self.store.observer();
+        let mut orphans = Vec::new();
+        // Nothing is kept for a tree before it is stored, so a new tree is never taken for one.
+        for kept in self.tools.kept_trees().await? {
+            let is_gone = match observer.snapshot(kept.tree.as_str()).await {
+                Ok(tree) => tree.incarnation() != kept.incarnation,
+                Err(error) => error.kind() == ErrorKind::NotFound,
+            };
+            if is_gone {
+                orphans.push(kept);
+            }
+        }
+        Ok(orphans)
+    }
+
+    /// Removes what is kept for a tree that is gone, and gives the worktrees that may hold work.
+    pub async fn forget(&self, incarnation: &str) -> Result<Vec<PathBuf>, homing_tools::Error> {
         if self.dry_run {
             return Ok(Vec::new());
         }

@@ -33,6 +33,10 @@ impl Runner for WorkspaceRunner {
         self.agents.close(assignment, resources).await
     }
 
+    fn is_costly_to_close(&self, assignment: &Assignment) -> bool {
+        self.agents.is_costly_to_close(assignment)
+    }
+
     async fn sweep(&self, sweep: &Sweep) {
         self.agents.sweep(sweep).await;
     }

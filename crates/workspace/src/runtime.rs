@@ -116,8 +116,6 @@ impl Runtime {
         if !session.is_new() {
             return self.continue_with_labels(session, &labels).await;
         }
-        // If git fails here, it is for the first worktree to say so; most trees need none.
-        let _ = self.workspace.tools.record_base(&session.incarnation().unwrap_or_default()).await;
         Ok(Followed { session, from: None })
     }
 

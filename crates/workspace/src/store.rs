@@ -45,6 +45,17 @@ impl StoreAddress {
         }
     }
 
+    /// Tells the tools which store they work for.
+    pub(crate) fn name_in(&self, options: &mut homing_tools::Options) {
+        match self {
+            Self::Folder(folder) => options.store = Some(folder.clone()),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(url) => options.database = homing_storage::postgres_identity(url),
+            #[cfg(not(feature = "postgres"))]
+            Self::Postgres(_) => {}
+        }
+    }
+
     /// As `HOMING_STORE` would name it, with any password.
     pub fn to_os_string(&self) -> OsString {
         match self {

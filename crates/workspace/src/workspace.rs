@@ -1,6 +1,5 @@
 //! Wiring: from the config to the agents and tools of one workspace.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use homing_agent::definitions::{Definition, Permission, Permissions, instructions};
@@ -104,7 +103,7 @@ impl Workspace {
 impl Setup {
     /// The tools of this config, with the store out of their reach.
     pub fn build_tools(&self, store: &StoreAddress) -> Result<Tools> {
-        let options = self.tool_options(store.folder().map(Path::to_owned));
+        let options = self.tool_options(store);
         Tools::new(options).map_err(Error::ToolSetup)
     }
 }

@@ -1,6 +1,7 @@
 //! Agents that change files and run programs, through the real binary.
 
 mod approvals;
+mod bases;
 mod census;
 mod copies;
 mod each;
@@ -8,7 +9,9 @@ mod each_crashes;
 mod overnight;
 mod processes;
 mod programs;
+mod retention;
 mod reuse;
+mod trouble;
 mod workspace;
 
 use std::fs;

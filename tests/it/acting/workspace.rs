@@ -137,7 +137,7 @@ fn children_with_overlapping_write_paths_take_turns_and_write_only_there() {
 }
 
 #[test]
-fn a_worktree_child_branches_from_where_its_tree_began_and_a_follow_up_goes_on_there() {
+fn a_worktree_child_branches_from_the_commit_at_its_spawn_and_a_follow_up_goes_on_there() {
     let gate = Gate::new();
     let spawn = json!({"task": "fix", "name": "c", "isolation": "worktree"});
     let spawn = Reply::call("spawn_agent", spawn).and_call("wait_agents", "{}").held(&gate);
@@ -150,16 +150,15 @@ fn a_worktree_child_branches_from_where_its_tree_began_and_a_follow_up_goes_on_t
     machine.write("work/a", "base\n").commit();
     let run = machine.start(&["run", "top", "--id", "t", "--allow", "shell"]);
     mock.wait_for(|request| request.task == "top");
-    // The command narrates only once the base is on record.
-    crate::support::eventually("it has begun", || run.stderr().contains("started").then_some(()));
     machine.write("work/a", "later\n").commit();
     gate.open();
     run.wait().exits(0).says("homing/t.c-").says("1 file changed, 1 insertion(+)");
+    machine.write("work/a", "latest\n").commit();
     machine.homing(&["send", "t.c", "again", "--wait"]).exits(0).says("2 insertions(+)");
 
-    machine.homing(&["diff", "t.c"]).exits(0).says(" base\n+more\n+more\n");
+    machine.homing(&["diff", "t.c"]).exits(0).says(" later\n+more\n+more\n");
     machine.homing(&["diff", "t"]).exits(0).says("homing diff t.c");
-    assert_eq!(machine.text("work/a"), "later\n");
+    assert_eq!(machine.text("work/a"), "latest\n");
     assert_eq!(machine.git(&["worktree", "list"]).lines().count(), 1);
 }
 

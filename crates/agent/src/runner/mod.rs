@@ -183,6 +183,16 @@ impl Runner for AgentRunner {
         cleanup
     }
 
+    /// Saving and removing a worktree takes several runs of git.
+    fn is_costly_to_close(&self, assignment: &Assignment) -> bool {
+        let spec = assignment.agent().definition::<Spec>();
+        spec.is_ok_and(|it| it.caller(assignment).worktree.as_ref() == Some(assignment.session()))
+    }
+
+    async fn forget(&self, incarnation: &str) {
+        self.0.toolbox.forget(incarnation).await;
+    }
+
     async fn sweep(&self, sweep: &Sweep) {
         self.0.toolbox.sweep(&sweep.incarnation(), sweep.is_lost()).await;
     }

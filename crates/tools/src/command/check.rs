@@ -12,6 +12,7 @@ use toml::Spanned;
 
 use super::scripts;
 use crate::env::expand_all;
+use crate::error::Result;
 use crate::process::find_program;
 use crate::{Config, Error, Protocol, ToolConfig, Tools, state};
 
@@ -62,8 +63,8 @@ impl Config {
         let mut problems = self.validate();
         for (key, command, env) in self.commands() {
             let Some(program) = command.get_ref().first() else { continue };
-            let found = env.and_then(|env| find_program(program, workspace, &env));
-            problems.extend(found.err().map(|message| Problem::new(key, command, message)));
+            let found = env.and_then(|env| Ok(find_program(program, workspace, &env)?));
+            problems.extend(found.err().map(|error| Problem::new(key, command, error.to_string())));
         }
         let tools = self.tools.iter().map(|(name, it)| ("tools", name, &it.scripts, &it.command));
         let sessions = self.tool_sessions.iter();
@@ -73,7 +74,9 @@ impl Config {
             let missing =
                 declared.iter().filter_map(|script| scripts::hash(workspace, script).err());
             problems.extend(
-                missing.map(|it| Problem::new(format!("{section}.{name}.scripts"), at, it)),
+                missing.map(|it| {
+                    Problem::new(format!("{section}.{name}.scripts"), at, it.to_string())
+                }),
             );
         }
         problems
@@ -105,7 +108,7 @@ impl Config {
     }
 }
 
-type Env = Result<Vec<(String, String)>, String>;
+type Env = Result<Vec<(String, String)>>;
 
 fn name_problem(name: &str, tool: &ToolConfig) -> Option<Problem> {
     let valid = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
@@ -126,7 +129,8 @@ fn input_problem(name: &str, tool: &ToolConfig) -> Option<Problem> {
         let message = "the JSON protocol sends the arguments as input: remove `stdin`";
         return Some(Problem::new(format!("tools.{name}.stdin"), &tool.command, message));
     }
-    let (declared, schema) = (tool.parameters.as_ref()?, tool.schema());
+    let declared = tool.parameters.as_ref()?;
+    let schema = tool.schema();
     let message = if schema["type"] != "object" {
         "this must be the JSON Schema of an object".to_owned()
     } else if let Err(error) = jsonschema::validator_for(&schema) {
@@ -144,25 +148,29 @@ fn input_problem(name: &str, tool: &ToolConfig) -> Option<Problem> {
 impl Tools {
     /// Says what would keep a program from starting in the workspace with this configured `env`.
     pub fn check_program(&self, name: &str, env: &BTreeMap<String, String>) -> Result<(), Error> {
-        Ok(find_program(name, self.0.root.path(), &expand_all(env)?).map(drop)?)
+        find_program(name, self.0.root.path(), &expand_all(env)?)?;
+        Ok(())
     }
 
     /// Runs one tool with no model, in a tool session of its own, and cleans up after it.
     pub async fn execute(&self, tool: &str, arguments: Value) -> Result<String, Error> {
         let caller = Caller {
-            session: "check".parse().map_err(|error| format!("{error}"))?,
+            session: "check".parse().expect("this is a valid id"),
             incarnation: state::unique(),
             assignment: 1,
             write_paths: None,
             worktree: None,
             base: None,
         };
-        let bench = self.open(caller.clone()).await.map_err(|error| error.to_string())?;
+        let bench = self.open(caller.clone()).await.map_err(Error::Tool)?;
         let result = bench.call(Invocation { tool, arguments, turn: 1 }).await;
-        let result = result.map_err(|error| error.to_string());
         drop(bench);
         let closed = self.close(&caller).await;
         self.forget(&caller.incarnation).await?;
-        Ok(result.and_then(|output| closed.failure.map_or(Ok(output), Err))?)
+        let output = result.map_err(Error::Tool)?;
+        match closed.failure {
+            Some(failure) => Err(Error::Cleanup(failure)),
+            None => Ok(output),
+        }
     }
 }

@@ -8,16 +8,42 @@ mod template;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use homing_agent::tool::{Access, Tool};
+use homing_agent::tool::{Access, Prepared, Tool, ToolError};
 use serde_json::{Map, Value, json};
 
 use crate::env::expand_all;
+use crate::error::for_model;
 use crate::process::Output;
 use crate::program::Place;
 use crate::text::{self, MAX_RESULT};
+use crate::workbench::PreparedCall;
 use crate::{Program, Protocol, ToolConfig, Tools};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
+#[derive(Debug, thiserror::Error)]
+enum CommandError {
+    #[error("{0}")]
+    Schema(Box<jsonschema::ValidationError<'static>>),
+    #[error("invalid arguments: {}", .0.join(";").trim())]
+    Arguments(Vec<String>),
+    #[error("{0} may not begin with `-`, as it would be an option")]
+    WouldBeOption(String),
+    #[error("{}", .output.describe(.tool))]
+    Failed { tool: String, output: Output },
+    #[error("{}", text::clip(&.output.describe(.tool), MAX_RESULT))]
+    FailedInJson { tool: String, output: Output },
+    /// The `error` of its reply.
+    #[error("{0}")]
+    Reported(String),
+    #[error("{0} printed more than the limit of 1 MiB")]
+    LongReply(String),
+    #[error(
+        "expected a JSON object with `output` or `error`, but {}",
+        text::clip(&.output.describe(.tool), MAX_RESULT)
+    )]
+    NoReply { tool: String, output: Output },
+}
 
 impl ToolConfig {
     fn placeholders(&self) -> BTreeSet<&str> {
@@ -42,20 +68,20 @@ impl ToolConfig {
         text::tool(name, access, &self.description, self.schema())
     }
 
-    fn check_arguments(&self, arguments: &Value) -> Result<(), String> {
-        let validator = jsonschema::validator_for(&self.schema()).map_err(|it| it.to_string())?;
+    fn check_arguments(&self, arguments: &Value) -> Result<(), CommandError> {
+        let validator = jsonschema::validator_for(&self.schema());
+        let validator = validator.map_err(|error| CommandError::Schema(Box::new(error)))?;
         let errors = validator.iter_errors(arguments).take(5);
-        let errors =
-            errors.map(|it| format!("{} {}", it.instance_path(), text::clip(&it.to_string(), 300)));
-        match errors.collect::<Vec<_>>().join(";") {
-            errors if errors.is_empty() => Ok(()),
-            errors => Err(format!("invalid arguments: {}", errors.trim())),
-        }
+        let errors: Vec<String> = errors
+            .map(|it| format!("{} {}", it.instance_path(), text::clip(&it.to_string(), 300)))
+            .collect();
+        if errors.is_empty() { Ok(()) } else { Err(CommandError::Arguments(errors)) }
     }
 
-    fn program(&self, place: &Place, arguments: &Value) -> Result<Program, String> {
-        self.check_arguments(arguments)?;
-        let mut program = Program::new(template::argv(self.command.get_ref(), arguments)?);
+    fn program(&self, place: &Place, arguments: &Value) -> Result<Program, ToolError> {
+        self.check_arguments(arguments).map_err(for_model)?;
+        let argv = template::argv(self.command.get_ref(), arguments).map_err(for_model)?;
+        let mut program = Program::new(argv);
         program.timeout = Some(self.timeout.unwrap_or(DEFAULT_TIMEOUT));
         program.sandboxed = self.sandbox.unwrap_or(place.caller.write_paths.is_some());
         program.env = expand_all(&self.env)?;
@@ -69,13 +95,13 @@ impl ToolConfig {
     }
 }
 
-pub(crate) async fn call(
+pub(crate) async fn prepare(
     tools: &Tools,
     place: &Place,
     name: &str,
     config: &ToolConfig,
     arguments: &Value,
-) -> Result<String, String> {
+) -> PreparedCall {
     let mut program = config.program(place, arguments)?;
     scripts::record(tools, place, config).await?;
     let mut folder = None;
@@ -84,27 +110,33 @@ pub(crate) async fn call(
         program.env.splice(..0, ready.env);
         folder = Some(ready.folder);
     }
-    let output = tools.prepare_in(place, program, folder)?.start().await;
-    match config.protocol {
-        Protocol::Json => read_json(name, &output),
-        Protocol::Plain if !output.success() => Err(output.describe(name)),
-        Protocol::Plain if output.stdout.is_empty() => Ok("[no output]".to_owned()),
-        Protocol::Plain => Ok(output.stdout),
-    }
+    let program = tools.prepare_in(place, program, folder).await?;
+    let read = match config.protocol {
+        Protocol::Plain => read_plain,
+        Protocol::Json => read_json,
+    };
+    let name = name.to_owned();
+    Ok(Prepared::new(async move { read(name, program.start().await).map_err(for_model) }))
 }
 
-fn read_json(name: &str, output: &Output) -> Result<String, String> {
+fn read_plain(tool: String, output: Output) -> Result<String, CommandError> {
+    if !output.success() {
+        return Err(CommandError::Failed { tool, output });
+    }
+    Ok(if output.stdout.is_empty() { "[no output]".to_owned() } else { output.stdout })
+}
+
+fn read_json(tool: String, output: Output) -> Result<String, CommandError> {
     let reply: Value = serde_json::from_str(&output.stdout).unwrap_or_default();
     let show = |value: &Value| {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         text::clip(&text::lossy(text.as_bytes()), MAX_RESULT)
     };
-    let described = || text::clip(&output.describe(name), MAX_RESULT);
     match (reply.get("error").filter(|error| !error.is_null()), reply.get("output")) {
-        (Some(error), _) => Err(show(error)),
-        _ if !output.success() => Err(described()),
+        (Some(error), _) => Err(CommandError::Reported(show(error))),
+        _ if !output.success() => Err(CommandError::FailedInJson { tool, output }),
         (None, Some(result)) => Ok(show(result)),
-        _ if output.truncated => Err(format!("{name} printed more than the limit of 1 MiB")),
-        _ => Err(format!("expected a JSON object with `output` or `error`, but {}", described())),
+        _ if output.truncated => Err(CommandError::LongReply(tool)),
+        _ => Err(CommandError::NoReply { tool, output }),
     }
 }

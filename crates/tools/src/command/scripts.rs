@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Context, blocking, lock};
+use crate::error::{Context, Result, blocking, lock};
 use crate::process::Holder;
 use crate::program::Place;
 use crate::{Config, Error, ToolConfig, Tools, state};
@@ -21,10 +21,10 @@ pub(super) fn declared(config: &Config, tool: &ToolConfig) -> Vec<String> {
     local.chain(&tool.scripts).chain(session.iter().flat_map(|it| &it.scripts)).cloned().collect()
 }
 
-pub(super) fn hash(folder: &Path, script: &str) -> Result<(String, String), String> {
+pub(super) fn hash(folder: &Path, script: &str) -> Result<(String, String)> {
     let path = folder.join(script);
     if !path.is_file() {
-        return Err(format!("the script {script} is missing: there is no {}", path.display()));
+        return Err(Error::MissingScript { name: script.to_owned(), path });
     }
     let bytes = fs::read(&path).cannot("read", &path)?;
     Ok((script.trim_start_matches("./").to_owned(), homing_domain::sha256(&bytes)))
@@ -34,21 +34,24 @@ fn path(tools: &Tools, holder: &Holder) -> PathBuf {
     tools.0.state.tree(&holder.incarnation).join("scripts").join(&holder.key)
 }
 
-pub(crate) fn recorded(tools: &Tools, holder: &Holder) -> Result<Hashes, String> {
+pub(crate) fn recorded(tools: &Tools, holder: &Holder) -> Result<Hashes> {
     let path = path(tools, holder);
-    let Some(bytes) = state::optional(fs::read(&path)).cannot("read", &path)? else {
+    let Some(bytes) = state::optional(fs::read(&path)).state_cannot("read", &path)? else {
         return Ok(Hashes::new());
     };
-    serde_json::from_slice(&bytes).map_err(Into::into).cannot("read", &path)
+    serde_json::from_slice(&bytes).map_err(Into::into).state_cannot("read", &path)
 }
 
 /// Notes the scripts as they are before a call, on disk, since another process may do the closing.
-pub(super) async fn record(tools: &Tools, place: &Place, tool: &ToolConfig) -> Result<(), String> {
+pub(super) async fn record(tools: &Tools, place: &Place, tool: &ToolConfig) -> Result<()> {
     let scripts = declared(&tools.0.config, tool);
     if scripts.is_empty() {
         return Ok(());
     }
-    let (tools, holder, root) = (tools.clone(), place.holder(), place.root.clone());
+    tools.record_store(&place.caller).await?;
+    let tools = tools.clone();
+    let holder = place.holder();
+    let root = place.root.clone();
     blocking(move || {
         let now = scripts.iter().map(|it| hash(root.path(), it)).collect::<Result<Hashes, _>>()?;
         let _alone = lock(&tools.0.recording);
@@ -58,7 +61,8 @@ pub(super) async fn record(tools: &Tools, place: &Place, tool: &ToolConfig) -> R
         }
         hashes.extend(now);
         let path = path(&tools, &holder);
-        state::write(&path, serde_json::json!(hashes).to_string().as_bytes()).cannot("write", &path)
+        state::write(&path, serde_json::json!(hashes).to_string().as_bytes())
+            .state_cannot("write", &path)
     })
     .await
 }
@@ -69,10 +73,10 @@ impl Tools {
     pub fn script_hashes<'a>(
         &self,
         tools: impl IntoIterator<Item = &'a str>,
-    ) -> Result<BTreeMap<String, String>, Error> {
+    ) -> Result<BTreeMap<String, String>> {
         let config = &self.0.config;
         let tools = tools.into_iter().filter_map(|name| config.tools.get(name));
         let scripts = tools.flat_map(|tool| declared(config, tool));
-        scripts.map(|script| Ok(hash(self.0.root.path(), &script)?)).collect()
+        scripts.map(|script| hash(self.0.root.path(), &script)).collect()
     }
 }

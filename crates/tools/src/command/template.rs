@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::CommandError;
+
 enum Piece<'a> {
     Text(&'a str),
     Name(&'a str),
@@ -60,7 +62,7 @@ pub(super) fn fill(template: &str, arguments: &Value) -> String {
 
 /// Fills in all but the program. A word that names an absent argument is left out, and a word that
 /// is only the name of a list becomes one word for each item.
-pub(super) fn argv(command: &[String], arguments: &Value) -> Result<Vec<String>, String> {
+pub(super) fn argv(command: &[String], arguments: &Value) -> Result<Vec<String>, CommandError> {
     let mut argv: Vec<_> = command.iter().take(1).cloned().collect();
     for (index, template) in command.iter().enumerate().skip(1) {
         if names([template].into_iter()).iter().any(|name| value(arguments, name).is_none()) {
@@ -76,7 +78,7 @@ pub(super) fn argv(command: &[String], arguments: &Value) -> Result<Vec<String>,
         for word in words {
             let is_option = word.starts_with('-') && word.parse::<f64>().is_err();
             if is_option && takes_options && !template.starts_with('-') {
-                return Err(format!("{template} may not begin with `-`, as it would be an option"));
+                return Err(CommandError::WouldBeOption(template.clone()));
             }
             argv.push(word);
         }

@@ -1,61 +1,53 @@
-//! What `write_file` and `edit_file` make of a file's bytes.
+//! `edit_file`.
 
-use memchr::{memchr, memchr_iter, memmem};
+use homing_agent::tool::{Access, ToolError};
+use memchr::{memchr, memmem};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::is_binary;
-use super::root::MAX_FILE;
+use super::{Change, check_size, is_binary, mostly_crlf};
+use crate::built_in::BuiltIn;
+use crate::error::for_model;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Write {
+pub(crate) struct EditFile {
+    /// Relative to the workspace
     path: String,
-    content: String,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Edit {
-    path: String,
+    /// The exact text to replace, without line numbers
     old: String,
+    /// What replaces it
     new: String,
+    /// Replace every occurrence
     #[serde(default)]
     replace_all: bool,
 }
 
-pub(crate) trait Change: Send + 'static {
-    fn path(&self) -> &str;
-
-    /// The new bytes, and what to tell the model.
-    fn apply(&self, before: Option<&[u8]>) -> Result<(Vec<u8>, String), String>;
+impl BuiltIn for EditFile {
+    const NAME: &str = "edit_file";
+    const ACCESS: Access = Access::Write;
+    const DESCRIPTION: &str =
+        "Replace text in a file. `old` must occur exactly once, unless `replace_all` is set.";
 }
 
-fn check_size(size: usize) -> Result<(), String> {
-    if size > MAX_FILE {
-        return Err(format!("the file would be larger than {} MiB", MAX_FILE >> 20));
-    }
-    Ok(())
-}
-
-fn mostly_crlf(bytes: &[u8]) -> bool {
-    memmem::find_iter(bytes, b"\r\n").count() * 2 > memchr_iter(b'\n', bytes).count()
-}
-
-impl Change for Write {
-    fn path(&self) -> &str {
-        &self.path
-    }
-
-    fn apply(&self, before: Option<&[u8]>) -> Result<(Vec<u8>, String), String> {
-        let content = match before.is_some_and(mostly_crlf) && !self.content.contains('\r') {
-            true => self.content.replace('\n', "\r\n"),
-            false => self.content.clone(),
-        };
-        check_size(content.len())?;
-        let verb = if before.is_some() { "Replaced" } else { "Created" };
-        let report = format!("{verb} {} ({} bytes).", self.path, content.len());
-        Ok((content.into_bytes(), report))
-    }
+#[derive(Debug, thiserror::Error)]
+enum EditError<'a> {
+    #[error("{0} does not exist: use write_file")]
+    Missing(&'a str),
+    #[error("{0} is a binary file, and edit_file changes only text")]
+    Binary(&'a str),
+    #[error("`old` is empty: give the text to replace, or use write_file")]
+    EmptyOld,
+    #[error("`old` and `new` are the same, so nothing would change")]
+    NoChange,
+    #[error(
+        "`old` does not occur in {0}: read the file again, and copy the text with its white space and without line numbers"
+    )]
+    NotFound(&'a str),
+    #[error(
+        "`old` occurs {count} times in {path}: include more of the text around it, or set `replace_all`"
+    )]
+    Ambiguous { path: &'a str, count: usize },
 }
 
 /// A file with LF for each CRLF, which is how a model saw it.
@@ -67,7 +59,9 @@ struct Unified {
 
 impl Unified {
     fn new(original: &[u8]) -> Self {
-        let (mut bytes, mut shortened, mut from) = (Vec::new(), Vec::new(), 0);
+        let mut bytes = Vec::new();
+        let mut shortened = Vec::new();
+        let mut from = 0;
         for at in memmem::find_iter(original, b"\r\n") {
             bytes.extend(&original[from..at]);
             shortened.push(bytes.len());
@@ -88,48 +82,43 @@ impl Unified {
     }
 }
 
-impl Edit {
-    fn find(&self, file: &[u8], old: &str) -> Result<Vec<usize>, String> {
-        let path = &self.path;
+impl EditFile {
+    fn find(&self, file: &[u8], old: &str) -> Result<Vec<usize>, EditError<'_>> {
         let found: Vec<_> = memmem::find_iter(file, old).collect();
-        let Some(first) = found.first() else {
-            return Err(format!(
-                "`old` does not occur in {path}: read the file again, and copy the text with its white space and without line numbers"
-            ));
-        };
+        let first = found.first().ok_or(EditError::NotFound(&self.path))?;
         // Searching again also finds an occurrence that overlaps the first.
         if !self.replace_all && memmem::find(&file[first + 1..], old.as_bytes()).is_some() {
-            return Err(format!(
-                "`old` occurs {} times in {path}: include more of the text around it, or set `replace_all`",
-                found.len().max(2)
-            ));
+            return Err(EditError::Ambiguous { path: &self.path, count: found.len().max(2) });
         }
         Ok(found)
     }
 }
 
-impl Change for Edit {
+impl Change for EditFile {
     fn path(&self) -> &str {
         &self.path
     }
 
-    fn apply(&self, before: Option<&[u8]>) -> Result<(Vec<u8>, String), String> {
+    fn apply(&self, before: Option<&[u8]>) -> Result<(Vec<u8>, String), ToolError> {
         let path = &self.path;
-        let before = before.ok_or_else(|| format!("{path} does not exist: use write_file"))?;
+        let before = before.ok_or_else(|| for_model(EditError::Missing(path)))?;
         if is_binary(before) {
-            return Err(format!("{path} is a binary file, and edit_file changes only text"));
+            return Err(for_model(EditError::Binary(path)));
         }
-        let (old, new) = (self.old.replace("\r\n", "\n"), self.new.replace("\r\n", "\n"));
+        let old = self.old.replace("\r\n", "\n");
+        let new = self.new.replace("\r\n", "\n");
         if old.is_empty() {
-            return Err("`old` is empty: give the text to replace, or use write_file".to_owned());
+            return Err(for_model(EditError::EmptyOld));
         }
         if old == new {
-            return Err("`old` and `new` are the same, so nothing would change".to_owned());
+            return Err(for_model(EditError::NoChange));
         }
         let file = Unified::new(before);
-        let found = self.find(&file.bytes, &old)?;
-        let (new_crlf, usual) = (new.replace('\n', "\r\n"), mostly_crlf(before));
-        let (mut after, mut from) = (Vec::new(), 0);
+        let found = self.find(&file.bytes, &old).map_err(for_model)?;
+        let new_crlf = new.replace('\n', "\r\n");
+        let usual = mostly_crlf(before);
+        let mut after = Vec::new();
+        let mut from = 0;
         for &at in &found {
             let crlf = new != new_crlf && file.is_crlf_at(at).unwrap_or(usual);
             after.extend(&before[from..file.original_offset(at)]);

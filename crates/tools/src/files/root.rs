@@ -5,17 +5,41 @@
 
 use std::fs::{File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
-use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Dir, MetadataExt as _, OpenOptions, OpenOptionsExt};
 
-use crate::error::Context;
-use crate::text;
+use crate::error::{Context, Result};
+use crate::{state, text};
 
 /// The largest file that is changed, and so held in memory and checkpointed.
 pub(super) const MAX_FILE: usize = 16 << 20;
 const MAX_PATH: usize = 4096;
+
+/// Why a tool may not use a path.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each variant's message says what it is")]
+pub enum PathError {
+    #[error("a path may have at most {MAX_PATH} bytes")]
+    TooLong,
+    #[error("{path} is outside the workspace: use a path under {}", .workspace.display())]
+    Outside { path: String, workspace: PathBuf },
+    #[error("{0} is part of Homing's own state, which no tool may use")]
+    Private(String),
+    #[error("{0:?} names a folder: give the path of a file")]
+    Folder(String),
+    #[error("{0} is inside .git, which only git may change")]
+    InsideGit(String),
+    #[error("cannot write {0}: you may not change any file")]
+    ReadOnly(String),
+    #[error("cannot write {path}: you may write only in {}", text::paths(.allowed))]
+    NotAllowed { path: String, allowed: Vec<PathBuf> },
+    #[error("{} now leads through a link", .0.display())]
+    ThroughLink(PathBuf),
+    #[error("{} is not valid UTF-8: rename it", .0.display())]
+    NotUtf8(PathBuf),
+}
 
 /// A file's bytes and permission bits.
 pub(crate) struct Content {
@@ -60,7 +84,7 @@ fn dotted(path: &Path) -> &Path {
 
 impl Root {
     /// `private` holds resolved paths.
-    pub(crate) fn open(path: &Path, private: &[PathBuf]) -> Result<Self, String> {
+    pub(crate) fn open(path: &Path, private: &[PathBuf]) -> Result<Self> {
         let path = path.canonicalize().cannot("open the workspace", path)?;
         let dir = Dir::open_ambient_dir(&path, cap_std::ambient_authority())
             .cannot("open the workspace", &path)?;
@@ -72,24 +96,31 @@ impl Root {
         &self.path
     }
 
+    /// Whether the path has come to name another folder, or none. Files are opened in the folder
+    /// that is held, whereas programs start at the path.
+    pub(crate) fn was_replaced(&self) -> Result<bool> {
+        let held = self.dir.dir_metadata().cannot("open", &self.path)?;
+        let found = state::optional(self.path.metadata()).cannot("open", &self.path)?;
+        Ok(found.is_none_or(|found| found.dev() != held.dev() || found.ino() != held.ino()))
+    }
+
     pub(crate) fn hides(&self, path: &Path) -> bool {
         self.hidden.iter().any(|folder| path.starts_with(folder))
     }
 
     /// The real path, relative to the root, of what a model named.
-    pub(crate) fn locate(&self, given: impl AsRef<Path>) -> Result<PathBuf, String> {
+    pub(crate) fn locate(&self, given: impl AsRef<Path>) -> Result<PathBuf> {
         let given = given.as_ref();
         if given.as_os_str().len() > MAX_PATH {
-            return Err(format!("a path may have at most {MAX_PATH} bytes"));
+            return Err(PathError::TooLong.into());
         }
         let shown = text::lossy(given.as_os_str().as_encoded_bytes());
         let real = resolve(&self.path, given).cannot("open", &shown)?;
         let Ok(path) = real.strip_prefix(&self.path) else {
-            let root = self.path.display();
-            return Err(format!("{shown} is outside the workspace: use a path under {root}"));
+            return Err(PathError::Outside { path: shown, workspace: self.path.clone() }.into());
         };
         if self.hides(path) {
-            return Err(format!("{shown} is part of Homing's own state, which no tool may use"));
+            return Err(PathError::Private(shown).into());
         }
         Ok(path.to_owned())
     }
@@ -99,19 +130,20 @@ impl Root {
         &self,
         given: &str,
         write_paths: Option<&[PathBuf]>,
-    ) -> Result<PathBuf, String> {
+    ) -> Result<PathBuf> {
         let path = self.locate(given)?;
         if given.ends_with('/') || path.as_os_str().is_empty() {
-            return Err(format!("{given:?} names a folder: give the path of a file"));
+            return Err(PathError::Folder(given.to_owned()).into());
         }
         if path.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
-            return Err(format!("{given} is inside .git, which only git may change"));
+            return Err(PathError::InsideGit(given.to_owned()).into());
         }
         let covers = |allowed| self.locate(allowed).is_ok_and(|allowed| path.starts_with(allowed));
         match write_paths {
-            Some([]) => Err(format!("cannot write {given}: you may not change any file")),
+            Some([]) => Err(PathError::ReadOnly(given.to_owned()).into()),
             Some(allowed) if !allowed.iter().any(covers) => {
-                Err(format!("cannot write {given}: you may write only in {}", text::paths(allowed)))
+                Err(PathError::NotAllowed { path: given.to_owned(), allowed: allowed.to_vec() }
+                    .into())
             }
             _ => Ok(path),
         }

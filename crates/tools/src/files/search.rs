@@ -1,55 +1,36 @@
-//! `glob` and `grep`.
+//! What `glob` and `grep` share.
 
-use std::io::{BufRead, BufReader};
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use globset::{GlobBuilder, GlobSet};
-use regex::bytes::{Regex, RegexBuilder};
-use serde::Deserialize;
-use tokio_util::sync::CancellationToken;
 
-use super::read::next_line;
-use super::walk::walk;
-use super::{Root, is_binary};
-use crate::text::{self, MAX_RESULT};
+use super::Root;
+use crate::text::MAX_RESULT;
 
 const MAX_HITS: usize = 1000;
 const MAX_PATTERN: usize = 4096;
-/// How much of one line is searched, and how much is shown.
-const SEARCHED: usize = 4 << 20;
-const SHOWN: usize = 400;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Glob {
-    pattern: String,
-    #[serde(default)]
-    path: String,
-    #[serde(default)]
-    after: PathBuf,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Grep {
-    pattern: String,
-    #[serde(default)]
-    path: String,
-    #[serde(default)]
-    glob: String,
-    #[serde(default)]
-    ignore_case: bool,
+#[derive(Debug, thiserror::Error)]
+pub(super) enum PatternError {
+    #[error("a pattern may have at most {MAX_PATTERN} bytes")]
+    TooLong,
+    #[error("{0} is outside the workspace: use a relative pattern")]
+    Outside(String),
+    #[error("invalid pattern: {0}")]
+    Glob(#[from] globset::Error),
+    #[error("invalid pattern: {0}")]
+    Regex(#[from] regex::Error),
 }
 
 #[derive(Default)]
-struct Hits {
+pub(super) struct Hits {
     text: String,
     count: usize,
 }
 
 impl Hits {
-    fn add(&mut self, hit: &str) -> ControlFlow<()> {
+    pub(super) fn add(&mut self, hit: &str) -> ControlFlow<()> {
         if self.count == MAX_HITS || self.text.len() + hit.len() > MAX_RESULT {
             self.text.push_str("[there are more: narrow the pattern or the path]");
             return ControlFlow::Break(());
@@ -59,24 +40,24 @@ impl Hits {
         ControlFlow::Continue(())
     }
 
-    fn finish(self) -> String {
+    pub(super) fn finish(self) -> String {
         if self.text.is_empty() { "[no matches]".to_owned() } else { self.text }
     }
 }
 
-fn bounded(pattern: &str) -> Result<&str, String> {
+pub(super) fn bounded(pattern: &str) -> Result<&str, PatternError> {
     if pattern.len() > MAX_PATTERN {
-        return Err(format!("a pattern may have at most {MAX_PATTERN} bytes"));
+        return Err(PatternError::TooLong);
     }
     Ok(pattern)
 }
 
 /// Matches paths relative to the workspace or to `start`, since models write both.
-fn matcher<'a>(
+pub(super) fn matcher<'a>(
     root: &Root,
     start: &'a Path,
     pattern: &str,
-) -> Result<impl Fn(&Path) -> bool + use<'a>, String> {
+) -> Result<impl Fn(&Path) -> bool + use<'a>, PatternError> {
     let inside = format!("{}/", root.path().display());
     let pattern = bounded(pattern)?;
     let pattern = match pattern.strip_prefix(&inside).or(pattern.strip_prefix("./")) {
@@ -85,66 +66,11 @@ fn matcher<'a>(
         None => format!("**/{pattern}"),
     };
     if pattern.starts_with('/') || pattern.starts_with("../") {
-        return Err(format!("{pattern} is outside the workspace: use a relative pattern"));
+        return Err(PatternError::Outside(pattern));
     }
-    let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
-    let set = glob.and_then(|glob| GlobSet::builder().add(glob).build());
-    let set = set.map_err(|error| format!("invalid pattern: {error}"))?;
+    let glob = GlobBuilder::new(&pattern).literal_separator(true).build()?;
+    let set = GlobSet::builder().add(glob).build()?;
     Ok(move |path: &Path| {
         set.is_match(path) || path.strip_prefix(start).is_ok_and(|rest| set.is_match(rest))
     })
-}
-
-pub(crate) fn glob(
-    root: &Root,
-    Glob { pattern, path, after }: Glob,
-    abandoned: &CancellationToken,
-) -> Result<String, String> {
-    let start = root.locate(path)?;
-    let matches = matcher(root, &start, &pattern)?;
-    let mut hits = Hits::default();
-    walk(root, &start, &after, abandoned, &mut |file| match matches(file) {
-        true => hits.add(&file.to_string_lossy()),
-        false => ControlFlow::Continue(()),
-    })?;
-    Ok(hits.finish())
-}
-
-pub(crate) fn grep(
-    root: &Root,
-    Grep { pattern, path, glob, ignore_case }: Grep,
-    abandoned: &CancellationToken,
-) -> Result<String, String> {
-    let regex = RegexBuilder::new(bounded(&pattern)?).case_insensitive(ignore_case).build();
-    let regex = regex.map_err(|error| format!("invalid pattern: {error}"))?;
-    let start = root.locate(path)?;
-    let matches = matcher(root, &start, if glob.is_empty() { "*" } else { &glob })?;
-    let mut hits = Hits::default();
-    walk(root, &start, Path::new(""), abandoned, &mut |file| {
-        // A link's target is searched under its own name, if it may be at all.
-        if matches(file) && !root.path().join(file).is_symlink() {
-            grep_file(root, file, &regex, &mut hits)?;
-        }
-        ControlFlow::Continue(())
-    })?;
-    Ok(hits.finish())
-}
-
-fn grep_file(root: &Root, path: &Path, regex: &Regex, hits: &mut Hits) -> ControlFlow<()> {
-    let Ok(mut reader) = root.file(path).map(BufReader::new) else {
-        return ControlFlow::Continue(());
-    };
-    if reader.fill_buf().is_ok_and(is_binary) {
-        return ControlFlow::Continue(());
-    }
-    let (mut line, mut number) = (Vec::new(), 0_u64);
-    while next_line(&mut reader, &mut line, SEARCHED).unwrap_or(false) {
-        number += 1;
-        let Some(found) = regex.find(&line) else { continue };
-        let from = if found.end() > SHOWN { found.start().saturating_sub(SHOWN / 4) } else { 0 };
-        let shown = text::lossy(&line[from..line.len().min(from + SHOWN + 4)]);
-        let lead = if from > 0 { "…" } else { "" };
-        hits.add(&format!("{}:{number}:{lead}{}", path.display(), text::clip(&shown, SHOWN)))?;
-    }
-    ControlFlow::Continue(())
 }

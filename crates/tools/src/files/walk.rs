@@ -2,18 +2,20 @@
 //!
 //! The `ignore` crate's own walker opens whatever is named `.gitignore`, and so hangs on a FIFO.
 
-use std::fs;
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::{fs, io};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use tokio_util::sync::CancellationToken;
 
 use super::Root;
-use crate::error::Context;
+use crate::error::{Context, Result, if_readable, is_shortage};
 
 const MAX_DEPTH: usize = 128;
 const MAX_RULES_FILE: u64 = 1 << 20;
+
+type Visit<'a> = &'a mut dyn FnMut(&Path) -> io::Result<ControlFlow<()>>;
 
 /// Calls `visit` with each file and link at or under `start`, which is searched even if ignored.
 /// Links to folders are not entered, and paths up to `after` are passed over.
@@ -22,32 +24,38 @@ pub(super) fn walk(
     start: &Path,
     after: &Path,
     abandoned: &CancellationToken,
-    visit: &mut dyn FnMut(&Path) -> ControlFlow<()>,
-) -> Result<(), String> {
+    visit: Visit<'_>,
+) -> Result<()> {
     if !root.is_folder(start) {
         root.file(start).cannot("search", start)?;
-        let _ = visit(start);
-        return Ok(());
+        return visit(start).map(drop).cannot("search", start);
     }
     let top = root.path().ancestors().find(|folder| folder.join(".git").exists());
     let top = top.unwrap_or(root.path());
     let absolute = root.path().join(start);
     let above = absolute.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
-    let mut rules: Vec<_> = above.map(rules_of).collect();
+    let mut rules =
+        above.map(rules_of).collect::<io::Result<Vec<_>>>().cannot("search", &absolute)?;
     rules.reverse();
-    let _ = Walk { root, rules, after, abandoned, visit }.folder(start);
-    Ok(())
+    Walk { root, rules, after, abandoned, visit }
+        .folder(start)
+        .map(drop)
+        .cannot("search", &absolute)
 }
 
-fn rules_of(folder: &Path) -> Gitignore {
+fn rules_of(folder: &Path) -> io::Result<Gitignore> {
     let mut builder = GitignoreBuilder::new(folder);
     for file in [".git/info/exclude", ".gitignore"].map(|name| folder.join(name)) {
         if fs::symlink_metadata(&file).is_ok_and(|it| it.is_file() && it.len() <= MAX_RULES_FILE) {
             // As in git, a bad line does not spoil the others.
-            builder.add(file);
+            if let Some(error) =
+                builder.add(file).and_then(ignore::Error::into_io_error).filter(is_shortage)
+            {
+                return Err(error);
+            }
         }
     }
-    builder.build().unwrap_or_else(|_| Gitignore::empty())
+    Ok(builder.build().unwrap_or_else(|_| Gitignore::empty()))
 }
 
 struct Walk<'a> {
@@ -56,36 +64,42 @@ struct Walk<'a> {
     rules: Vec<Gitignore>,
     after: &'a Path,
     abandoned: &'a CancellationToken,
-    visit: &'a mut dyn FnMut(&Path) -> ControlFlow<()>,
+    visit: Visit<'a>,
 }
 
 impl Walk<'_> {
-    fn folder(&mut self, folder: &Path) -> ControlFlow<()> {
-        let Ok(entries) = self.root.folder(folder).and_then(|dir| dir.entries()) else {
-            return ControlFlow::Continue(());
+    fn folder(&mut self, folder: &Path) -> io::Result<ControlFlow<()>> {
+        let Some(entries) = if_readable(self.root.folder(folder).and_then(|dir| dir.entries()))?
+        else {
+            return Ok(ControlFlow::Continue(()));
         };
         let mut entries: Vec<_> = entries
             .flatten()
             .filter_map(|entry| Some((folder.join(entry.file_name()), entry.file_type().ok()?)))
             .collect();
         entries.sort_by(|a, b| a.0.cmp(&b.0));
-        self.rules.push(rules_of(&self.root.path().join(folder)));
+        self.rules.push(rules_of(&self.root.path().join(folder))?);
         for (path, kind) in entries {
             if self.abandoned.is_cancelled() {
-                return ControlFlow::Break(());
+                return Ok(ControlFlow::Break(()));
             }
             let is_behind = path <= self.after && !(kind.is_dir() && self.after.starts_with(&path));
             if is_behind || self.skips(&path, kind.is_dir()) {
                 continue;
             }
-            if kind.is_dir() && self.rules.len() < MAX_DEPTH {
-                self.folder(&path)?;
+            let flow = if kind.is_dir() && self.rules.len() < MAX_DEPTH {
+                self.folder(&path)?
             } else if kind.is_file() || kind.is_symlink() {
-                (self.visit)(&path)?;
+                (self.visit)(&path)?
+            } else {
+                continue;
+            };
+            if flow.is_break() {
+                return Ok(flow);
             }
         }
         self.rules.pop();
-        ControlFlow::Continue(())
+        Ok(ControlFlow::Continue(()))
     }
 
     fn skips(&self, path: &Path, is_folder: bool) -> bool {

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use homing_agent::text;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Error;
+use super::McpError;
+use crate::error::Result;
 
 /// The servers that a `.mcp.json` names. A mistake in one entry affects only that server.
 #[derive(Clone, Default, Deserialize)]
@@ -18,7 +20,7 @@ pub struct McpConfig {
 /// Other programs read the same file, so their keys are ignored.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Entry {
+pub(super) struct ServerConfig {
     #[serde(rename = "type")]
     pub(super) kind: Option<String>,
     pub(super) command: Option<String>,
@@ -32,10 +34,10 @@ pub(super) struct Entry {
 }
 
 impl McpConfig {
-    /// Reads the file's text. Variables are expanded later, when a server starts.
-    pub fn parse(text: &str) -> Result<Self, Error> {
-        serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| format!("invalid MCP config: {error}").into())
+    /// Reads the file. Variables are expanded later, when a server starts.
+    pub fn parse(bytes: impl AsRef<[u8]>) -> Result<Self> {
+        let text = text::decode(bytes.as_ref()).map_err(McpError::Encoding)?;
+        serde_json::from_str(&text).map_err(|error| McpError::Config(error).into())
     }
 
     /// The names of the servers that are not disabled.
@@ -47,9 +49,9 @@ impl McpConfig {
         self.servers.iter().filter(|(_, entry)| entry["disabled"] != true)
     }
 
-    pub(super) fn entries(&self) -> impl Iterator<Item = (String, Result<Entry, String>)> {
+    pub(super) fn entries(&self) -> impl Iterator<Item = (String, Result<ServerConfig>)> {
         let read =
-            |entry| Entry::deserialize(entry).map_err(|it| format!("its entry is invalid: {it}"));
+            |entry| ServerConfig::deserialize(entry).map_err(|it| McpError::Entry(it).into());
         self.enabled().map(move |(name, entry)| (name.clone(), read(entry)))
     }
 }

@@ -22,10 +22,11 @@ use rmcp::{Peer, RoleClient, ServiceError, ServiceExt};
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::config::Entry;
+use super::config::ServerConfig;
+use super::error::{CallError, McpError};
 use crate::Tools;
 use crate::env::{expand_all, expand_env};
-use crate::error::lock;
+use crate::error::{Result, lock};
 use crate::process::{Capture, Handle, Holder, Launch, Process, drain};
 use crate::text::{self, MAX_RESULT};
 
@@ -45,11 +46,11 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) async fn open(tools: &Tools, entry: &Entry) -> Result<Self, String> {
+    pub(super) async fn open(tools: &Tools, entry: &ServerConfig) -> Result<Self> {
         let ((client, listed), process) = match (entry.kind.as_deref(), &entry.command, &entry.url)
         {
             (Some("sse"), ..) => {
-                return Err("the old SSE transport is not supported: use its `http` address".into());
+                return Err(McpError::OldTransport.into());
             }
             (None | Some("stdio"), Some(command), _) => {
                 let (connected, process) = over_stdio(tools, entry, command).await?;
@@ -58,7 +59,7 @@ impl Connection {
             (None | Some("http" | "streamable-http"), _, Some(url)) => {
                 (over_http(entry, url).await?, None)
             }
-            _ => return Err("give it a `command` (type `stdio`) or a `url` (type `http`)".into()),
+            _ => return Err(McpError::NoTransport.into()),
         };
         let timeout = entry.timeout.map_or(CALL_TIMEOUT, Duration::from_millis);
         Ok(Self { client, process, timeout, tools: listed })
@@ -69,9 +70,9 @@ impl Connection {
             && self.process.as_ref().is_none_or(|it| it.exit().is_none())
     }
 
-    pub(super) async fn call(&self, tool: &str, arguments: Value) -> Result<String, String> {
+    pub(super) async fn call(&self, tool: &str, arguments: Value) -> Result<String, CallError> {
         let Value::Object(arguments) = arguments else {
-            return Err("invalid arguments: give an object".to_owned());
+            return Err(CallError::NotAnObject);
         };
         let params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
@@ -85,16 +86,14 @@ impl Connection {
             pending.1 = None;
             response
         };
-        let unknown = "so the call may or may not have taken effect";
         match timeout(self.timeout, call).await {
             Ok(Ok(ServerResult::CallToolResult(result))) => render(result),
-            Ok(Ok(_)) => Err("the server's answer was not a tool result".to_owned()),
-            Ok(Err(ServiceError::McpError(error))) => Err(text::clip(&error.message, 4096)),
-            Ok(Err(error)) => Err(format!("the server was lost ({}), {unknown}", cause(&error))),
-            Err(_) => Err(format!(
-                "the server gave no answer within {}, {unknown}",
-                humantime::format_duration(self.timeout)
-            )),
+            Ok(Ok(_)) => Err(CallError::WrongAnswer),
+            Ok(Err(ServiceError::McpError(error))) => {
+                Err(CallError::Reported(text::clip(&error.message, 4096)))
+            }
+            Ok(Err(error)) => Err(CallError::Lost(cause(&error))),
+            Err(_) => Err(CallError::TimedOut(self.timeout)),
         }
     }
 
@@ -125,7 +124,8 @@ struct Pending(Peer<RoleClient>, Option<RequestId>);
 impl Drop for Pending {
     fn drop(&mut self) {
         if let (Some(id), Ok(runtime)) = (self.1.take(), tokio::runtime::Handle::try_current()) {
-            let (peer, notice) = (self.0.clone(), CancelledNotificationParam::new(Some(id), None));
+            let peer = self.0.clone();
+            let notice = CancelledNotificationParam::new(Some(id), None);
             runtime
                 .spawn(async move { timeout(START_TIMEOUT, peer.notify_cancelled(notice)).await });
         }
@@ -148,7 +148,7 @@ fn cause(error: &(dyn Error + 'static)) -> String {
     text::clip(text.split(" for url (").next().unwrap_or_default(), 2000)
 }
 
-async fn greet<T, E, A>(transport: T) -> Result<(Client, Vec<Tool>), String>
+async fn greet<T, E, A>(transport: T) -> Result<(Client, Vec<Tool>), McpError>
 where
     T: IntoTransport<RoleClient, E, A>,
     E: Error + Send + Sync + 'static,
@@ -156,23 +156,24 @@ where
     let me = Implementation::new("homing", env!("CARGO_PKG_VERSION"));
     let greet = async {
         let client = ClientConfig::new(ClientCapabilities::default(), me).serve(transport).await;
-        let client = client.map_err(|error| cause(&error))?;
+        let client = client.map_err(|error| McpError::Connection(cause(&error)))?;
         if client.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) {
             return Ok((client, Vec::new()));
         }
-        let tools =
-            client.list_all_tools_with_max_pages(MAX_PAGES).await.map_err(|it| cause(&it))?;
+        let tools = client
+            .list_all_tools_with_max_pages(MAX_PAGES)
+            .await
+            .map_err(|it| McpError::Connection(cause(&it)))?;
         Ok((client, tools.items))
     };
-    let late = format!("it did not answer within {} seconds", START_TIMEOUT.as_secs());
-    timeout(START_TIMEOUT, greet).await.unwrap_or(Err(late))
+    timeout(START_TIMEOUT, greet).await.unwrap_or(Err(McpError::Silent(START_TIMEOUT)))
 }
 
 async fn over_stdio(
     tools: &Tools,
-    entry: &Entry,
+    entry: &ServerConfig,
     command: &str,
-) -> Result<((Client, Vec<Tool>), Handle), String> {
+) -> Result<((Client, Vec<Tool>), Handle)> {
     let words = [command].into_iter().chain(entry.args.iter().map(String::as_str));
     let folder = tools.0.root.path().join(expand_env(entry.cwd.as_deref().unwrap_or_default())?);
     let mut launch =
@@ -189,16 +190,17 @@ async fn over_stdio(
         Err(cause) => {
             handle.stop().await;
             let _ = timeout(Duration::from_secs(2), drained).await;
-            Err(format!("{cause}\n{}", lock(&errors).text()).trim_end().to_owned())
+            let stderr = lock(&errors).text();
+            Err(McpError::Program { cause: Box::new(cause), stderr }.into())
         }
     }
 }
 
-async fn over_http(entry: &Entry, url: &str) -> Result<(Client, Vec<Tool>), String> {
+async fn over_http(entry: &ServerConfig, url: &str) -> Result<(Client, Vec<Tool>)> {
     let mut headers = HashMap::new();
     for (name, value) in expand_all(&entry.headers)? {
         let header = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value).ok());
-        let (name, mut value) = header.ok_or_else(|| format!("the header {name} is invalid"))?;
+        let (name, mut value) = header.ok_or_else(|| McpError::Header(name.clone()))?;
         value.set_sensitive(true);
         headers.insert(name, value);
     }
@@ -207,19 +209,17 @@ async fn over_http(entry: &Entry, url: &str) -> Result<(Client, Vec<Tool>), Stri
     let _ = rustls::crypto::ring::default_provider().install_default();
     // A redirect would take the headers, and any key in them, to another host.
     let mut client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-    let url =
-        Url::parse(&expand_env(url)?).map_err(|error| format!("its `url` is invalid: {error}"))?;
+    let url = Url::parse(&expand_env(url)?).map_err(McpError::Url)?;
     if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
         client = client.no_proxy();
     }
-    let client = client.build();
+    let client = client.build().map_err(|it| McpError::Connection(cause(&it)))?;
     let config =
         StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
-    greet(StreamableHttpClientTransport::with_client(client.map_err(|it| cause(&it))?, config))
-        .await
+    Ok(greet(StreamableHttpClientTransport::with_client(client, config)).await?)
 }
 
-fn render(result: CallToolResult) -> Result<String, String> {
+fn render(result: CallToolResult) -> Result<String, CallError> {
     let block = |block: &ContentBlock| match block {
         ContentBlock::Text(it) => it.text.clone(),
         ContentBlock::Image(it) => format!("[an image ({}), not shown]", it.mime_type),
@@ -236,5 +236,5 @@ fn render(result: CallToolResult) -> Result<String, String> {
         text = result.structured_content.map_or("[no output]".to_owned(), |it| it.to_string());
     }
     let text = text::clip(&text::lossy(text.as_bytes()), MAX_RESULT);
-    if result.is_error == Some(true) { Err(text) } else { Ok(text) }
+    if result.is_error == Some(true) { Err(CallError::Reported(text)) } else { Ok(text) }
 }

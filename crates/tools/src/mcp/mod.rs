@@ -2,23 +2,28 @@
 
 mod config;
 mod connection;
+mod error;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use homing_agent::tool::{Access, Tool};
+use homing_agent::tool::{Access, CallResult, Tool};
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use self::config::Entry;
 pub use self::config::McpConfig;
+use self::config::ServerConfig;
 use self::connection::Connection;
+pub use self::error::McpError;
+use crate::error::{Error, FixedBy, Result, for_model};
 use crate::{Tools, state, text};
 
 /// How long a failure to start is remembered, so that a broken server does not slow every run.
 const RETRY_AFTER: Duration = Duration::from_secs(300);
+const SHORTAGE_TRIES: u32 = 30;
+const SHORTAGE_PAUSE: Duration = Duration::from_secs(2);
 const MAX_NAME: usize = 64;
 const MAX_DESCRIPTION: usize = 4096;
 
@@ -26,7 +31,7 @@ pub(crate) struct Servers(Vec<Server>);
 
 struct Server {
     name: String,
-    entry: Result<Entry, String>,
+    entry: Result<ServerConfig, Arc<Error>>,
     status: Mutex<Status>,
     shut_down: CancellationToken,
 }
@@ -36,15 +41,15 @@ enum Status {
     #[default]
     Idle,
     Connected(Arc<Connection>),
-    Failed(Instant, String),
+    Failed(Instant, Arc<Error>),
 }
 
 /// A tool that was found, and not yet called.
 pub(crate) struct Call(Arc<Connection>, String);
 
 impl Call {
-    pub(crate) async fn run(self, arguments: Value) -> Result<String, String> {
-        self.0.call(&self.1, arguments).await
+    pub(crate) async fn run(self, arguments: Value) -> CallResult {
+        self.0.call(&self.1, arguments).await.map_err(for_model)
     }
 }
 
@@ -68,30 +73,53 @@ impl Server {
     }
 
     /// The connection, made anew if the server has gone.
-    async fn connect(&self, tools: &Tools) -> Result<Arc<Connection>, String> {
+    async fn connect(&self, tools: &Tools) -> Result<Arc<Connection>> {
         let mut status = self.status.lock().await;
         match &*status {
             Status::Connected(connection) if connection.is_alive() => return Ok(connection.clone()),
-            Status::Failed(at, fault) if at.elapsed() < RETRY_AFTER => return Err(fault.clone()),
+            Status::Failed(at, fault) if at.elapsed() < RETRY_AFTER => {
+                return Err(Error::Remembered(fault.clone()));
+            }
             _ => {}
         }
-        let open = async { Connection::open(tools, self.entry.as_ref()?).await };
-        let opened = self.shut_down.run_until_cancelled(open).await;
-        let opened = opened.unwrap_or_else(|| Err("it was shut down".to_owned())).map(Arc::new);
-        let opened =
-            opened.map_err(|it| format!("the MCP server {} is unavailable: {it}", self.name));
-        *status = match &opened {
-            Ok(connection) => Status::Connected(connection.clone()),
-            Err(fault) => {
-                tracing::warn!("{fault}");
-                Status::Failed(Instant::now(), fault.clone())
+        match self.open(tools).await {
+            Ok(connection) => {
+                let connection = Arc::new(connection);
+                *status = Status::Connected(connection.clone());
+                Ok(connection)
             }
-        };
-        opened
+            Err(cause) => {
+                let fault =
+                    McpError::Unavailable { server: self.name.clone(), cause: cause.into() };
+                tracing::warn!("{fault}");
+                let fault = Arc::new(Error::from(fault));
+                // Trouble with this machine says nothing about the server.
+                *status = match fault.fixed_by() {
+                    FixedBy::Model => Status::Failed(Instant::now(), fault.clone()),
+                    FixedBy::Operator | FixedBy::Waiting => Status::Idle,
+                };
+                Err(Error::Remembered(fault))
+            }
+        }
+    }
+
+    async fn open(&self, tools: &Tools) -> Result<Connection> {
+        let entry = self.entry.as_ref().map_err(|fault| Error::Remembered(fault.clone()))?;
+        let opened = self.shut_down.run_until_cancelled(Connection::open(tools, entry)).await;
+        opened.ok_or(McpError::ShutDown)?
     }
 
     async fn tools(&self, tools: &Tools) -> Vec<Tool> {
-        let Ok(connection) = self.connect(tools).await else { return Vec::new() };
+        let mut connected = self.connect(tools).await;
+        // A run is offered its tools only once, so a shortage is waited out here.
+        for _ in 0..SHORTAGE_TRIES {
+            if !connected.as_ref().is_err_and(Error::is_transient) {
+                break;
+            }
+            tokio::time::sleep(SHORTAGE_PAUSE).await;
+            connected = self.connect(tools).await;
+        }
+        let Ok(connection) = connected else { return Vec::new() };
         let offer = |tool: &rmcp::model::Tool| {
             let description =
                 text::clip(tool.description.as_deref().unwrap_or_default(), MAX_DESCRIPTION);
@@ -116,9 +144,9 @@ impl Server {
 
 impl Servers {
     pub(crate) fn new(config: McpConfig) -> Self {
-        let server = |(name, entry)| Server {
+        let server = |(name, entry): (String, Result<ServerConfig>)| Server {
             name,
-            entry,
+            entry: entry.map_err(Arc::new),
             status: Mutex::default(),
             shut_down: CancellationToken::new(),
         };
@@ -132,21 +160,21 @@ impl Servers {
         all
     }
 
-    pub(crate) async fn find(&self, tools: &Tools, name: &str) -> Result<Call, String> {
-        let mut fault = format!("there is no tool named {name}");
+    pub(crate) async fn find(&self, tools: &Tools, name: &str) -> Result<Option<Call>> {
+        let mut fault = None;
         for server in self.0.iter().filter(|server| name.starts_with(&server.prefix())) {
             match server.connect(tools).await {
                 Ok(connection) => {
                     let tool =
                         connection.tools.iter().find(|it| server.tool_name(&it.name) == name);
                     if let Some(tool) = tool.map(|tool| tool.name.to_string()) {
-                        return Ok(Call(connection, tool));
+                        return Ok(Some(Call(connection, tool)));
                     }
                 }
-                Err(unavailable) => fault = unavailable,
+                Err(unavailable) => fault = Some(unavailable),
             }
         }
-        Err(fault)
+        fault.map_or(Ok(None), Err)
     }
 
     pub(crate) async fn shutdown(&self) {
@@ -158,6 +186,6 @@ impl Tools {
     /// Starts every MCP server that is not running, and says which are unavailable and why.
     pub async fn check_mcp(&self) -> Vec<String> {
         let connected = join_all(self.0.mcp.0.iter().map(|server| server.connect(self))).await;
-        connected.into_iter().filter_map(Result::err).collect()
+        connected.into_iter().filter_map(Result::err).map(|error| error.to_string()).collect()
     }
 }

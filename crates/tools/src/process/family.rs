@@ -1,13 +1,15 @@
 //! Finds and ends a process with everything that it started.
 
 use std::collections::HashSet;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde::{Deserialize, Serialize};
 
-use super::os::{self, Entry};
+use super::ProgramError;
+use super::os::{self, ProcessInfo};
+use crate::error::is_shortage;
 
 /// How long a process may take to die of SIGKILL before it is reported.
 const KILL_PATIENCE: Duration = Duration::from_secs(10);
@@ -21,15 +23,17 @@ pub(super) struct Identity {
 }
 
 impl Identity {
-    pub(super) fn of(pid: u32) -> Result<Self, String> {
-        let entry = i32::try_from(pid).ok().and_then(os::entry);
-        let entry = entry.ok_or_else(|| format!("cannot read the start time of process {pid}"))?;
-        Ok(Self { pid: entry.pid, start: entry.start, boot: os::boot_id().to_owned() })
+    pub(super) fn of(pid: u32) -> Result<Self, ProgramError> {
+        let process = os::process(pid.cast_signed()).map_err(ProgramError::Listing)?;
+        let process = process.ok_or(ProgramError::Unlisted(pid))?;
+        let boot = os::boot_id().map_err(ProgramError::Listing)?.to_owned();
+        Ok(Self { pid: process.pid, start: process.start, boot })
     }
 
-    pub(super) fn is_alive(&self) -> bool {
-        self.boot == os::boot_id()
-            && os::entry(self.pid).is_some_and(|it| it.start == self.start && !it.zombie)
+    /// One that cannot be looked up just now counts as alive, so that what it owns is left alone.
+    pub(super) fn may_be_alive(&self) -> bool {
+        let (Ok(boot), Ok(process)) = (os::boot_id(), os::process(self.pid)) else { return true };
+        self.boot == boot && process.is_some_and(|it| it.start == self.start && !it.zombie)
     }
 
     /// For a child of this process, whose pid cannot have been reused yet.
@@ -61,9 +65,9 @@ impl Family {
         Self { leader, mark, owns_session: false, known }
     }
 
-    fn members(&mut self, table: &[Entry]) -> Vec<Entry> {
+    fn members(&mut self, table: &[ProcessInfo], this_boot: &str) -> Vec<ProcessInfo> {
         let Identity { pid, start, ref boot } = self.leader;
-        if boot != os::boot_id() {
+        if boot != this_boot {
             return Vec::new();
         }
         let reused = table.iter().any(|it| it.pid == pid && it.start != start);
@@ -72,10 +76,11 @@ impl Family {
                 && !(reused && it.leader == pid)
                 && it.pid.cast_unsigned() != std::process::id()
         });
-        let (mut members, mut others): (Vec<Entry>, Vec<Entry>) = candidates.partition(|it| {
-            self.known.contains(&(it.pid, it.start))
-                || (!it.zombie && os::has_variable(it, &self.mark))
-        });
+        let (mut members, mut others): (Vec<ProcessInfo>, Vec<ProcessInfo>) =
+            candidates.partition(|it| {
+                self.known.contains(&(it.pid, it.start))
+                    || (!it.zombie && os::has_variable(it, &self.mark))
+            });
         self.owns_session |= members.iter().any(|it| it.leader == pid);
         loop {
             let related = others.extract_if(.., |it| {
@@ -94,18 +99,32 @@ impl Family {
     }
 }
 
+fn all_members(families: &mut [Family]) -> io::Result<Vec<ProcessInfo>> {
+    let table = os::table()?;
+    let boot = os::boot_id()?;
+    Ok(families.iter_mut().flat_map(|family| family.members(&table, boot)).collect())
+}
+
 /// Sends SIGTERM, and SIGKILL after `grace`. Blocks until all are dead.
-pub(super) fn end(families: &mut [Family], grace: Duration) -> Result<(), String> {
-    let (began, mut asked, mut pause) = (Instant::now(), HashSet::new(), Duration::from_millis(2));
+pub(super) fn end(families: &mut [Family], grace: Duration) -> Result<(), ProgramError> {
+    let began = Instant::now();
+    let mut asked = HashSet::new();
+    let mut pause = Duration::from_millis(2);
     while !families.is_empty() {
-        let table = os::table().map_err(|error| format!("cannot list processes: {error}"))?;
-        let members: Vec<_> = families.iter_mut().flat_map(|it| it.members(&table)).collect();
+        let members = match all_members(families) {
+            Ok(members) => members,
+            Err(error) if is_shortage(&error) && began.elapsed() < grace => {
+                thread::sleep(pause);
+                continue;
+            }
+            Err(error) => return Err(ProgramError::Listing(error)),
+        };
         let alive: Vec<_> = members.iter().map(|it| it.pid).collect();
         if alive.is_empty() {
             break;
         }
         if began.elapsed() > grace + KILL_PATIENCE {
-            return Err(format!("processes {alive:?} outlived SIGKILL"));
+            return Err(ProgramError::OutlivedKill(alive));
         }
         let is_first_round = asked.is_empty();
         for member in members {

@@ -11,7 +11,7 @@ use std::process::Stdio;
 use rustix::fs::Access;
 use tokio::process::Command;
 
-use super::Launch;
+use super::{Launch, ProgramError};
 use crate::sandbox;
 
 /// Finds a program as a shell would, with a relative path taken from `folder`.
@@ -19,13 +19,13 @@ pub(crate) fn find_program(
     name: &str,
     folder: &Path,
     env: &[(String, String)],
-) -> Result<PathBuf, String> {
+) -> Result<PathBuf, ProgramError> {
     let runs = |path: &Path| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok();
     if name.contains('/') {
         return match folder.join(name) {
             path if runs(&path) => Ok(path),
-            path if path.is_file() => Err(format!("{name} is not executable: run chmod +x on it")),
-            path => Err(format!("the program {name} is missing: there is no {}", path.display())),
+            path if path.is_file() => Err(ProgramError::NotExecutable(name.to_owned())),
+            path => Err(ProgramError::Missing { name: name.to_owned(), path }),
         };
     }
     let given = env.iter().rfind(|(name, _)| name == "PATH").map(|(_, it)| OsString::from(it));
@@ -33,11 +33,15 @@ pub(crate) fn find_program(
         given.or_else(|| std::env::var_os("PATH")).unwrap_or_else(|| "/usr/bin:/bin".into());
     let found =
         std::env::split_paths(&search).map(|it| folder.join(it).join(name)).find(|it| runs(it));
-    found.ok_or_else(|| format!("the program {name} is not on PATH: install it, or give its path"))
+    found.ok_or_else(|| ProgramError::NotOnPath(name.to_owned()))
 }
 
-pub(super) fn command(launch: &Launch, secrets: &[String], mark: &str) -> Result<Command, String> {
-    let (name, arguments) = launch.argv.split_first().ok_or("the command is empty")?;
+pub(super) fn command(
+    launch: &Launch,
+    secrets: &[String],
+    mark: &str,
+) -> Result<Command, ProgramError> {
+    let (name, arguments) = launch.argv.split_first().ok_or(ProgramError::Empty)?;
     let program = find_program(name, &launch.folder, &launch.env)?;
     // An empty pipe is not the same as no input: ripgrep, for one, would search it.
     let input = if launch.has_input { "" } else { " </dev/null" };
@@ -53,7 +57,7 @@ pub(super) fn command(launch: &Launch, secrets: &[String], mark: &str) -> Result
     }
     command.envs(launch.env.iter().map(|(name, value)| (OsStr::new(name), value))).env(mark, "1");
     let rules = launch.sandbox.as_ref().map(sandbox::os::rules).transpose();
-    isolate(&mut command, rules.map_err(|error| format!("cannot set up the sandbox: {error}"))?);
+    isolate(&mut command, rules.map_err(ProgramError::Sandbox)?);
     Ok(command)
 }
 

@@ -1,5 +1,6 @@
 //! Every process that Homing starts, from its record to its end.
 
+mod error;
 mod family;
 mod gate;
 mod os;
@@ -8,20 +9,22 @@ mod record;
 
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use homing_agent::tool::Caller;
+use rustix::process::{Resource as Limit, getrlimit};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
-use tokio::sync::watch;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
+pub use self::error::ProgramError;
 use self::family::{Family, Identity};
 pub(crate) use self::gate::find_program;
 pub(crate) use self::output::{Capture, drain};
 pub use self::output::{Exit, Output};
-use self::record::{Select, Thing};
-use crate::error::{Context, blocking, lock};
+use self::record::{Resource, Select};
+use crate::error::{Context, Error, Result, blocking, lock};
 use crate::sandbox::Policy;
 use crate::state::{self, State};
 
@@ -29,6 +32,9 @@ use crate::state::{self, State};
 const GRACE: Duration = Duration::from_secs(2);
 /// The same for what a process leaves running when it exits.
 const LEFTOVER_GRACE: Duration = Duration::from_millis(100);
+
+/// What a process holds of ours: three pipes, and the means to wait for it.
+const DESCRIPTORS_EACH: u64 = 4;
 
 /// Whose a process or folder is: as a rule, one assignment's.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -144,31 +150,45 @@ pub(crate) struct Processes {
     state: State,
     secrets: Vec<String>,
     live: Mutex<Vec<Live>>,
+    /// Sized at first use, by when the process has raised its limit.
+    room: OnceLock<Arc<Semaphore>>,
 }
 
 impl Processes {
     pub(crate) fn new(state: State, secrets: Vec<String>) -> Self {
-        Self { state, secrets, live: Mutex::default() }
+        Self { state, secrets, live: Mutex::default(), room: OnceLock::new() }
     }
 
-    pub(crate) fn spawn(&self, launch: &Launch) -> Result<Process, String> {
+    /// Waits until one more program fits in the limit on open files. A quarter of that limit is
+    /// left to the rest of Homing: a store that ran short would cut off every program that runs.
+    pub(crate) async fn wait_for_room(&self) -> Option<OwnedSemaphorePermit> {
+        let room = self.room.get_or_init(|| {
+            let limit = getrlimit(Limit::Nofile).current.unwrap_or(u64::MAX);
+            let programs = (limit / 4 * 3 / DESCRIPTORS_EACH).clamp(1, 1 << 20);
+            Arc::new(Semaphore::new(programs as usize))
+        });
+        room.clone().acquire_owned().await.ok()
+    }
+
+    pub(crate) fn spawn(&self, launch: &Launch) -> Result<Process> {
         Ok(self.prepare(launch)?.open_gate())
     }
 
     /// Makes and records a process. Nothing here awaits, so no cancellation can come between.
-    pub(crate) fn prepare(&self, launch: &Launch) -> Result<Gated, String> {
+    pub(crate) fn prepare(&self, launch: &Launch) -> Result<Gated> {
         let mark = format!("HOMING_MARK_{}", state::unique());
         let name = launch.argv.first().map_or("", String::as_str);
+        let not_started = |cause| ProgramError::Start { name: name.to_owned(), cause };
         let mut child =
-            gate::command(launch, &self.secrets, &mark)?.spawn().cannot("start", name)?;
+            gate::command(launch, &self.secrets, &mark)?.spawn().map_err(not_started)?;
         let (Some(pid), Some(stdin), Some(stdout), Some(stderr)) =
             (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
-            return Err(format!("cannot start {name}: it has no pipes"));
+            return Err(not_started(std::io::Error::other("it has no pipes")).into());
         };
         let leader = Identity::of(pid)?;
-        let thing = Thing::Process { leader: leader.clone(), mark: mark.clone() };
-        let record = self.record(&launch.holder, thing)?;
+        let resource = Resource::Process { leader: leader.clone(), mark: mark.clone() };
+        let record = self.record(&launch.holder, resource)?;
 
         let (sender, exit) = watch::channel(None);
         let remote = Remote { stop: CancellationToken::new(), exit };
@@ -181,20 +201,20 @@ impl Processes {
         Ok(Gated(Process { stdin, stdout, stderr, handle }))
     }
 
-    fn record(&self, holder: &Holder, thing: Thing) -> Result<PathBuf, String> {
-        record::write(&self.state, holder, Identity::of(std::process::id())?, thing)
+    fn record(&self, holder: &Holder, resource: Resource) -> Result<PathBuf> {
+        record::write(&self.state, holder, Identity::of(std::process::id())?, resource)
     }
 
     /// The holder's temporary folder for this purpose, which is on record before it is made.
-    pub(crate) fn folder(&self, holder: &Holder, purpose: &str) -> Result<PathBuf, String> {
+    pub(crate) fn folder(&self, holder: &Holder, purpose: &str) -> Result<PathBuf> {
         // With the owner in the name, sweeping up after a dead one never takes its successor's.
         let Identity { pid, start, .. } = Identity::of(std::process::id())?;
         let name =
             state::key(&[&holder.incarnation, &holder.key, purpose, &format!("{pid} {start}")]);
         let path = self.state.temp().join(&name);
         if !path.is_dir() {
-            self.record(holder, Thing::Folder(name))?;
-            state::make_folder(&path).cannot("make", &path)?;
+            self.record(holder, Resource::Folder(name))?;
+            state::make_folder(&path).state_cannot("make", &path)?;
         }
         Ok(path)
     }
@@ -202,7 +222,9 @@ impl Processes {
     async fn stop(&self, select: impl Fn(&Live) -> bool) {
         let chosen: Vec<_> =
             lock(&self.live).iter().filter(|it| select(it)).map(|it| it.remote.clone()).collect();
-        chosen.iter().for_each(|remote| remote.stop.cancel());
+        for remote in &chosen {
+            remote.stop.cancel();
+        }
         for remote in chosen {
             remote.ended().await;
         }
@@ -214,13 +236,13 @@ impl Processes {
     }
 
     /// Ends all of a holder's processes and removes its folders, whoever made them. Gives the faults.
-    pub(crate) async fn release(&self, holder: &Holder) -> Vec<String> {
+    pub(crate) async fn release(&self, holder: &Holder) -> Vec<Error> {
         self.stop(|it| it.holder == *holder).await;
         self.sweep(self.state.records(&holder.incarnation), Select::Held(holder.key.clone())).await
     }
 
     /// The same for a whole tree, or for `only_own`: what this process made for it.
-    pub(crate) async fn release_tree(&self, incarnation: &str, only_own: bool) -> Vec<String> {
+    pub(crate) async fn release_tree(&self, incarnation: &str, only_own: bool) -> Vec<Error> {
         self.stop(|it| it.holder.incarnation == incarnation).await;
         let records = self.state.records(incarnation);
         if !records.exists() {
@@ -234,29 +256,37 @@ impl Processes {
         faults
     }
 
-    /// The same for what dead owners left of a tree. Also says whether a live one holds anything.
-    pub(crate) async fn release_dead(&self, incarnation: &str) -> (Vec<String>, bool) {
+    /// The same for what dead owners left of a tree.
+    pub(crate) async fn release_dead(&self, incarnation: &str) -> Vec<Error> {
         let records = self.state.records(incarnation);
         let faults = self.sweep(records.clone(), Select::Orphans).await;
-        let in_use = record::has_live_owner(&records);
         let _ = std::fs::remove_dir(records);
-        (faults, in_use)
+        faults
+    }
+
+    /// Whether a live owner has a process or a folder for the tree.
+    pub(crate) fn is_in_use(&self, incarnation: &str) -> Result<bool> {
+        record::has_live_owner(&self.state.records(incarnation))
     }
 
     /// The same for everything whose owner is dead.
-    pub(crate) async fn release_orphans(&self) -> Vec<String> {
+    pub(crate) async fn release_orphans(&self) -> Vec<Error> {
         let state = self.state.clone();
         let swept = blocking(move || {
             let all = state.all_records();
-            Ok(record::sweep(&state, &state::list(&all).cannot("list", &all)?, &Select::Orphans))
+            Ok(record::sweep(
+                &state,
+                &state::list(&all).state_cannot("list", &all)?,
+                &Select::Orphans,
+            ))
         });
-        swept.await.unwrap_or_else(|fault: String| vec![fault])
+        swept.await.unwrap_or_else(|fault: Error| vec![fault])
     }
 
-    async fn sweep(&self, records: PathBuf, select: Select) -> Vec<String> {
+    async fn sweep(&self, records: PathBuf, select: Select) -> Vec<Error> {
         let state = self.state.clone();
         let swept = blocking(move || Ok(record::sweep(&state, &[records], &select)));
-        swept.await.unwrap_or_else(|fault: String| vec![fault])
+        swept.await.unwrap_or_else(|fault: Error| vec![fault])
     }
 }
 
@@ -277,7 +307,7 @@ impl Watched {
         let record = self.record.clone();
         let ended = blocking(move || {
             family::end(&mut [family], grace)?;
-            record::strike(&record)
+            record::delete(&record)
         });
         // The record stays, so that closing the assignment tries again and reports it.
         if let Err(fault) = ended.await {

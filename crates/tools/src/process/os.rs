@@ -1,15 +1,17 @@
 //! What the system says about its processes: through `/proc` on Linux, and `ps` elsewhere.
 
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 use std::time::Duration;
 use std::{fs, io, thread};
+
+use crate::error::if_readable;
 
 const LINUX: bool = cfg!(target_os = "linux");
 
 /// A process as the system lists it.
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
+pub(super) struct ProcessInfo {
     pub(super) pid: i32,
     pub(super) parent: i32,
     /// The pid that leads its session or, where `ps` does not tell, its group.
@@ -19,31 +21,38 @@ pub(super) struct Entry {
     pub(super) zombie: bool,
 }
 
-pub(super) fn boot_id() -> &'static str {
-    static ID: LazyLock<String> = LazyLock::new(|| {
-        let id = match LINUX {
-            true => fs::read_to_string("/proc/sys/kernel/random/boot_id"),
-            false => output("/usr/sbin/sysctl", &["-n", "kern.bootsessionuuid"]),
-        };
-        id.unwrap_or_default().trim().to_owned()
-    });
-    &ID
+/// Empty where the system does not tell.
+pub(super) fn boot_id() -> io::Result<&'static str> {
+    static ID: OnceLock<String> = OnceLock::new();
+    if let Some(id) = ID.get() {
+        return Ok(id);
+    }
+    let id = if_readable(match LINUX {
+        true => fs::read_to_string("/proc/sys/kernel/random/boot_id"),
+        false => output("/usr/sbin/sysctl", &["-n", "kern.bootsessionuuid"]),
+    })?;
+    Ok(ID.get_or_init(|| id.unwrap_or_default().trim().to_owned()))
 }
 
-pub(super) fn entry(pid: i32) -> Option<Entry> {
-    if LINUX { from_proc(pid) } else { from_ps(&["-p", &pid.to_string()]).ok()?.pop() }
+/// `None` if there is no such process. A shortage is an error, lest a live one be taken for dead.
+pub(super) fn process(pid: i32) -> io::Result<Option<ProcessInfo>> {
+    if !LINUX {
+        return Ok(from_ps(&["-p", &pid.to_string()])?.pop());
+    }
+    let stat = if_readable(fs::read(format!("/proc/{pid}/stat")))?;
+    Ok(stat.and_then(|stat| parse_stat(pid, &stat)))
 }
 
-pub(super) fn table() -> io::Result<Vec<Entry>> {
+pub(super) fn table() -> io::Result<Vec<ProcessInfo>> {
     if !LINUX {
         return from_ps(&["-A"]);
     }
     let pids = fs::read_dir("/proc")?.filter_map(|it| it.ok()?.file_name().to_str()?.parse().ok());
-    Ok(pids.filter_map(from_proc).collect())
+    pids.filter_map(|pid| process(pid).transpose()).collect()
 }
 
 /// Whether a process was started with this environment variable.
-pub(super) fn has_variable(process: &Entry, name: &str) -> bool {
+pub(super) fn has_variable(process: &ProcessInfo, name: &str) -> bool {
     if !LINUX {
         let listed = output("/bin/ps", &["-Eww", "-o", "command=", "-p", &process.pid.to_string()]);
         return listed.is_ok_and(|listed| listed.contains(name));
@@ -63,13 +72,12 @@ pub(super) fn has_variable(process: &Entry, name: &str) -> bool {
     false
 }
 
-fn from_proc(pid: i32) -> Option<Entry> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+fn parse_stat(pid: i32, stat: &[u8]) -> Option<ProcessInfo> {
     // The name before the last parenthesis may hold any bytes.
-    let after_name = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
+    let after_name = str::from_utf8(&stat[memchr::memrchr(b')', stat)? + 1..]).ok()?;
     let fields: Vec<_> = after_name.split_ascii_whitespace().take(20).collect();
     let [state, parent, _, session, .., threads, _, start] = fields[..] else { return None };
-    Some(Entry {
+    Some(ProcessInfo {
         pid,
         parent: parent.parse().ok()?,
         leader: session.parse().ok()?,
@@ -79,18 +87,18 @@ fn from_proc(pid: i32) -> Option<Entry> {
     })
 }
 
-fn from_ps(selection: &[&str]) -> io::Result<Vec<Entry>> {
+fn from_ps(selection: &[&str]) -> io::Result<Vec<ProcessInfo>> {
     let columns = ["-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat=", "-o", "lstart="];
     let listed = output("/bin/ps", &[selection, &columns].concat())?;
     Ok(listed.lines().filter_map(parse_ps).collect())
 }
 
 /// Reads a line such as `71 1 71 Ss Mon Jan  5 09:30:00 2026`.
-fn parse_ps(line: &str) -> Option<Entry> {
+fn parse_ps(line: &str) -> Option<ProcessInfo> {
     let fields: Vec<_> = line.split_ascii_whitespace().collect();
     let [pid, parent, group, state, _, month, day, time, year] = fields[..] else { return None };
     let month = "JanFebMarAprMayJunJulAugSepOctNovDec".find(month)? / 3;
-    Some(Entry {
+    Some(ProcessInfo {
         pid: pid.parse().ok()?,
         parent: parent.parse().ok()?,
         leader: group.parse().ok()?,

@@ -112,7 +112,8 @@ impl Process {
     /// Feeds it `input` and waits until it and all that it started are gone.
     pub(crate) async fn finish(self, input: &[u8], timeout: Duration, limit: usize) -> Output {
         let Self { mut stdin, stdout, stderr, handle } = self;
-        let (mut out, mut err) = (Capture::new(limit), Capture::new(limit));
+        let mut out = Capture::new(limit);
+        let mut err = Capture::new(limit);
         let feed = async move {
             // A program is free not to read its input.
             let _ = stdin.write_all(input).await;

@@ -9,19 +9,19 @@ use serde::{Deserialize, Serialize};
 
 use super::family::{self, Family, Identity};
 use super::{GRACE, Holder};
-use crate::error::Context;
+use crate::error::{Context, Error, Result, if_readable, is_shortage};
 use crate::state::{self, State};
 
 #[derive(Serialize, Deserialize)]
 struct Record {
     owner: Identity,
     #[serde(flatten)]
-    thing: Thing,
+    resource: Resource,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Thing {
+pub(super) enum Resource {
     Process {
         leader: Identity,
         mark: String,
@@ -34,17 +34,19 @@ pub(super) fn write(
     state: &State,
     holder: &Holder,
     owner: Identity,
-    thing: Thing,
-) -> Result<PathBuf, String> {
+    resource: Resource,
+) -> Result<PathBuf> {
     let folder = state.records(&holder.incarnation);
     let path = folder.join(format!("{}-{}.json", holder.key, state::unique()));
     let staged = path.with_extension("tmp");
     let write = || -> io::Result<()> {
         state::make_folder(&folder)?;
-        fs::write(&staged, serde_json::to_vec(&Record { owner, thing })?)?;
+        fs::write(&staged, serde_json::to_vec(&Record { owner, resource })?)?;
         fs::rename(&staged, &path)
     };
-    write().cannot("write a process record in", &folder)?;
+    write()
+        .inspect_err(|_| drop(fs::remove_file(&staged)))
+        .state_cannot("write a process record in", &folder)?;
     Ok(path)
 }
 
@@ -59,14 +61,16 @@ pub(super) enum Select {
     Own,
 }
 
-/// Ends the selected processes, removes the selected folders and strikes their records. Gives the
+/// Ends the selected processes, removes the selected folders and deletes their records. Gives the
 /// faults, none of which holds up the rest.
-pub(super) fn sweep(state: &State, folders: &[PathBuf], select: &Select) -> Vec<String> {
+pub(super) fn sweep(state: &State, folders: &[PathBuf], select: &Select) -> Vec<Error> {
     let mut faults = Vec::new();
-    let (mut families, mut processes, mut temps) = (Vec::new(), Vec::new(), Vec::new());
+    let mut families = Vec::new();
+    let mut processes = Vec::new();
+    let mut temps = Vec::new();
     let mut paths = Vec::new();
     for folder in folders {
-        match state::list(folder).cannot("list", folder) {
+        match state::list(folder).state_cannot("list", folder) {
             Ok(found) => paths.extend(found),
             Err(fault) => faults.push(fault),
         }
@@ -76,41 +80,48 @@ pub(super) fn sweep(state: &State, folders: &[PathBuf], select: &Select) -> Vec<
         if matches!(select, Select::Held(key) if !name.starts_with(key)) {
             continue;
         }
-        let (orphans_only, own_only) =
-            (matches!(select, Select::Orphans), matches!(select, Select::Own));
+        let orphans_only = matches!(select, Select::Orphans);
+        let own_only = matches!(select, Select::Own);
         match read(&path) {
             Ok(None) => {}
-            Ok(Some(record)) if orphans_only && record.owner.is_alive() => {}
+            Ok(Some(record)) if orphans_only && record.owner.may_be_alive() => {}
             Ok(Some(record)) if own_only && record.owner.pid as u32 != std::process::id() => {}
-            Ok(Some(Record { thing: Thing::Process { leader, mark }, .. })) => {
+            Ok(Some(Record { resource: Resource::Process { leader, mark }, .. })) => {
                 families.push(Family::on_record(leader, mark));
                 processes.push(path);
             }
-            Ok(Some(Record { thing: Thing::Folder(name), .. })) => temps.push((path, name)),
+            Ok(Some(Record { resource: Resource::Folder(name), .. })) => temps.push((path, name)),
+            Err(cause) if is_shortage(&cause) => {
+                faults.push(Error::State { verb: "read", path, cause })
+            }
             // Its owner may be alive, and writing it.
             Err(_) if orphans_only || own_only => {}
             Err(error) => {
                 tracing::warn!(path = %path.display(), %error, "dropping an unreadable record");
-                faults.extend(strike(&path).err());
+                faults.extend(delete(&path).err());
             }
         }
     }
     match family::end(&mut families, GRACE) {
-        Ok(()) => faults.extend(processes.iter().filter_map(|path| strike(path).err())),
-        Err(fault) => faults.push(fault),
+        Ok(()) => faults.extend(processes.iter().filter_map(|path| delete(path).err())),
+        Err(fault) => faults.push(fault.into()),
     }
     for (path, name) in temps {
         let folder = state.temp().join(homing_domain::slug(&name));
-        let removed = state::remove_folder(&folder).cannot("remove", &folder);
-        faults.extend(removed.and_then(|()| strike(&path)).err());
+        let removed = state::remove_folder(&folder).state_cannot("remove", &folder);
+        faults.extend(removed.and_then(|()| delete(&path)).err());
     }
     faults
 }
 
-pub(super) fn has_live_owner(folder: &Path) -> bool {
-    let mut records =
-        state::list(folder).into_iter().flatten().flat_map(|path| read(&path)).flatten();
-    records.any(|record| record.owner.is_alive())
+pub(super) fn has_live_owner(folder: &Path) -> Result<bool> {
+    for path in state::list(folder).state_cannot("list", folder)? {
+        let record = if_readable(read(&path)).state_cannot("read", &path)?.flatten();
+        if record.is_some_and(|record| record.owner.may_be_alive()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn read(path: &Path) -> io::Result<Option<Record>> {
@@ -118,6 +129,6 @@ fn read(path: &Path) -> io::Result<Option<Record>> {
     Ok(Some(serde_json::from_slice(&bytes)?))
 }
 
-pub(super) fn strike(path: &Path) -> Result<(), String> {
-    state::remove_file(path).cannot("strike the record", path)
+pub(super) fn delete(path: &Path) -> Result<()> {
+    state::remove_file(path).state_cannot("delete the record", path)
 }

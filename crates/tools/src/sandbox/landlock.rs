@@ -1,16 +1,18 @@
 //! The sandbox on Linux.
 
+use std::error::Error;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr,
-    RulesetError, Scope,
+    ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetError, Scope,
 };
 use rustix::fs::{self, FileType, Mode, OFlags, ResolveFlags};
 
 use super::Policy;
+use crate::error::if_readable;
 use crate::state;
 
 /// Later versions add rights over devices and sockets, which ordinary builds need.
@@ -26,46 +28,56 @@ pub(crate) fn is_available() -> bool {
 
 pub(crate) fn rules(policy: &Policy) -> io::Result<OwnedFd> {
     let mut readable = policy.readable.clone();
-    all_but(Path::new("/"), &policy.private, &mut readable);
-    let build = || -> Result<_, RulesetError> {
-        Ruleset::default()
-            .handle_access(AccessFs::from_all(RIGHTS))?
-            .scope(Scope::Signal)?
-            .create()?
-            .add_rules(beneath(&["/".into()], AccessFs::ReadDir.into()))?
-            .add_rules(beneath(&readable, AccessFs::from_read(RIGHTS)))?
-            .add_rules(beneath(&policy.writable, AccessFs::from_all(RIGHTS)))
+    all_but(Path::new("/"), &policy.private, &mut readable)?;
+    let create = || {
+        Ruleset::default().handle_access(AccessFs::from_all(RIGHTS))?.scope(Scope::Signal)?.create()
     };
-    Option::from(build().map_err(io::Error::other)?).ok_or(io::ErrorKind::Unsupported.into())
+    let mut rules = create().map_err(system_error)?;
+    allow(&mut rules, &["/".into()], AccessFs::ReadDir.into())?;
+    allow(&mut rules, &readable, AccessFs::from_read(RIGHTS))?;
+    allow(&mut rules, &policy.writable, AccessFs::from_all(RIGHTS))?;
+    Option::from(rules).ok_or(io::ErrorKind::Unsupported.into())
 }
 
-/// Rules for those of the paths that exist and pass through no link. An agent could otherwise swap
-/// a writable folder for a link, and be granted its target on the next call.
-fn beneath(
+/// The system's own error, where there is one, since it tells whether this is a shortage.
+fn system_error(error: RulesetError) -> io::Error {
+    let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
+    let code = causes.find_map(|cause| cause.downcast_ref::<io::Error>()?.raw_os_error());
+    code.map_or_else(|| io::Error::other(error), io::Error::from_raw_os_error)
+}
+
+/// Adds rules for those of the paths that exist and pass through no link. An agent could otherwise
+/// swap a writable folder for a link, and be granted its target on the next call.
+fn allow(
+    rules: &mut RulesetCreated,
     paths: &[PathBuf],
     rights: BitFlags<AccessFs>,
-) -> impl Iterator<Item = Result<PathBeneath<OwnedFd>, RulesetError>> {
-    paths.iter().filter_map(move |path| {
+) -> io::Result<()> {
+    for path in paths {
         let flags = OFlags::PATH | OFlags::CLOEXEC;
-        let opened =
-            fs::openat2(fs::CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).ok()?;
-        let is_folder = FileType::from_raw_mode(fs::fstat(&opened).ok()?.st_mode).is_dir();
+        let opened = fs::openat2(fs::CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+        let Some(opened) = if_readable(opened.map_err(Into::into))? else { continue };
+        let Ok(status) = fs::fstat(&opened) else { continue };
+        let is_folder = FileType::from_raw_mode(status.st_mode).is_dir();
         let rights = if is_folder { rights } else { rights & AccessFs::from_file(RIGHTS) };
-        Some(Ok(PathBeneath::new(opened, rights)))
-    })
+        rules.add_rule(PathBeneath::new(opened, rights)).map_err(system_error)?;
+    }
+    Ok(())
 }
 
 /// Landlock can only allow. So a folder is hidden by allowing everything beside the path to it.
-fn all_but(path: &Path, private: &[PathBuf], allowed: &mut Vec<PathBuf>) {
+fn all_but(path: &Path, private: &[PathBuf], allowed: &mut Vec<PathBuf>) -> io::Result<()> {
     if private.iter().any(|it| it == path) {
-        return;
+        return Ok(());
     }
     if !private.iter().any(|it| it.starts_with(path)) {
-        return allowed.push(path.to_owned());
+        allowed.push(path.to_owned());
+        return Ok(());
     }
-    for entry in state::list(path).unwrap_or_default() {
-        all_but(&entry, private, allowed);
+    for entry in if_readable(state::list(path))?.unwrap_or_default() {
+        all_but(&entry, private, allowed)?;
     }
+    Ok(())
 }
 
 /// Confines the calling process. Safe between fork and exec.

@@ -50,7 +50,8 @@ impl Sandbox {
             Ok(rest) => home(rest),
             Err(_) => Some(workspace.join(path)),
         }));
-        let (mut cargo_home, mut caches) = (None, Vec::new());
+        let mut cargo_home = None;
+        let mut caches = Vec::new();
         if config.caches {
             cargo_home = cache("CARGO_HOME", ".cargo");
             caches.extend(cache("npm_config_cache", ".npm"));
@@ -67,8 +68,14 @@ impl Sandbox {
             _ => resolve(workspace, &path).ok(),
         };
         let shared = shared.into_iter().filter_map(real).collect();
-        let (enabled, available) = (config.enabled, os::is_available());
-        Self { enabled, available, private, shared, cargo_home, caches }
+        Self {
+            enabled: config.enabled,
+            available: os::is_available(),
+            private,
+            shared,
+            cargo_home,
+            caches,
+        }
     }
 
     pub(crate) fn is_on(&self) -> bool {

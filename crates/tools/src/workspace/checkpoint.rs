@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use homing_domain::SessionId;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Context;
+use crate::error::{Context, Error, Result};
 use crate::files::{Content, Root};
 use crate::{Tools, state};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Entry {
+enum Line {
     Edit(Edit),
     Unrecorded(Unrecorded),
     /// The ids of edits that were rewound, or failed.
@@ -64,33 +64,34 @@ impl Log {
         self.0.join("edits.jsonl")
     }
 
-    fn append(&self, entry: &Entry) -> Result<(), String> {
+    fn append(&self, line: &Line) -> Result<()> {
         let path = self.file();
         let append = || -> io::Result<()> {
             state::make_parents(&path)?;
             let mut file = File::options().append(true).create(true).open(&path)?;
             // One write, so that runs do not interleave; the leading newline ends a torn line.
-            file.write_all(format!("\n{}", serde_json::to_string(entry)?).as_bytes())?;
+            file.write_all(format!("\n{}", serde_json::to_string(line)?).as_bytes())?;
             file.sync_data()?;
             state::sync_parent(&path)
         };
-        append().cannot("write a checkpoint to", &path)
+        append().state_cannot("write a checkpoint to", &path)
     }
 
-    fn keep(&self, bytes: &[u8]) -> Result<String, String> {
+    /// Stores a file's content, unless it is stored already, and gives its hash.
+    pub(crate) fn keep(&self, bytes: &[u8]) -> Result<String> {
         let hash = homing_domain::sha256(bytes);
         let path = self.0.join("contents").join(&hash);
         if !path.exists() {
-            state::write(&path, bytes).cannot("write a checkpoint to", &path)?;
+            state::write(&path, bytes).state_cannot("write a checkpoint to", &path)?;
         }
         Ok(hash)
     }
 
-    pub(super) fn content(&self, hash: &str) -> Result<Vec<u8>, String> {
+    pub(super) fn content(&self, hash: &str) -> Result<Vec<u8>> {
         let path = self.0.join("contents").join(hash);
-        match fs::read(&path).cannot("read the checkpoint", &path)? {
+        match fs::read(&path).state_cannot("read the checkpoint", &path)? {
             bytes if homing_domain::sha256(&bytes) == hash => Ok(bytes),
-            _ => Err(format!("the checkpoint {} is damaged", path.display())),
+            _ => Err(Error::DamagedCheckpoint(path)),
         }
     }
 
@@ -102,9 +103,10 @@ impl Log {
         path: &Path,
         before: Option<&Content>,
         after: &[u8],
-    ) -> Result<(), String> {
-        let (id, mode) = (state::unique(), before.map(|content| content.mode));
-        self.append(&Entry::Edit(Edit {
+    ) -> Result<()> {
+        let id = state::unique();
+        let mode = before.map(|content| content.mode);
+        self.append(&Line::Edit(Edit {
             id: id.clone(),
             turn,
             session: session.clone(),
@@ -121,45 +123,38 @@ impl Log {
             .inspect_err(|_| drop(self.undone(vec![id])))
     }
 
-    pub(crate) fn unrecorded(
-        &self,
-        session: SessionId,
-        turn: u64,
-        what: String,
-    ) -> Result<(), String> {
-        self.append(&Entry::Unrecorded(Unrecorded { turn, session, what }))
+    pub(crate) fn unrecorded(&self, session: SessionId, turn: u64, what: String) -> Result<()> {
+        self.append(&Line::Unrecorded(Unrecorded { turn, session, what }))
     }
 
-    pub(super) fn undone(&self, ids: Vec<String>) -> Result<(), String> {
-        self.append(&Entry::Undone(ids))
+    pub(super) fn undone(&self, ids: Vec<String>) -> Result<()> {
+        self.append(&Line::Undone(ids))
     }
 
     /// What `top` and its descendants did after turn `after`.
-    pub(super) fn history(
-        &self,
-        root: &Root,
-        top: &SessionId,
-        after: u64,
-    ) -> Result<History, String> {
+    pub(super) fn history(&self, root: &Root, top: &SessionId, after: u64) -> Result<History> {
         let path = self.file();
-        let bytes = state::optional(fs::read(&path)).cannot("read", &path)?.unwrap_or_default();
+        let bytes =
+            state::optional(fs::read(&path)).state_cannot("read", &path)?.unwrap_or_default();
         let wanted = |session: &SessionId, turn| turn > after && session.is_within(top);
-        let (mut edits, mut unrecorded, mut undone) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut edits = Vec::new();
+        let mut unrecorded = Vec::new();
+        let mut undone = HashSet::new();
         // A line that does not parse was torn, so its edit was never made.
-        for entry in bytes.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice) {
-            match entry {
-                Entry::Edit(edit) if edit.workspace != root.path().to_string_lossy() => {
-                    return Err(format!("this tree worked in {0}: use -C {0}", edit.workspace));
+        for line in bytes.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice) {
+            match line {
+                Line::Edit(edit) if edit.workspace != root.path().to_string_lossy() => {
+                    return Err(Error::OtherWorkspace(edit.workspace));
                 }
-                Entry::Edit(edit) if wanted(&edit.session, edit.turn) => edits.push(edit),
-                Entry::Unrecorded(call) if wanted(&call.session, call.turn) => {
+                Line::Edit(edit) if wanted(&edit.session, edit.turn) => edits.push(edit),
+                Line::Unrecorded(call) if wanted(&call.session, call.turn) => {
                     let sentence = format!("{} used {}", call.session, call.what);
                     if !unrecorded.contains(&sentence) {
                         unrecorded.push(sentence);
                     }
                 }
-                Entry::Undone(ids) => undone.extend(ids),
-                Entry::Edit(_) | Entry::Unrecorded(_) => {}
+                Line::Undone(ids) => undone.extend(ids),
+                Line::Edit(_) | Line::Unrecorded(_) => {}
             }
         }
         edits.retain(|edit| !undone.contains(&edit.id));

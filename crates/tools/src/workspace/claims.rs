@@ -27,7 +27,8 @@ struct Claim {
 
 impl Claimant {
     pub(crate) fn new(claims: Arc<Claims>, caller: &Caller) -> Arc<Self> {
-        let (session, incarnation) = (caller.session.clone(), caller.incarnation.clone());
+        let session = caller.session.clone();
+        let incarnation = caller.incarnation.clone();
         Arc::new(Self { session, incarnation, claims })
     }
 
@@ -40,7 +41,8 @@ impl Claimant {
         {
             return Err(held.session.clone());
         }
-        let (session, incarnation) = (self.session.clone(), self.incarnation.clone());
+        let session = self.session.clone();
+        let incarnation = self.incarnation.clone();
         let claim = Claim { session, incarnation, by: Arc::downgrade(self) };
         Ok(claims.insert(file.to_owned(), claim).is_none())
     }

@@ -8,8 +8,8 @@ use homing_domain::SessionId;
 use similar::TextDiff;
 
 use super::checkpoint::{Edit, Log};
-use crate::error::blocking;
-use crate::{Error, Tools, text};
+use crate::error::{Result, blocking};
+use crate::{Tools, text};
 
 /// The changes of a session and its descendants.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -38,12 +38,13 @@ pub struct EditedFile {
 impl Tools {
     /// The edits of `session` and its descendants or, if it has a worktree of its own, what its
     /// branch holds. Takes no lock.
-    pub async fn diff(&self, incarnation: &str, session: &SessionId) -> Result<Diff, Error> {
+    pub async fn diff(&self, incarnation: &str, session: &SessionId) -> Result<Diff> {
         if let Some(patch) = self.branch_patch(incarnation, session).await? {
             return Ok(Diff { patch, ..Diff::default() });
         }
-        let (log, root, session) =
-            (Log::of(self, incarnation), self.0.root.clone(), session.clone());
+        let log = Log::of(self, incarnation);
+        let root = self.0.root.clone();
+        let session = session.clone();
         blocking(move || {
             let history = log.history(&root, &session, 0)?;
             let patch = patch(&log, &history.edits)?;
@@ -55,9 +56,11 @@ impl Tools {
     }
 }
 
-fn patch(log: &Log, edits: &[Edit]) -> Result<String, String> {
+fn patch(log: &Log, edits: &[Edit]) -> Result<String> {
     let mut files = BTreeMap::<&Path, Vec<&Edit>>::new();
-    edits.iter().for_each(|edit| files.entry(&edit.path).or_default().push(edit));
+    for edit in edits {
+        files.entry(&edit.path).or_default().push(edit);
+    }
     let mut patch = String::new();
     for (path, edits) in files {
         // A break in the chain is somebody else's change, which is not to be shown as the agent's.
@@ -73,7 +76,8 @@ fn patch(log: &Log, edits: &[Edit]) -> Result<String, String> {
 fn file_patch(path: &Path, before: Option<&[u8]>, after: &[u8]) -> String {
     let path = path.display();
     let from = if before.is_some() { format!("a/{path}") } else { "/dev/null".to_owned() };
-    let (old, new) = (text::lossy(before.unwrap_or_default()), text::lossy(after));
+    let old = text::lossy(before.unwrap_or_default());
+    let new = text::lossy(after);
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&old, &new);
     diff.unified_diff().header(&from, &format!("b/{path}")).to_string()
 }

@@ -1,16 +1,18 @@
 //! Homing's own use of git.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{io, thread};
 
 use homing_agent::tool::Caller;
 use tokio::sync::{Mutex, MutexGuard, OnceCell};
 
 use super::lock::FileLock;
-use crate::error::{Context, blocking};
+use crate::Tools;
+use crate::error::{Context, FixedBy, Result, SHORTAGES, blocking};
+use crate::files::PathError;
 use crate::process::{Exit, Holder, Launch, Output};
-use crate::{Error, Tools, state};
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const MAX_OUTPUT: usize = 64 << 20;
@@ -25,6 +27,27 @@ const SETTINGS: [&str; 7] = [
     "user.email=homing@localhost",
 ];
 
+/// A run of git that failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", crate::text::clip(&.0.describe("git"), 4096))]
+pub struct GitError(Output);
+
+impl GitError {
+    pub(crate) fn fixed_by(&self) -> FixedBy {
+        // Git exits with 128 whatever the cause, and passes on the system's words for it.
+        let names_shortage = SHORTAGES.into_iter().any(|code| {
+            let described = io::Error::from_raw_os_error(code).to_string();
+            described.split(" (").next().is_some_and(|words| self.0.stderr.contains(words))
+        });
+        // SIGKILL is how the system gets back memory.
+        if names_shortage || self.0.exit == Exit::Signal(libc::SIGKILL) {
+            FixedBy::Waiting
+        } else {
+            FixedBy::Model
+        }
+    }
+}
+
 /// The repository that holds the workspace.
 pub(super) struct Repository {
     /// The `.git` folder that all its worktrees share.
@@ -37,7 +60,8 @@ pub(super) struct Repository {
 pub(crate) struct GitState {
     repository: OnceCell<Repository>,
     registry: Mutex<()>,
-    recording: Mutex<()>,
+    /// Held while a tree's base is chosen.
+    pub(super) recording: Mutex<()>,
 }
 
 pub(super) struct Git<'a> {
@@ -46,8 +70,8 @@ pub(super) struct Git<'a> {
     holder: Holder,
 }
 
-pub(super) fn text(path: &Path) -> Result<&str, String> {
-    path.to_str().ok_or_else(|| format!("{} is not valid UTF-8: rename it", path.display()))
+pub(super) fn text(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| PathError::NotUtf8(path.to_owned()).into())
 }
 
 impl<'a> Git<'a> {
@@ -62,7 +86,8 @@ impl<'a> Git<'a> {
 
     /// Runs git in the workspace. An agent may have edited the repository's config, which can name
     /// programs, so it is sandboxed too.
-    pub(super) async fn output(&self, arguments: &[&str]) -> Result<Output, String> {
+    pub(super) async fn output(&self, arguments: &[&str]) -> Result<Output> {
+        self.tools.check_workspace()?;
         let shared = &self.tools.0;
         let settings = SETTINGS.iter().flat_map(|setting| ["-c", setting]);
         let argv = ["git"].into_iter().chain(settings).chain(arguments.iter().copied());
@@ -77,25 +102,25 @@ impl<'a> Git<'a> {
         Ok(shared.processes.spawn(&launch)?.finish(&[], TIMEOUT, MAX_OUTPUT).await)
     }
 
-    pub(super) async fn run(&self, arguments: &[&str]) -> Result<String, String> {
+    pub(super) async fn run(&self, arguments: &[&str]) -> Result<String> {
         match self.output(arguments).await? {
             output if output.success() => Ok(output.stdout),
-            output => Err(crate::text::clip(&output.describe("git"), 4096)),
+            output => Err(GitError(output).into()),
         }
     }
 
     /// The commit that a name stands for, if any.
-    pub(super) async fn commit(&self, name: &str) -> Result<Option<String>, String> {
+    pub(super) async fn commit(&self, name: &str) -> Result<Option<String>> {
         let name = format!("{name}^{{commit}}");
         let output = self.output(&["rev-parse", "--quiet", "--verify", &name]).await?;
         match output.exit {
             Exit::Code(0) => Ok(Some(output.stdout.trim().to_owned())),
             Exit::Code(1) => Ok(None),
-            _ => Err(output.describe("git")),
+            _ => Err(GitError(output).into()),
         }
     }
 
-    pub(super) async fn repository(&self) -> Result<&'a Repository, String> {
+    pub(super) async fn repository(&self) -> Result<&'a Repository> {
         let find = async || {
             let found = self.run(&["rev-parse", "--git-common-dir", "--show-prefix"]).await?;
             let mut lines = found.lines();
@@ -107,7 +132,7 @@ impl<'a> Git<'a> {
     }
 
     /// Guards the repository's list of worktrees, since git trips over an entry that is half written.
-    pub(super) async fn lock_registry(&self) -> Result<(MutexGuard<'a, ()>, FileLock), String> {
+    pub(super) async fn lock_registry(&self) -> Result<(MutexGuard<'a, ()>, FileLock)> {
         let common = self.repository().await?.common.clone();
         let turn = self.tools.0.git.registry.lock().await;
         let lock =
@@ -115,55 +140,30 @@ impl<'a> Git<'a> {
         Ok((turn, blocking(lock).await?))
     }
 
-    pub(super) fn recorded_base(&self) -> Result<Option<String>, String> {
-        let path = self.base_path();
-        state::optional(fs::read_to_string(&path)).cannot("read", &path)
-    }
-
-    fn base_path(&self) -> PathBuf {
-        self.tools.0.state.tree(self.incarnation).join("base")
-    }
-
-    pub(super) async fn head(&self) -> Result<Option<String>, String> {
+    pub(super) async fn head(&self) -> Result<Option<String>> {
         match self.tools.0.root.path().ancestors().any(|folder| folder.join(".git").exists()) {
             true => self.commit("HEAD").await,
             false => Ok(None),
         }
     }
-
-    /// The tree's base commit, which is `HEAD` when first asked for.
-    pub(super) async fn base(&self) -> Result<Option<String>, String> {
-        let _alone = self.tools.0.git.recording.lock().await;
-        if let Some(base) = self.recorded_base()? {
-            return Ok(Some(base));
-        }
-        let Some(base) = self.head().await? else { return Ok(None) };
-        let path = self.base_path();
-        blocking(move || {
-            state::write(&path, base.as_bytes()).cannot("write", &path).map(|()| Some(base))
-        })
-        .await
-    }
 }
 
 impl Tools {
-    /// The workspace's latest commit, for a caller that cannot await.
-    pub(crate) fn head_blocking(&self) -> Result<Option<String>, String> {
-        let mut git = std::process::Command::new("git");
-        git.args(["rev-parse", "--quiet", "--verify", "HEAD^{commit}"]);
-        let output = git.current_dir(self.0.root.path()).output().cannot("start", "git")?;
-        Ok(output.status.success().then(|| crate::text::lossy(&output.stdout).trim().to_owned()))
+    /// The workspace's latest commit, if it is in a repository that has one.
+    pub async fn head(&self) -> Result<Option<String>> {
+        Git::outside(self, "none").head().await
     }
 
-    /// The commit that a tree started now would branch from, as [`Tools::record_base`] gives it.
-    pub async fn head(&self) -> Result<Option<String>, Error> {
-        Ok(Git::outside(self, "none").head().await?)
-    }
-
-    /// Fixes the commit that the tree's worktrees branch from, unless that is done, and gives it.
-    /// `None` means that the workspace is in no repository, or in one without commits. If this is
-    /// never called, the first worktree does it.
-    pub async fn record_base(&self, incarnation: &str) -> Result<Option<String>, Error> {
-        Ok(Git::outside(self, incarnation).base().await?)
+    /// The same for a caller that cannot await. Its own runtime may have no other thread, so git is
+    /// watched over by a new one.
+    pub(crate) fn head_blocking(&self) -> Result<Option<String>> {
+        let ask = || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            runtime.cannot("start", "git")?.block_on(self.head())
+        };
+        thread::scope(|scope| {
+            let thread = thread::Builder::new().spawn_scoped(scope, ask).cannot("start", "git")?;
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 }

@@ -39,11 +39,11 @@ pub(super) fn open(path: &Path) -> io::Result<File> {
 
 pub(super) fn exclude_writers(tools: &Tools) -> Result<FileLock, Error> {
     let path = tools.workspace_state().join("writers.lock");
-    let file = open(&path).cannot("open", &path)?;
+    let file = open(&path).state_cannot("open", &path)?;
     match file.try_lock() {
         Ok(()) => Ok(FileLock(file)),
         Err(TryLockError::WouldBlock) => Err(Error::Busy),
-        Err(TryLockError::Error(error)) => Ok(Err(error).cannot("lock", &path)?),
+        Err(TryLockError::Error(error)) => Err(error).state_cannot("lock", &path),
     }
 }
 
@@ -59,8 +59,8 @@ impl Tools {
                 return Ok(Writer { _lock: held });
             }
             let path = tools.workspace_state().join("writers.lock");
-            let file = open(&path).cannot("open", &path)?;
-            file.lock_shared().cannot("lock", &path)?;
+            let file = open(&path).state_cannot("open", &path)?;
+            file.lock_shared().state_cannot("lock", &path)?;
             let held = Arc::new(FileLock(file));
             rewind::finish(&tools)?;
             *shared = Arc::downgrade(&held);

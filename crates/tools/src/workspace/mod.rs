@@ -1,5 +1,6 @@
 //! Keeps agents' changes apart, and undoable.
 
+mod base;
 pub(crate) mod checkpoint;
 pub(crate) mod claims;
 pub(crate) mod diff;

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Edit, Log};
 use super::lock::{self, FileLock};
-use crate::error::{Context, blocking};
-use crate::files::Root;
+use crate::error::{Context, Result, blocking};
+use crate::files::{PathError, Root};
 use crate::{Error, Tools, state};
 
 /// What a rewind did.
@@ -57,7 +57,9 @@ impl Tools {
         session: &SessionId,
         to: u64,
     ) -> Result<Rewound, Error> {
-        let (tools, incarnation, session) = (self.clone(), incarnation.to_owned(), session.clone());
+        let tools = self.clone();
+        let incarnation = incarnation.to_owned();
+        let session = session.clone();
         blocking(move || {
             let _alone = lock::exclude_writers(&tools)?;
             finish(&tools)?;
@@ -73,7 +75,7 @@ impl Tools {
                 let plan = serde_json::to_vec(&Plan { incarnation, edits, files });
                 plan.map_err(Into::into)
                     .and_then(|it| state::write(&path, &it))
-                    .cannot("write", &path)?;
+                    .state_cannot("write", &path)?;
                 finish(&tools)?;
             }
             Ok(Rewound { restored, removed, unrecorded: history.unrecorded })
@@ -83,9 +85,9 @@ impl Tools {
 }
 
 /// The file's hash and mode, or an error if something else has taken its place.
-fn current(root: &Root, path: &Path) -> Result<(Option<String>, Option<u32>), String> {
+fn current(root: &Root, path: &Path) -> Result<(Option<String>, Option<u32>)> {
     if root.locate(path)? != path {
-        return Err(format!("{} now leads through a link", path.display()));
+        return Err(PathError::ThroughLink(path.to_owned()).into());
     }
     let content = root.content(path).cannot("read", path)?;
     Ok(content.map(|it| (homing_domain::sha256(&it.bytes), it.mode)).unzip())
@@ -93,8 +95,11 @@ fn current(root: &Root, path: &Path) -> Result<(Option<String>, Option<u32>), St
 
 fn plan(root: &Root, log: &Log, edits: &[Edit]) -> Result<Vec<Restore>, Error> {
     let mut by_file = BTreeMap::<&Path, Vec<&Edit>>::new();
-    edits.iter().for_each(|edit| by_file.entry(&edit.path).or_default().push(edit));
-    let (mut files, mut changed) = (Vec::new(), Vec::new());
+    for edit in edits {
+        by_file.entry(&edit.path).or_default().push(edit);
+    }
+    let mut files = Vec::new();
+    let mut changed = Vec::new();
     for (path, edits) in by_file {
         match unwind(root, path, &edits) {
             Some(restore) if restore.from == restore.to => {}
@@ -123,7 +128,8 @@ fn unwind(root: &Root, path: &Path, edits: &[&Edit]) -> Option<Restore> {
         }
         to.clone_from(&edit.before);
     }
-    let (mode, folders) = (mode.or(edits[0].mode), edits[0].folders);
+    let mode = mode.or(edits[0].mode);
+    let folders = edits[0].folders;
     Some(Restore { path: path.to_owned(), from, to, mode, folders })
 }
 
@@ -132,9 +138,10 @@ impl Restore {
         Self { path: path.to_owned(), from: None, to: None, mode: None, folders: 0 }
     }
 
-    fn apply(&self, root: &Root, log: &Log) -> Result<(), String> {
+    fn apply(&self, root: &Root, log: &Log) -> Result<()> {
         let path = &self.path;
         match (current(root, path).map(|(hash, _)| hash), &self.to) {
+            (Err(error), _) if error.is_transient() => Err(error),
             (Ok(now), to) if now == *to => Ok(()),
             (Ok(now), Some(to)) if now == self.from => {
                 root.replace(path, &log.content(to)?, self.mode).cannot("restore", path)
@@ -151,22 +158,23 @@ impl Restore {
 }
 
 /// Carries out the workspace's plan, if it has one. The caller holds the workspace lock.
-pub(super) fn finish(tools: &Tools) -> Result<(), String> {
+pub(super) fn finish(tools: &Tools) -> Result<()> {
     let path = plan_path(tools);
     if !path.exists() {
         return Ok(());
     }
     // Several writers, who share the workspace lock, may find the plan at once.
     let guard = path.with_extension("lock");
-    let _alone = lock::open(&guard).and_then(FileLock::exclusive).cannot("lock", &guard)?;
-    let Some(bytes) = state::optional(fs::read(&path)).cannot("read", &path)? else {
+    let _alone = lock::open(&guard).and_then(FileLock::exclusive).state_cannot("lock", &guard)?;
+    let Some(bytes) = state::optional(fs::read(&path)).state_cannot("read", &path)? else {
         return Ok(());
     };
-    let plan: Plan = serde_json::from_slice(&bytes).map_err(Into::into).cannot("read", &path)?;
+    let plan: Plan =
+        serde_json::from_slice(&bytes).map_err(Into::into).state_cannot("read", &path)?;
     let log = Log::of(tools, &plan.incarnation);
     let applied = plan.files.iter().try_for_each(|restore| restore.apply(&tools.0.root, &log));
-    applied.and_then(|()| log.undone(plan.edits)).map_err(|cause| {
-        format!("a rewind is unfinished: {cause}. Put that right, and it goes on with the next rewind or edit")
-    })?;
-    fs::remove_file(&path).and_then(|()| state::sync_parent(&path)).cannot("remove", &path)
+    applied
+        .and_then(|()| log.undone(plan.edits))
+        .map_err(|cause| Error::UnfinishedRewind(Box::new(cause)))?;
+    fs::remove_file(&path).and_then(|()| state::sync_parent(&path)).state_cannot("remove", &path)
 }

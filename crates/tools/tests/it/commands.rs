@@ -101,5 +101,5 @@ fn checking_names_what_is_missing_and_runs_nothing() {
 fn variables_are_expanded_with_defaults() {
     let expanded = expand_env("${CARGO_PKG_NAME}/${HOMING_UNSET:-a b}/$PLAIN/${").unwrap();
     assert_eq!(expanded, "homing-tools/a b/$PLAIN/${");
-    has(&expand_env("${HOMING_UNSET}").unwrap_err(), "HOMING_UNSET is not set");
+    has(&expand_env("${HOMING_UNSET}").unwrap_err().to_string(), "HOMING_UNSET is not set");
 }

@@ -162,3 +162,25 @@ async fn overlapping_edits_of_one_file_all_take_effect() {
     tokio::join!(edit("a"), edit("b"), edit("c"));
     assert_eq!(world.read("a"), "x x x");
 }
+
+#[tokio::test]
+async fn a_derived_schema_is_compact_and_a_wrong_argument_is_named() {
+    use homing_agent::tool::Toolbox;
+    let world = World::new("");
+    let tools = world.tools.tools().await;
+    let schema = |name| &tools.iter().find(|it| it.spec.name == name).unwrap().spec.parameters;
+    let properties = json!({
+        "command": {"type": "string", "description": "A bash command line"},
+        "timeout_seconds": {"type": "integer", "description": "300 by default"},
+    });
+    let expected = json!({
+        "type": "object", "properties": properties, "required": ["command"], "additionalProperties": false,
+    });
+    assert_eq!(*schema("shell"), expected);
+    assert_eq!(schema("grep")["required"], json!(["pattern"]));
+    let flag = json!({"type": "boolean", "description": "Match letters of either case"});
+    assert_eq!(schema("grep")["properties"]["ignore_case"], flag);
+    let agent = world.agent().await;
+    agent.fails("read_file", json!({"path": "a", "limit": "ten"}), "`limit`: invalid type").await;
+    agent.fails("read_file", json!({"path": null}), "missing field `path`").await;
+}

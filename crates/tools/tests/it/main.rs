@@ -10,5 +10,6 @@ mod processes;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod sessions;
+mod shortage;
 mod support;
 mod worktrees;

@@ -136,7 +136,7 @@ async fn a_helper_that_exits_takes_its_descendants_and_is_not_restarted() {
 }
 
 #[tokio::test]
-async fn a_record_that_cannot_be_struck_is_reported_and_stops_no_cleanup() {
+async fn a_record_that_cannot_be_deleted_is_reported_and_stops_no_cleanup() {
     let world = world(CONFIG, STAY, &stubborn("pid"), "");
     let agent = world.agent().await;
     let (_, (pid, closed)) = tokio::join!(agent.call(1, "plain", json!({})), async {
@@ -149,7 +149,7 @@ async fn a_record_that_cannot_be_struck_is_reported_and_stops_no_cleanup() {
         }
         (pid, world.tools.close(&scope("root")).await)
     });
-    has(&closed.failure.unwrap(), "cannot strike the record");
+    has(&closed.failure.unwrap(), "cannot delete the record");
     assert!(!alive(pid));
     assert_eq!(steps(&world), ["start", "call", "stop"]);
 }

@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use homing_agent::tool::{Caller, Closed, Toolbox};
+use homing_agent::tool::{Caller, Closed, ToolError, Toolbox};
 use serde_json::json;
 
 use crate::support::{World, has, isolated, list, scope};
@@ -25,12 +25,11 @@ fn worktrees(world: &World) -> Vec<PathBuf> {
 #[tokio::test]
 async fn a_child_works_on_a_branch_from_the_base_commit_and_a_follow_up_goes_on_there() {
     let world = repository("worktree.setup.command = ['touch', 'built']");
-    let base = world.tools.record_base("one").await.unwrap();
+    let base = world.tools.head().await.unwrap();
     world.write("a", "later\n");
     world.commit();
-    assert_eq!(world.tools.record_base("one").await.unwrap(), base);
 
-    let child = isolated("root.lock");
+    let child = Caller { base, ..isolated("root.lock") };
     let agent = world.open(child.clone()).await;
     assert_eq!(agent.shell("cat a built").await.unwrap(), "base\n");
     agent.write(1, "b", "new\n").await;
@@ -43,6 +42,32 @@ async fn a_child_works_on_a_branch_from_the_base_commit_and_a_follow_up_goes_on_
 
     let again = world.open(Caller { assignment: 2, ..child }).await;
     assert_eq!(again.ok("read_file", json!({"path": "b"})).await, "1\tnew\n");
+}
+
+#[tokio::test]
+async fn a_tree_with_one_base_for_all_its_worktrees_keeps_it() {
+    let world = repository("");
+    let base = world.tools.head().await.unwrap().unwrap();
+    fs::create_dir_all(world.top.join("state/trees/one")).unwrap();
+    fs::write(world.top.join("state/trees/one/base"), &base).unwrap();
+    world.write("a", "later\n");
+    world.commit();
+    assert_eq!(world.open(isolated("root.a")).await.shell("cat a").await.unwrap(), "base\n");
+    assert_eq!(detail(&world.tools.close(&isolated("root.a")).await, "base"), base);
+
+    // Its branch goes on from there, even for a caller that names another base.
+    fs::remove_dir_all(world.top.join("state/trees/one/bases")).unwrap();
+    let caller = Caller { base: world.tools.head().await.unwrap(), ..isolated("root.a") };
+    world.open(caller.clone()).await;
+    assert_eq!(detail(&world.tools.close(&caller).await, "diffstat"), "no changes");
+}
+
+#[tokio::test]
+async fn a_base_that_the_repository_lacks_is_for_the_operator_to_fetch() {
+    let world = repository("");
+    let caller = Caller { base: Some("1".repeat(40)), ..isolated("root.a") };
+    let Err(ToolError::NeedsOperator(reason)) = world.tools.open(caller).await else { panic!() };
+    has(&reason, "fetch it, then resume");
 }
 
 #[tokio::test]
@@ -108,10 +133,14 @@ async fn a_half_written_entry_of_another_worktree_blocks_nothing() {
 }
 
 #[tokio::test]
-async fn a_failed_set_up_is_an_error_and_leaves_no_worktree() {
+async fn a_failed_set_up_is_transient_at_first_and_leaves_no_worktree() {
     let world = repository("worktree.setup.command = ['sh', '-c', 'echo offline; exit 2']");
-    let error = world.tools.open(isolated("root.a")).await.err().unwrap().to_string();
-    has(&error, "`worktree.setup` exited with code 2\noffline");
+    let open = async || world.tools.open(isolated("root.a")).await.err().unwrap();
+    for _ in 0..3 {
+        assert!(matches!(open().await, ToolError::Transient(_)));
+    }
+    let ToolError::NeedsOperator(reason) = open().await else { panic!() };
+    has(&reason, "`worktree.setup` exited with code 2\noffline");
     assert_eq!(world.tools.close(&isolated("root.a")).await.failure, None);
     assert!(worktrees(&world).is_empty());
 }
@@ -131,7 +160,7 @@ async fn a_workspace_inside_a_repository_has_the_same_place_in_the_worktree() {
 async fn a_worktree_needs_a_commit() {
     let world = World::new("");
     world.git("init -q");
-    assert_eq!(world.tools.record_base("one").await.unwrap(), None);
+    assert_eq!(world.tools.head().await.unwrap(), None);
     has(
         &world.tools.open(isolated("root.a")).await.err().unwrap().to_string(),
         "repository with a commit",

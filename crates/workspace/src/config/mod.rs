@@ -138,10 +138,10 @@ impl Setup {
         Err(ConfigError::Untrusted { workspace: self.paths.workspace.clone(), claims })
     }
 
-    /// What the tools are built from. `store` is kept out of their reach.
-    pub(crate) fn tool_options(&self, store: Option<PathBuf>) -> homing_tools::Options {
+    /// What the tools are built from.
+    pub(crate) fn tool_options(&self, store: &crate::StoreAddress) -> homing_tools::Options {
         let mut options = homing_tools::Options::new(&self.paths.workspace, &self.paths.state);
-        options.store = store;
+        store.name_in(&mut options);
         options.secrets = self.providers.key_variables();
         options.secrets.push(TOKEN_VARIABLE.to_owned());
         options.secrets.extend(["HOMING_STORE", "PGPASSWORD", "PGPASSFILE"].map(String::from));

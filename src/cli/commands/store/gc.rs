@@ -1,10 +1,11 @@
 //! `homing store gc`
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 use homing_domain::TreeId;
-use homing_workspace::{Deleted, Deletion, Store};
+use homing_workspace::{Deletion, Store};
 use serde_json::{Value, json};
 
 use super::{Summary, count};
@@ -38,7 +39,7 @@ impl Gc {
                 Ok(None) => {}
                 Ok(Some(deleted)) => {
                     summary.say(format_args!("{tree} (finished {})", deleted.finished))?;
-                    warn(&remains(&tree, &deleted));
+                    warn(&remains(&tree, &deleted.kept_worktrees));
                     trees.push(tree);
                 }
                 Err(error) => {
@@ -46,6 +47,10 @@ impl Gc {
                     left.push(json!({"tree": tree, "error": error.to_string()}));
                 }
             }
+        }
+        for orphan in deletion.orphans().await.explain(global)? {
+            summary.say(format_args!("the checkpoints of {}, which is gone", orphan.tree))?;
+            warn(&remains(&orphan.tree, &deletion.forget(&orphan.incarnation).await));
         }
         let files = deletion.delete_leftovers().await.explain(global)?;
         for path in &files {
@@ -62,11 +67,14 @@ impl Gc {
 }
 
 /// What is left of a deleted tree.
-fn remains(tree: &TreeId, deleted: &Deleted) -> Vec<String> {
-    let kept = |path: &std::path::PathBuf| {
+fn remains(
+    tree: &TreeId,
+    kept_worktrees: &Result<Vec<PathBuf>, impl std::fmt::Display>,
+) -> Vec<String> {
+    let kept = |path: &PathBuf| {
         format!("a worktree of `{tree}` may hold work, and was kept: {}", path.display())
     };
-    match &deleted.kept_worktrees {
+    match kept_worktrees {
         Ok(worktrees) => worktrees.iter().map(kept).collect(),
         Err(error) => vec![format!("not all the checkpoints of `{tree}` were removed: {error}")],
     }

@@ -3,22 +3,24 @@
 //! A marker beside the worktree is written once it is set up, and removed once it is known to be
 //! clean. So whatever a crash leaves without a marker holds no work, and is thrown away.
 
+mod error;
+mod setup;
+
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use homing_agent::tool::{Caller, Closed};
 use homing_domain::SessionId;
 
+pub use self::error::WorktreeError;
 use super::git::{Git, Repository, text};
-use crate::error::{Context, blocking, lock};
+use crate::error::{Context, Result, blocking, lock};
 use crate::files::Root;
 use crate::program::Place;
-use crate::{Program, Tools, state};
+use crate::{Error, Tools, state};
 
-const SETUP_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const PREFIX: &str = "homing-";
 const MARKER: &str = "ready";
 
@@ -26,14 +28,19 @@ const MARKER: &str = "ready";
 const IN_USE: &[u8] = b"";
 const KEPT: &[u8] = b"kept";
 
-const REMOVED: &str = "its worktree was removed while in use, and what was not committed is lost";
-
-/// For each worktree, a lock around whether this owner has already used it.
+/// What this owner knows of a worktree.
 #[derive(Default)]
-pub(crate) struct Worktrees(Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<bool>>>>);
+struct Usage {
+    was_used: bool,
+    setup_failures: u32,
+}
+
+/// For each worktree, a lock that is held while it is made or closed.
+#[derive(Default)]
+pub(crate) struct Worktrees(Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<Usage>>>>);
 
 impl Worktrees {
-    fn entry(&self, path: &Path) -> Arc<tokio::sync::Mutex<bool>> {
+    fn entry(&self, path: &Path) -> Arc<tokio::sync::Mutex<Usage>> {
         lock(&self.0).entry(path.to_owned()).or_default().clone()
     }
 
@@ -62,7 +69,7 @@ fn names(tools: &Tools, incarnation: &str, session: &SessionId) -> (PathBuf, Str
 }
 
 impl<'a> Worktree<'a> {
-    async fn of(git: Git<'a>, session: &SessionId) -> Result<Self, String> {
+    async fn of(git: Git<'a>, session: &SessionId) -> Result<Self> {
         let (path, branch) = names(git.tools, git.incarnation, session);
         let repository = git.repository().await?;
         let admin = repository.common.join("worktrees").join(path.file_name().unwrap_or_default());
@@ -74,28 +81,30 @@ impl<'a> Worktree<'a> {
     }
 
     /// Its agent would go on as if its edits were still there.
-    fn was_removed(&self) -> bool {
-        !self.path.exists() && self.marker().is_some_and(|marker| marker != KEPT)
+    fn was_removed(&self) -> Result<bool> {
+        Ok(!self.path.exists() && self.marker()?.is_some_and(|marker| marker != KEPT))
     }
 
-    fn marker(&self) -> Option<Vec<u8>> {
-        fs::read(self.path.with_extension(MARKER)).ok()
-    }
-
-    async fn mark(&self, content: &'static [u8]) -> Result<(), String> {
+    fn marker(&self) -> Result<Option<Vec<u8>>> {
         let marker = self.path.with_extension(MARKER);
-        blocking(move || state::write(&marker, content).cannot("write", &marker)).await
+        state::optional(fs::read(&marker)).state_cannot("read", &marker)
+    }
+
+    async fn mark(&self, content: &'static [u8]) -> Result<()> {
+        let marker = self.path.with_extension(MARKER);
+        blocking(move || state::write(&marker, content).state_cannot("write", &marker)).await
     }
 
     /// Runs git here, without trusting the `.git` file, which the agent could change.
-    async fn run(&self, arguments: &[&str]) -> Result<String, String> {
-        let (path, admin) = (text(&self.path)?, text(&self.admin)?);
+    async fn run(&self, arguments: &[&str]) -> Result<String> {
+        let path = text(&self.path)?;
+        let admin = text(&self.admin)?;
         self.git
             .run(&[&["-C", path, "--git-dir", admin, "--work-tree", path], arguments].concat())
             .await
     }
 
-    async fn tip(&self) -> Result<Option<String>, String> {
+    async fn tip(&self) -> Result<Option<String>> {
         self.git.commit(&format!("refs/heads/{}", self.branch)).await
     }
 
@@ -107,12 +116,12 @@ impl<'a> Worktree<'a> {
         }
     }
 
-    fn place(&self, caller: Caller) -> Result<Place, String> {
+    fn place(&self, caller: Caller) -> Result<Place> {
         let folder = self.path.join(&self.repository.prefix);
         fs::create_dir_all(&folder).cannot("make", &folder)?;
         let root = Root::open(&folder, &[])?;
         if !root.path().starts_with(&self.path) {
-            return Err(format!("{} leads outside its worktree", folder.display()));
+            return Err(WorktreeError::LeadsOutside(folder).into());
         }
         let common = &self.repository.common;
         // Rebasing and stashing make files at the top of `.git`; committing needs less.
@@ -125,10 +134,11 @@ impl<'a> Worktree<'a> {
         Ok(Place { caller, root: Arc::new(root), top: self.path.clone(), git_paths })
     }
 
-    async fn create(&self, base: &str, caller: &Caller) -> Result<(), String> {
+    async fn check_out(&self, base: &str) -> Result<()> {
         self.remove().await?;
-        state::make_parents(&self.path).cannot("make", &self.path)?;
-        let (path, branch) = (text(&self.path)?, self.branch.as_str());
+        state::make_parents(&self.path).state_cannot("make", &self.path)?;
+        let path = text(&self.path)?;
+        let branch = self.branch.as_str();
         let add = match self.tip().await? {
             Some(_) => vec!["worktree", "add", "--no-checkout", path, branch],
             None => vec!["worktree", "add", "--no-checkout", "-b", branch, path, base],
@@ -139,45 +149,33 @@ impl<'a> Worktree<'a> {
         drop(registry);
         // The slow part, which needs no lock.
         self.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"]).await?;
-        self.set_up(caller).await?;
-        self.mark(IN_USE).await
+        Ok(())
     }
 
-    async fn set_up(&self, caller: &Caller) -> Result<(), String> {
-        let tools = self.git.tools;
-        let Some(step) = &tools.0.config.worktree.setup else { return Ok(()) };
-        let mut program = Program::new(step.command.get_ref());
-        program.timeout = Some(step.timeout.unwrap_or(SETUP_TIMEOUT));
-        program.max_output = 4096;
-        program.env.push(("HOMING_WORKSPACE".to_owned(), text(tools.0.root.path())?.to_owned()));
-        let place = self.place(Caller { write_paths: None, ..caller.clone() })?;
-        let output = tools.run_in(&place, program).await?;
-        if output.success() { Ok(()) } else { Err(output.describe("`worktree.setup`")) }
-    }
-
-    async fn remove(&self) -> Result<(), String> {
-        let (path, admin) = (self.path.clone(), self.admin.clone());
+    async fn remove(&self) -> Result<()> {
+        let path = self.path.clone();
+        let admin = &self.admin;
         blocking(move || {
             let marker = path.with_extension(MARKER);
             if marker.exists() {
                 fs::remove_file(&marker)
                     .and_then(|()| state::sync_parent(&marker))
-                    .cannot("remove", &marker)?;
+                    .state_cannot("remove", &marker)?;
             }
-            state::remove_folder(&path).cannot("remove", &path)
+            state::remove_folder(&path).state_cannot("remove", &path)
         })
         .await?;
         if admin.exists() {
             let _registry = self.git.lock_registry().await?;
             // Without this file git skips the entry, however much of the rest is left.
             let _ = fs::remove_file(admin.join("gitdir"));
-            state::remove_folder(&admin).cannot("remove", &admin)?;
+            state::remove_folder(admin).cannot("remove", admin)?;
         }
         Ok(())
     }
 
     /// Commits what the agent left. Gives the reason if the branch does not then hold everything.
-    async fn save(&self, session: &SessionId, base: &str) -> Result<Option<&'static str>, String> {
+    async fn save(&self, session: &SessionId, base: &str) -> Result<Option<&'static str>> {
         let status = [
             "status",
             "--porcelain=v2",
@@ -208,16 +206,11 @@ impl<'a> Worktree<'a> {
         Ok((nested || self.admin.join("modules").exists()).then_some("it holds another repository"))
     }
 
-    async fn close(
-        &self,
-        session: &SessionId,
-        base: &str,
-        closed: &mut Closed,
-    ) -> Result<(), String> {
+    async fn close(&self, session: &SessionId, base: &str, closed: &mut Closed) -> Result<()> {
         self.clear_locks();
-        let was_removed = self.was_removed();
+        let was_removed = self.was_removed()?;
         let kept = if self.is_ready() { self.save(session, base).await } else { Ok(None) };
-        if kept != Ok(None) {
+        if !matches!(kept, Ok(None)) {
             self.mark(KEPT).await?;
         }
         if let Some(tip) = self.tip().await? {
@@ -231,7 +224,7 @@ impl<'a> Worktree<'a> {
             Some(reason) => drop(closed.details.insert("worktree_kept".to_owned(), reason.into())),
             None => self.remove().await?,
         }
-        if was_removed { Err(REMOVED.to_owned()) } else { Ok(()) }
+        if was_removed { Err(WorktreeError::Removed.into()) } else { Ok(()) }
     }
 }
 
@@ -252,39 +245,42 @@ fn remove_torn_entries(common: &Path) {
 
 impl Tools {
     /// Where the caller works, with its worktree made if it is missing.
-    pub(crate) async fn place(&self, caller: Caller) -> Result<Place, String> {
+    pub(crate) async fn place(&self, caller: Caller) -> Result<Place> {
+        self.check_workspace()?;
         let Some(session) = &caller.worktree else {
             let root = self.0.root.clone();
             return Ok(Place { caller, top: root.path().to_owned(), root, git_paths: Vec::new() });
         };
-        let open = async {
-            let git = Git::of(self, &caller);
-            let base = git
-                .base()
-                .await?
-                .ok_or("the workspace is not in a git repository with a commit")?;
-            let worktree = Worktree::of(git, session).await?;
-            let mut used = self.0.worktrees.entry(&worktree.path).lock_owned().await;
-            if !*used {
-                worktree.clear_locks();
-            }
-            if worktree.was_removed() {
-                return Err(REMOVED.to_owned());
-            }
-            if !worktree.is_ready() {
-                self.warn_if_dirty(&worktree.git).await;
-                worktree.create(&base, &caller).await?;
-            } else if worktree.marker().is_some_and(|marker| marker == KEPT) {
-                worktree.mark(IN_USE).await?;
-            }
-            *used = true;
-            worktree.place(caller.clone())
-        };
-        open.await.map_err(|cause: String| format!("cannot make a worktree for {session}: {cause}"))
+        let opened = self.open_worktree(&caller, session).await;
+        opened.map_err(|cause| Error::WorktreeNotMade(session.clone(), Box::new(cause)))
+    }
+
+    async fn open_worktree(&self, caller: &Caller, session: &SessionId) -> Result<Place> {
+        let git = Git::of(self, caller);
+        let (path, branch) = names(self, &caller.incarnation, session);
+        let mut usage = self.0.worktrees.entry(&path).lock_owned().await;
+        let base = git.fix_base(caller, session, &branch).await?;
+        let worktree = Worktree::of(git, session).await?;
+        if !usage.was_used {
+            worktree.clear_locks();
+        }
+        if worktree.was_removed()? {
+            return Err(WorktreeError::Removed.into());
+        }
+        if !worktree.is_ready() {
+            self.warn_if_dirty(&worktree.git).await;
+            worktree.check_out(&base).await?;
+            worktree.set_up(caller, &mut usage.setup_failures).await?;
+            worktree.mark(IN_USE).await?;
+        } else if worktree.marker()?.is_some_and(|marker| marker == KEPT) {
+            worktree.mark(IN_USE).await?;
+        }
+        usage.was_used = true;
+        worktree.place(caller.clone())
     }
 
     /// The latest commit where the caller works.
-    pub(crate) async fn head_for(&self, caller: &Caller) -> Result<Option<String>, String> {
+    pub(crate) async fn head_for(&self, caller: &Caller) -> Result<Option<String>> {
         let git = Git::outside(self, &caller.incarnation);
         let Some(session) = &caller.worktree else { return git.head().await };
         let worktree = Worktree::of(git, session).await?;
@@ -294,7 +290,7 @@ impl Tools {
     /// Once for a tree, since it would otherwise show only when the branches are merged.
     async fn warn_if_dirty(&self, git: &Git<'_>) {
         let checked = self.0.worktrees.entry(&self.0.state.worktrees(git.incarnation));
-        if std::mem::replace(&mut *checked.lock().await, true) {
+        if std::mem::replace(&mut checked.lock().await.was_used, true) {
             return;
         }
         let status = git.run(&["--no-optional-locks", "status", "--porcelain"]).await;
@@ -304,15 +300,11 @@ impl Tools {
     }
 
     /// Saves and removes the caller's own worktree. Its processes must have ended.
-    pub(crate) async fn close_worktree(
-        &self,
-        caller: &Caller,
-        closed: &mut Closed,
-    ) -> Result<(), String> {
+    pub(crate) async fn close_worktree(&self, caller: &Caller, closed: &mut Closed) -> Result<()> {
         let (path, _) = names(self, &caller.incarnation, &caller.session);
         let close = async {
             let git = Git::of(self, caller);
-            let Some(base) = git.recorded_base()? else { return Ok(()) };
+            let Some(base) = git.recorded_base(&caller.session)? else { return Ok(()) };
             let _alone = self.0.worktrees.entry(&path).lock_owned().await;
             Worktree::of(git, &caller.session).await?.close(&caller.session, &base, closed).await
         };
@@ -321,7 +313,7 @@ impl Tools {
             return result;
         }
         closed.details.insert("worktree".to_owned(), path.to_string_lossy().into());
-        result.map_err(|cause| format!("the worktree {} was kept: {cause}", path.display()))
+        result.map_err(|cause| Error::WorktreeKept(path, Box::new(cause)))
     }
 
     /// What the session's branch adds to the base, if it has a branch.
@@ -329,28 +321,28 @@ impl Tools {
         &self,
         incarnation: &str,
         session: &SessionId,
-    ) -> Result<Option<String>, String> {
+    ) -> Result<Option<String>> {
         let git = Git::outside(self, incarnation);
-        let Some(base) = git.recorded_base()? else { return Ok(None) };
+        let Some(base) = git.recorded_base(session)? else { return Ok(None) };
         let (_, branch) = names(self, incarnation, session);
         let Some(tip) = git.commit(&format!("refs/heads/{branch}")).await? else { return Ok(None) };
         git.run(&["diff-tree", "--patch", "-M", &base, &tip]).await.map(Some)
     }
 
     /// Removes a tree's worktrees that hold no work, and gives the others.
-    pub(crate) fn prune_worktrees(&self, incarnation: &str) -> Result<Vec<PathBuf>, String> {
+    pub(crate) fn prune_worktrees(&self, incarnation: &str) -> Result<Vec<PathBuf>> {
         let folder = self.0.state.worktrees(incarnation);
         let mut kept = Vec::new();
         for path in
-            state::list(&folder).cannot("list", &folder)?.into_iter().filter(|it| it.is_dir())
+            state::list(&folder).state_cannot("list", &folder)?.into_iter().filter(|it| it.is_dir())
         {
             match path.with_extension(MARKER).exists() {
                 true => kept.push(path),
-                false => state::remove_folder(&path).cannot("remove", &path)?,
+                false => state::remove_folder(&path).state_cannot("remove", &path)?,
             }
         }
         if kept.is_empty() {
-            state::remove_folder(&folder).cannot("remove", &folder)?;
+            state::remove_folder(&folder).state_cannot("remove", &folder)?;
         }
         Ok(kept)
     }

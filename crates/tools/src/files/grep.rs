@@ -1,0 +1,97 @@
+//! `grep`.
+
+use std::io::{self, BufRead, BufReader};
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use homing_agent::tool::{Access, CallResult};
+use regex::bytes::{Regex, RegexBuilder};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::read::next_line;
+use super::search::{Hits, PatternError, bounded, matcher};
+use super::walk::walk;
+use super::{Reader, Root, is_binary};
+use crate::built_in::BuiltIn;
+use crate::error::{for_model, if_readable};
+use crate::text;
+
+/// How much of one line is searched, and how much is shown.
+const SEARCHED: usize = 4 << 20;
+const SHOWN: usize = 400;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Grep {
+    /// A regular expression, matched against each line
+    pattern: String,
+    /// The file or folder to search; the workspace by default
+    #[serde(default)]
+    path: String,
+    /// Only files that match this, such as `*.rs`
+    #[serde(default)]
+    glob: String,
+    /// Match letters of either case
+    #[serde(default)]
+    ignore_case: bool,
+}
+
+impl BuiltIn for Grep {
+    const NAME: &str = "grep";
+    const ACCESS: Access = Access::Read;
+    const DESCRIPTION: &str =
+        "Search text files, leaving out what git ignores. Gives path:line:text.";
+}
+
+impl Reader for Grep {
+    fn read(self, root: &Root, abandoned: &CancellationToken) -> CallResult {
+        let regex = self.regex().map_err(for_model)?;
+        let start = root.locate(&self.path)?;
+        let glob = if self.glob.is_empty() { "*" } else { &self.glob };
+        let matches = matcher(root, &start, glob).map_err(for_model)?;
+        let mut hits = Hits::default();
+        walk(root, &start, Path::new(""), abandoned, &mut |file| {
+            // A link's target is searched under its own name, if it may be at all.
+            if !matches(file) || root.path().join(file).is_symlink() {
+                return Ok(ControlFlow::Continue(()));
+            }
+            let searched = if_readable(search_file(root, file, &regex, &mut hits))?;
+            Ok(searched.unwrap_or(ControlFlow::Continue(())))
+        })?;
+        Ok(hits.finish())
+    }
+}
+
+impl Grep {
+    fn regex(&self) -> Result<Regex, PatternError> {
+        Ok(RegexBuilder::new(bounded(&self.pattern)?).case_insensitive(self.ignore_case).build()?)
+    }
+}
+
+fn search_file(
+    root: &Root,
+    path: &Path,
+    regex: &Regex,
+    hits: &mut Hits,
+) -> io::Result<ControlFlow<()>> {
+    let mut reader = BufReader::new(root.file(path)?);
+    if is_binary(reader.fill_buf()?) {
+        return Ok(ControlFlow::Continue(()));
+    }
+    let mut line = Vec::new();
+    let mut number = 0_u64;
+    while next_line(&mut reader, &mut line, SEARCHED)? {
+        number += 1;
+        let Some(found) = regex.find(&line) else { continue };
+        let from = if found.end() > SHOWN { found.start().saturating_sub(SHOWN / 4) } else { 0 };
+        let shown = text::lossy(&line[from..line.len().min(from + SHOWN + 4)]);
+        let lead = if from > 0 { "…" } else { "" };
+        let hit = format!("{}:{number}:{lead}{}", path.display(), text::clip(&shown, SHOWN));
+        if hits.add(&hit).is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
+    }
+    Ok(ControlFlow::Continue(()))
+}
