@@ -46,7 +46,7 @@ fn a_call_waits_for_room_in_the_state_folder_and_then_runs_once() {
     });
     assert!(!machine.path("work/ran").exists());
     fs::remove_file(&log).unwrap();
-    assert_eq!(run.wait().exits(0).stdout.lines().last(), Some("fine"));
+    assert_eq!(run.wait().exits(0).stdout.trim().lines().last(), Some("fine"));
     assert_eq!(machine.text("work/ran"), "\n");
 }
 
