@@ -94,23 +94,23 @@ impl Providers {
     }
 
     /// The model to use when no file names one.
-    pub fn default_model(&self) -> Result<String, String> {
+    pub fn default_model(&self) -> Result<String, Unavailable> {
         let vendor = VENDORS.iter().find(|vendor| {
             let provider = self.providers.get(vendor.name);
             provider.is_some_and(|provider| provider.config.base_url.is_none())
         });
         match (vendor, self.providers.keys().next()) {
             (Some(vendor), _) => Ok(format!("{}/{}", vendor.name, vendor.default_model)),
-            (None, Some(name)) => Err(Unavailable::NotChosen(name.clone()).to_string()),
-            (None, None) => Err(Unavailable::NoProvider.to_string()),
+            (None, Some(name)) => Err(Unavailable::NotChosen(name.clone())),
+            (None, None) => Err(Unavailable::NoProvider),
         }
     }
 
     /// The full `provider/model` for a name, which may be an alias such as `sonnet`.
     ///
     /// Store this rather than the alias, whose meaning moves on with new releases.
-    pub fn resolve(&self, name: &str) -> Result<String, String> {
-        Models::resolve(self, name).map_err(|error| error.to_string())
+    pub fn resolve(&self, name: &str) -> Result<String, Unavailable> {
+        self.find(name).map(|(_, endpoint, model)| format!("{}/{model}", endpoint.name))
     }
 
     /// The environment variables that hold keys, to be kept out of child processes.
@@ -165,7 +165,7 @@ impl Providers {
 
 impl Models for Providers {
     fn resolve(&self, name: &str) -> Result<String, Unavailable> {
-        self.find(name).map(|(_, endpoint, model)| format!("{}/{model}", endpoint.name))
+        Providers::resolve(self, name)
     }
 
     fn get(&self, name: &str) -> Result<Arc<dyn Model>, Unavailable> {

@@ -19,7 +19,8 @@ impl Runtime {
             return Ok(());
         }
         let stored: Permissions = tree.assignment(session.id())?.label(GRANT)?.unwrap_or_default();
-        let widened = stored.clone().allowing(allow).map_err(Error::Allow)?;
+        let widened =
+            stored.clone().allowing(allow).map_err(|error| Error::Allow(error.to_string()))?;
         if widened != stored {
             session.set_label(GRANT, json!(widened)).await?;
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use homing_agent::definitions::{Definition, Permission, Permissions, instructions};
+use homing_agent::model::Unavailable;
 use homing_agent::tool::Access;
 use homing_agent::{AgentRunner, Settings};
 use homing_runtime::{Observer, Runner, Task, TreeLimits};
@@ -45,9 +46,13 @@ impl Workspace {
     pub fn load(location: &Location, overrides: Overrides) -> Result<Self> {
         let mut setup = location.setup()?;
         let store = location.store_address()?;
-        let grant = setup.permissions.clone().allowing(&overrides.allow).map_err(Error::Allow)?;
+        let grant = setup
+            .permissions
+            .clone()
+            .allowing(&overrides.allow)
+            .map_err(|error| Error::Allow(error.to_string()))?;
         let custom_tools: Vec<String> = setup.tools.tools.keys().cloned().collect();
-        grant.check(&custom_tools).map_err(|(_, problem)| Error::Allow(problem))?;
+        grant.check(&custom_tools).map_err(|error| Error::Allow(error.to_string()))?;
         let tools = setup.build_tools(&store)?;
         let instructions = instructions(&setup.paths.workspace).unwrap_or_else(|warning| {
             setup.warnings.push(warning.to_string());
@@ -57,7 +62,11 @@ impl Workspace {
             workspace: setup.paths.workspace.clone(),
             definitions: setup.agents.clone(),
             instructions: instructions.map(|found| found.text),
-            default_model: setup.model.as_ref().map(String::clone).map_err(ToString::to_string),
+            default_model: setup
+                .model
+                .as_ref()
+                .cloned()
+                .map_err(|why| Unavailable::Misconfigured(why.to_string())),
             needs_prices: overrides.limits.max_cost_usd.or(setup.limits.max_cost_usd).is_some(),
             models: setup.providers.clone(),
             toolbox: Arc::new(tools.clone()),

@@ -67,9 +67,9 @@ pub struct Permissions {
 
 impl Permissions {
     /// Adds what `--allow` names. That lifts an `ask` of the same spelling, and never a `deny`.
-    pub fn allowing<S: AsRef<str>>(mut self, names: &[S]) -> Result<Self, String> {
+    pub fn allowing<S: AsRef<str>>(mut self, names: &[S]) -> Result<Self, InvalidRule> {
         for name in names.iter().map(|name| name.as_ref().trim()).filter(|name| !name.is_empty()) {
-            let name = rule(name).map_err(|error| error.to_string())?;
+            let name = rule(name)?;
             self.ask.retain(|asked| *asked != name);
             if !self.allow.contains(&name) {
                 self.allow.push(name);
@@ -80,7 +80,7 @@ impl Permissions {
 
     /// Refuses a rule that names no built-in tool, none of `custom_tools` and no MCP tool. A
     /// misspelt `deny` would otherwise deny nothing.
-    pub fn check(&self, custom_tools: &[String]) -> Result<(), (&'static str, String)> {
+    pub fn check(&self, custom_tools: &[String]) -> Result<(), UnknownTool> {
         let known = || {
             let built_in = BUILT_IN_TOOLS.iter().map(|(name, _)| *name);
             built_in.chain(custom_tools.iter().map(String::as_str)).chain(["write"])
@@ -92,7 +92,7 @@ impl Permissions {
             let Some(stray) = rules.iter().find(is_stray) else { continue };
             let theirs = built_in(stray).and_then(|tools| tools.first().copied());
             let meant = closest(stray, known()).or(theirs).map(str::to_owned);
-            return Err((key, UnknownTool { key, name: stray.clone(), meant }.to_string()));
+            return Err(UnknownTool { key, name: stray.clone(), meant });
         }
         Ok(())
     }

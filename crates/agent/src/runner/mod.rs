@@ -31,7 +31,7 @@ use spec::Spec;
 pub use spec::{Verify, may_write};
 
 use crate::definitions::{Definitions, Kind};
-use crate::model::Models;
+use crate::model::{Models, Unavailable};
 use crate::tool::{Caller, Finished, Launch, Prepared, Programs, ToolError, Toolbox};
 
 /// The label that holds a tree's [`Permissions`](crate::definitions::Permissions).
@@ -52,7 +52,7 @@ pub struct Settings {
     /// The workspace's `AGENTS.md`, for every prompt.
     pub instructions: Option<String>,
     /// The model of a root that names none, or why there is none.
-    pub default_model: Result<String, String>,
+    pub default_model: Result<String, Unavailable>,
     /// Whether the process has a dollar cap, which a model with no price could pass unseen.
     pub needs_prices: bool,
     /// The providers.

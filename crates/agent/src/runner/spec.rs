@@ -236,7 +236,7 @@ impl Spec {
     ) -> Result<(), DefineError> {
         let inherited = || match parent.and_then(|p| p.definition.model.clone()) {
             Some(model) => Ok(model),
-            None => settings.default_model.clone().map_err(Unavailable::Misconfigured),
+            None => settings.default_model.clone(),
         };
         let model = match (asked, self.definition.model.take()) {
             (Some(asked), _) => Ok(settings.models.resolve(&asked)?),

@@ -57,7 +57,7 @@ fn keys_in_the_environment_are_enough() {
             .contains("set ANTHROPIC_API_KEY")
     );
     let local = providers("[providers.local]\nbase_url = 'http://127.0.0.1:1'", &[]);
-    assert!(local.default_model().unwrap_err().contains("--model local/MODEL"));
+    assert!(local.default_model().unwrap_err().to_string().contains("--model local/MODEL"));
 }
 
 #[tokio::test]

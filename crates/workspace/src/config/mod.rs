@@ -93,7 +93,7 @@ impl Setup {
 
         let custom_tools: Vec<String> = sections.tools.keys().cloned().collect();
         (sections.permissions.check(&custom_tools))
-            .map_err(|(key, message)| merged.mistake(&["permissions", key], &message))?;
+            .map_err(|error| merged.mistake(&["permissions", error.key], &error.to_string()))?;
         let agents = load_agents(&paths, &merged, &sections, custom_tools)?;
         let mut claims = claims::find(&paths.workspace, &merged, &sections, &agents);
         let (mcp, servers) = mcp::load(&paths.workspace)?;
@@ -104,8 +104,10 @@ impl Setup {
         let providers =
             Arc::new(Providers::new(sections.providers, |name| std::env::var(name).ok()));
         let model = match &sections.model {
-            Some(name) => providers.resolve(name).map_err(|why| merged.mistake(&["model"], &why)),
-            None => providers.default_model().map_err(ConfigError::Other),
+            Some(name) => {
+                providers.resolve(name).map_err(|why| merged.mistake(&["model"], &why.to_string()))
+            }
+            None => providers.default_model().map_err(|why| ConfigError::Other(why.to_string())),
         };
         let Sections {
             limits, server, permissions, tools, tool_sessions, sandbox, worktree, ..

@@ -52,6 +52,9 @@ fn a_grant_decides_the_same_once_stored() {
 fn a_rule_that_could_never_match_is_refused() {
     assert!(toml::from_str::<Permissions>("deny = ['shell(rm *)']").is_err());
     let error = rules("deny = ['Bash']").check(&[]).unwrap_err();
-    assert_eq!(error, ("deny", "there is no tool `Bash`; did you mean `shell`?".to_owned()));
+    assert_eq!(
+        (error.key, error.to_string()),
+        ("deny", "there is no tool `Bash`; did you mean `shell`?".to_owned())
+    );
     assert_eq!(rules("deny = ['deploy']").check(&["deploy".to_owned()]), Ok(()));
 }
