@@ -3,6 +3,8 @@
 
 mod acting;
 mod agents;
+#[cfg(all(feature = "postgres", feature = "server"))]
+mod doors;
 mod format;
 mod manual;
 mod run;
