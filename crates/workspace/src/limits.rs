@@ -11,7 +11,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use homing_runtime::{Labels, Limits, Snapshot};
+use homing_runtime::{Labels, Limits, Snapshot, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -23,6 +23,9 @@ use crate::list::Size;
 pub(crate) struct NamedConfig {
     /// Absolute, with its links left in: a deployment may point one at each new version.
     pub(crate) file: String,
+    /// When it was read. Of two processes that were given one file, the later reading holds.
+    #[serde(default)]
+    pub(crate) read: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) max_tokens: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -45,6 +48,11 @@ impl NamedConfig {
     fn is_same_file(&self, other: &Self) -> bool {
         let real = |config: &Self| Path::new(&config.file).canonicalize().ok();
         self.file == other.file || real(self).is_some_and(|own| Some(own) == real(other))
+    }
+
+    /// Whether this is a later reading of the file that `stored` was read from.
+    fn supersedes(&self, stored: &Self) -> bool {
+        self.read > stored.read && self.is_same_file(stored)
     }
 
     fn apply(&self, limits: &mut Limits) {
@@ -72,9 +80,9 @@ impl Workspace {
             if let Ok(Some(size)) = labels.get::<Size>(Size::LABEL) {
                 size.apply(limits);
             }
-            // This process has read that same file since, and its limits hold the newer values.
+            // If this process has read the same file since, its own limits hold the newer values.
             if let Ok(Some(stored)) = labels.get::<NamedConfig>(NamedConfig::LABEL)
-                && !own.as_ref().is_some_and(|own| own.is_same_file(&stored))
+                && !own.as_ref().is_some_and(|own| own.supersedes(&stored))
             {
                 stored.apply(limits);
             }

@@ -226,3 +226,18 @@ fn a_server_keeps_a_lists_limits_and_reads_a_named_config_anew() {
     machine.wait_until("p", "paused");
     assert_eq!(machine.session("p")["turns"], 3);
 }
+
+#[test]
+#[cfg(feature = "server")]
+fn a_cap_that_was_added_to_a_servers_config_since_it_started_holds_for_new_trees() {
+    let mock = spender();
+    let machine = Machine::with_model(&mock, "[limits]\nmax_tokens = 9000");
+    machine.write("work/a.toml", "");
+    let server = crate::service::Served::with(&machine, &["--config", "a.toml"]);
+
+    machine.write("work/a.toml", "[limits]\nmax_tokens = 1000");
+    machine.homing(&words("--config a.toml run t --id p")).exits(3);
+    server.post("/v1/sessions/p/resume", json!({}));
+    assert_eq!(server.get("/v1/jobs/p?wait_seconds=30")["blocked"], true);
+    assert_eq!(mock.requests().len(), 1);
+}

@@ -158,6 +158,7 @@ fn named_config(file: &Path, merged: &Merged<'_>, limits: &Limits) -> NamedConfi
     let sets = |key| merged.value_in(Origin::Named, &["limits", key]).is_some();
     NamedConfig {
         file: file.to_string_lossy().into_owned(),
+        read: std::time::SystemTime::now().into(),
         max_tokens: Some(limits.max_tokens).filter(|_| sets("max_tokens")),
         max_cost_usd: limits.max_cost_usd.filter(|_| sets("max_cost_usd")),
         timeout: limits.timeout.filter(|_| sets("timeout")),
