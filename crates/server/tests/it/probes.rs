@@ -16,6 +16,9 @@ async fn a_server_whose_store_is_deleted_is_alive_but_not_ready_and_names_no_pat
     let store = folder.path().join("private-folder");
     let worker = Worker::on(FileStore::open(&store).await.unwrap()).await;
     assert_eq!(probe(&worker, "/readyz").await.0, 200);
+    // It holds only debris.
+    std::fs::remove_dir(store.join("aside")).unwrap();
+    assert_eq!(probe(&worker, "/readyz").await.0, 200);
 
     std::fs::remove_dir_all(&store).unwrap();
     let (status, problem) = probe(&worker, "/readyz").await;

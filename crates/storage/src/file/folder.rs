@@ -91,12 +91,13 @@ impl Folder {
         move |source| StoreError::Io { action, place: self.place(path), source }
     }
 
-    /// Fails if any of the store's folders has gone since it was opened.
+    /// Fails if a folder with work in it has gone since the store was opened. People may tidy away
+    /// what was set aside.
     pub(super) fn check_present(&self) -> Result<()> {
         if self.may_be_missing {
             return Ok(());
         }
-        for folder in FOLDERS {
+        for folder in [TREES, ACTIVE, MAIL] {
             if !self.exists(folder)? {
                 return Err(self.gone(folder));
             }
