@@ -101,6 +101,7 @@ impl<'a> Decider<'a> {
         self.record(event);
     }
 
+    #[inline]
     fn record(&mut self, event: Event) {
         if let Err(broken) = self.tree.apply(self.now, &event) {
             self.broken.get_or_insert(broken);
