@@ -4,6 +4,7 @@ pub mod definitions;
 pub mod model;
 mod runner;
 pub mod schema;
+pub mod shell_syntax;
 pub mod text;
 pub mod tool;
 
