@@ -7,6 +7,7 @@ pub mod schema;
 pub mod shell_syntax;
 pub mod text;
 pub mod tool;
+pub mod variables;
 
 pub use runner::{
     AgentRunner, EXTERNAL_TOOLS, GRANT, Item, Items, OPENING, Recipe, Settings, Verify, may_write,

@@ -109,7 +109,8 @@ pub enum ModelError {
         /// How long the provider asked to be left alone.
         retry_after: Option<Duration>,
     },
-    /// No request was sent, because another session's call put the provider in a cooldown.
+    /// The provider takes no calls for a known time: a usage limit is reached, or another
+    /// session's call has started a cooldown. Waiting for it uses up no retry.
     #[error("{reason}")]
     CoolingDown {
         /// What started the cooldown.
@@ -123,6 +124,9 @@ pub enum ModelError {
     /// The prompt does not fit the context window.
     #[error("{0}")]
     Overflow(String),
+    /// The provider discarded the reply for a tool call that is not valid. The model can fix that.
+    #[error("{0}")]
+    RejectedCall(String),
     /// The provider refused this request for good.
     #[error("{0}")]
     Refused(String),
@@ -151,7 +155,12 @@ pub enum Unavailable {
     /// No model is named, and there is no provider.
     #[error(
         "no model is configured: set ANTHROPIC_API_KEY or OPENAI_API_KEY, or name a provider and a \
-         model in homing.toml"
+         model in homing.toml. For Ollama on this machine, that is:\n\n\
+         model = \"local/qwen3\"\n\n\
+         [providers.local]\n\
+         base_url = \"http://127.0.0.1:11434/v1\"\n\
+         context_window = 32768\n\n\
+         Then try it with `homing check --model`."
     )]
     NoProvider,
     /// No model is named, and this provider has no default.

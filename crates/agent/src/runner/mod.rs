@@ -14,6 +14,7 @@ mod orchestration;
 mod plan;
 mod program;
 mod prompt;
+mod rejected_call;
 mod retries;
 mod rules;
 mod spec;

@@ -15,6 +15,7 @@ pub(super) enum RetryReason {
     Empty,
     MalformedReport,
     FailedCheck,
+    RejectedCall,
     /// One that a later release added.
     #[serde(other)]
     Other,

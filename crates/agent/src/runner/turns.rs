@@ -50,16 +50,18 @@ impl<'a> Loop<'a> {
                 self.work.run.record().answer("Ready.").commit().await?;
                 continue;
             }
-            let mut reply = self.think().await?;
+            let Some(mut reply) = self.think().await? else { continue };
             self.hide_keys(&mut reply.blocks);
             self.take_turn(reply).await?;
         }
     }
 
-    async fn think(&mut self) -> Result<Reply, RunError> {
+    /// The next reply, or `None` if the model has been told to try again.
+    async fn think(&mut self) -> Result<Option<Reply>, RunError> {
         if let Kind::Program { argv } = self.work.spec.definition.kind.clone() {
             return program::take_turn(&mut self.work, argv, &self.system, &self.offers.specs)
-                .await;
+                .await
+                .map(Some);
         }
         let name = self.work.spec.definition.model.as_deref().unwrap_or_default();
         // The config may have changed since the spawn, and can be put right.
@@ -75,10 +77,25 @@ impl<'a> Loop<'a> {
                     )));
                 }
                 Err(ModelError::Overflow(_)) => self.compact(&model, thorough).await?,
-                result => return result.map_err(stop_for),
+                result => return self.accept(result).await,
             }
         }
-        self.complete(&model).await?.map_err(stop_for)
+        let result = self.complete(&model).await?;
+        self.accept(result).await
+    }
+
+    async fn accept(
+        &mut self,
+        result: Result<Reply, ModelError>,
+    ) -> Result<Option<Reply>, RunError> {
+        match result {
+            Ok(reply) => Ok(Some(reply)),
+            Err(ModelError::RejectedCall(reason)) => {
+                self.hand_back_rejected_call(&reason).await?;
+                Ok(None)
+            }
+            Err(error) => Err(stop_for(error)),
+        }
     }
 
     /// Makes one call. The outer error is the store's.
@@ -180,6 +197,8 @@ pub(super) fn stop_for(error: ModelError) -> RunError {
         ModelError::Overflow(reason) => RunError::fail(format!(
             "the prompt does not fit the model even after compaction: {reason}"
         )),
+        // Only a summary gets here, and it has no conversation in which to be told.
+        ModelError::RejectedCall(reason) => RunError::retry(reason, None),
         ModelError::Refused(reason) => RunError::fail(reason),
     }
 }
