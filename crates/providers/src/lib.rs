@@ -17,4 +17,4 @@ mod retry_after;
 mod sse;
 
 pub use config::ProviderConfig;
-pub use providers::Providers;
+pub use providers::{Providers, Route};

@@ -67,6 +67,15 @@ pub struct Providers {
     providers: BTreeMap<String, Provider>,
 }
 
+/// How a model is reached.
+#[derive(Debug)]
+pub struct Route {
+    /// The API, by its name in the config.
+    pub api: &'static str,
+    /// Where calls go, without the query, which may hold a key.
+    pub url: String,
+}
+
 #[derive(Debug)]
 struct Provider {
     config: ProviderConfig,
@@ -111,6 +120,12 @@ impl Providers {
     /// Store this rather than the alias, whose meaning moves on with new releases.
     pub fn resolve(&self, name: &str) -> Result<String, Unavailable> {
         self.find(name).map(|(_, endpoint, model)| format!("{}/{model}", endpoint.name))
+    }
+
+    /// Where the calls of this model go.
+    pub fn route(&self, name: &str) -> Result<Route, Unavailable> {
+        let (_, endpoint, _) = self.find(name)?;
+        Ok(Route { api: endpoint.api.name(), url: format!("{:?}", endpoint.url) })
     }
 
     /// The environment variables that hold keys, to be kept out of child processes.

@@ -5,7 +5,7 @@ use std::path::Path;
 use clap::Args;
 use homing_agent::definitions::instructions;
 use homing_tools::Tools;
-use homing_workspace::{ConfigError, Setup, printable};
+use homing_workspace::{ConfigError, ModelCheck, Setup, printable};
 use serde_json::{Value, json};
 
 use crate::cli::terminal::{note, print, warn};
@@ -16,6 +16,9 @@ pub(super) struct Check {
     /// Also start or contact each MCP server
     #[arg(long, conflicts_with = "execute")]
     mcp: bool,
+    /// Also make one small call with a tool, to this model or the default one
+    #[arg(long, value_name = "MODEL", conflicts_with = "execute")]
+    model: Option<Option<String>>,
     /// Run this one tool, with no model, and print its result
     #[arg(long, value_name = "TOOL")]
     execute: Option<String>,
@@ -32,6 +35,7 @@ fn object(text: &str) -> Result<Value, serde_json::Error> {
 struct Findings {
     problems: Vec<String>,
     warnings: Vec<String>,
+    model: Option<ModelCheck>,
 }
 
 impl Check {
@@ -50,13 +54,17 @@ impl Check {
             return execute(&tools, tool, self.arguments.unwrap_or(json!({})), global.json);
         }
 
-        let mut findings = Findings { problems: Vec::new(), warnings: tools.warnings() };
+        let mut findings =
+            Findings { problems: Vec::new(), warnings: tools.warnings(), model: None };
         findings.models(&setup);
         findings.agents(&setup, &tools);
         let of_tools = setup.tools.check(&setup.paths.workspace);
         findings.problems.extend(of_tools.iter().map(ToString::to_string));
         if self.mcp {
             findings.problems.extend(with_processes(&tools, tools.check_mcp())?);
+        }
+        if let Some(name) = &self.model {
+            findings.call_model(&setup, name.as_deref())?;
         }
         if !global.json {
             print(summary(&setup, store.folder()))?;
@@ -94,10 +102,19 @@ fn with_processes<T>(tools: &Tools, work: impl Future<Output = T>) -> Result<T, 
 
 impl Findings {
     fn report(self, json: bool) -> Result<(), Failure> {
-        let Self { problems, warnings } = self;
+        let Self { problems, warnings, model } = self;
         if json {
-            print(json!({"ok": problems.is_empty(), "problems": problems, "warnings": warnings}))?;
+            let mut report =
+                json!({"ok": problems.is_empty(), "problems": problems, "warnings": warnings});
+            if let Some(model) = model {
+                report["model"] = json!(model);
+            }
+            print(report)?;
         } else {
+            if let Some(ModelCheck { name, api, url, problem, .. }) = model {
+                let result = if problem.is_none() { "called a tool" } else { "failed" };
+                print(printable(&format!("call       {name} {result} ({api} at {url})")))?;
+            }
             warn(&warnings);
             for problem in &problems {
                 let lines: Vec<String> = problem.lines().map(printable).collect();
@@ -122,6 +139,19 @@ impl Findings {
         let unavailable = models.into_iter().filter_map(|name| setup.providers.resolve(name).err());
         self.warnings
             .extend(unavailable.map(|why| format!("an agent's model is not available: {why}")));
+    }
+
+    fn call_model(&mut self, setup: &Setup, name: Option<&str>) -> Result<(), Failure> {
+        let problem = match block_on(async { Ok(setup.check_model(name).await) })? {
+            Ok(check) => self.model.insert(check).problem.clone(),
+            Err(unavailable) => Some(unavailable.to_string()),
+        };
+        // Reading the config may have found the same thing.
+        if let Some(problem) = problem.filter(|problem| !self.problems.contains(problem)) {
+            self.warnings.retain(|warning| *warning != problem);
+            self.problems.push(problem);
+        }
+        Ok(())
     }
 
     fn agents(&mut self, setup: &Setup, tools: &Tools) {

@@ -30,6 +30,8 @@ pub(crate) fn note(line: impl Display) {
 
 pub(crate) fn warn(warnings: &[String]) {
     for warning in warnings {
-        note(format_args!("warning: {}", printable(warning)));
+        // Indented, so that no later line can pass for a message of its own.
+        let lines: Vec<String> = warning.lines().map(printable).collect();
+        note(format_args!("warning: {}", lines.join("\n  ")));
     }
 }
