@@ -2,6 +2,7 @@
 
 pub mod definitions;
 pub mod model;
+pub mod permissions;
 mod runner;
 pub mod schema;
 pub mod shell_syntax;

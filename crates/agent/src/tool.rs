@@ -146,6 +146,11 @@ pub trait Toolbox: Send + Sync {
     /// What a tool that is not built in can do, found without starting any server.
     fn access(&self, tool: &str) -> Access;
 
+    /// What other programs call a tool, where that is not its name here. Rules match these too.
+    fn other_names(&self, _tool: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether using this tool can leave something that `close` must remove.
     fn needs_close(&self, tool: &str) -> bool;
 

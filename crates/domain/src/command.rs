@@ -56,6 +56,8 @@ pub enum Op {
     Acknowledge(bool),
     /// Stores the limits that are named with the tree, and leaves the others.
     SetLimits(#[serde(with = "crate::tree_limits::StoredLimits")] TreeLimits),
+    /// Raises the tree's format to at least this.
+    RequireFormat(u32),
 }
 
 /// The answer to a parked call.

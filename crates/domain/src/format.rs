@@ -74,7 +74,7 @@ impl Op {
     /// The lowest format that can hold it.
     pub fn format(&self) -> u32 {
         match self {
-            Self::SetLimits(_) => 2,
+            Self::SetLimits(_) | Self::RequireFormat(_) => 2,
             Self::Send(_)
             | Self::Cancel(_)
             | Self::Resume { .. }

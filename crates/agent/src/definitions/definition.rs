@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Permission, Permissions, Report, ToolFilter};
+use crate::permissions::ToolNames;
 use crate::tool::Access;
 
 /// Everything that is fixed about an agent when it is spawned.
@@ -122,11 +123,12 @@ impl Kind {
 
 impl Definition {
     /// Whether the agent gets this tool. The orchestration tools count as [`Access::Read`].
-    pub fn offers(&self, tool: &str, access: Access) -> bool {
+    pub fn offers<'a>(&self, tool: impl Into<ToolNames<'a>>, access: Access) -> bool {
+        let tool = tool.into();
         if matches!(self.kind, Kind::Command { .. }) {
             return false;
         }
-        if tool == "submit_report" {
+        if tool.own == "submit_report" {
             return self.report.is_some();
         }
         let hands_off = self.read_only || self.orchestration_only;
@@ -134,7 +136,13 @@ impl Definition {
     }
 
     /// What becomes of this agent's call under its tree's grant. A definition only ever narrows it.
-    pub fn decide(&self, grant: &Permissions, tool: &str, access: Access) -> Permission {
+    pub fn decide<'a>(
+        &self,
+        grant: &Permissions,
+        tool: impl Into<ToolNames<'a>>,
+        access: Access,
+    ) -> Permission {
+        let tool = tool.into();
         let own = if !self.offers(tool, access) {
             Permission::Deny
         } else if self.tools.asks(tool) {
@@ -151,7 +159,8 @@ impl Definition {
         let hands_off = self.orchestration_only || (self.read_only && !self.external_side_effects);
         let own = if !self.tools.allows_external(tool) || (has_side_effects && hands_off) {
             Permission::Deny
-        } else if self.tools.asks(tool) || (has_side_effects && self.tools.asks_about_side_effects)
+        } else if self.tools.asks(tool.into())
+            || (has_side_effects && self.tools.asks_about_side_effects)
         {
             Permission::Ask
         } else {
@@ -161,6 +170,6 @@ impl Definition {
     }
 }
 
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

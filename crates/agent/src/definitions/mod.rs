@@ -6,10 +6,8 @@ mod definition;
 mod discover;
 mod error;
 mod file;
-mod filter;
 mod front_matter;
 mod instructions;
-mod permissions;
 mod report;
 mod text;
 mod tool_names;
@@ -17,13 +15,15 @@ mod tool_rules;
 
 pub use catalog::{Agent, Definitions, GUARDIAN, SUPERVISOR, UnknownAgent, WORKER};
 pub use config::AgentConfig;
+pub(crate) use definition::is_default;
 pub use definition::{Definition, Guardian, Isolation, Kind};
 pub use discover::{Declared, Origin, Sources, Warning};
 pub use error::InvalidAgent;
-pub use filter::ToolFilter;
 pub use instructions::{Instructions, instructions};
-pub use permissions::{InvalidRule, Permission, Permissions, UnknownTool};
 pub use report::Report;
 pub(crate) use text::shorten;
 pub use text::{closest, read_text, toml_syntax};
+pub(crate) use tool_names::built_in as built_in_tools_named;
 pub use tool_names::{BUILT_IN_TOOLS, ORCHESTRATION_TOOLS};
+
+pub use crate::permissions::{Permission, Permissions, ToolFilter};

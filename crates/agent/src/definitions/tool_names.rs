@@ -58,7 +58,7 @@ const FOREIGN: &[&str] = &[
 ];
 
 /// The built-in tools that a name stands for.
-pub(super) fn built_in(name: &str) -> Option<&'static [&'static str]> {
+pub(crate) fn built_in(name: &str) -> Option<&'static [&'static str]> {
     let name = fold(name);
     let own = BUILT_IN_TOOLS.iter().find(|(tool, _)| fold(tool) == name);
     own.map(|(tool, _)| std::slice::from_ref(tool)).or_else(|| {

@@ -2,10 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use super::filter::{any_matches, is_pattern, matches};
 use super::text::{fold, shorten};
 use super::tool_names::{BUILT_IN_TOOLS, built_in, is_foreign, is_harmless, misspelt};
-use super::{Permission, ToolFilter};
+use crate::permissions::{Permission, ToolFilter, any_matches, is_pattern, matches};
 
 const FILE_WRITERS: [&str; 2] = ["write_file", "edit_file"];
 

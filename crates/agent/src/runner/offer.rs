@@ -7,7 +7,7 @@ use homing_runtime::RunError;
 use super::Work;
 use super::external;
 use super::orchestration::{self, Handler};
-use crate::definitions::{Permission, Permissions};
+use crate::permissions::{Permission, Permissions, ToolNames};
 use crate::tool::{Access, ToolSpec};
 
 /// Who answers a tool's calls.
@@ -32,7 +32,10 @@ impl Offers {
     /// One that the grant denies is not shown at all.
     pub(super) async fn of(work: &Work<'_>, grant: &Permissions) -> Result<Self, RunError> {
         let agent = &work.spec.definition;
-        let is_allowed = |tool: &str, access| agent.decide(grant, tool, access) != Permission::Deny;
+        let is_allowed = |own: &str, access| {
+            let others = &work.settings.toolbox.other_names(own);
+            agent.decide(grant, ToolNames { own, others }, access) != Permission::Deny
+        };
         let is_root = work.run.session().depth() == 0;
         let mut offers = Self::default();
         if !work.spec.reviews {

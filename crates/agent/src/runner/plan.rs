@@ -151,7 +151,7 @@ impl Loop<'_> {
 
     pub(super) fn rules(&self) -> Rules<'_> {
         Rules {
-            definitions: &self.work.settings.definitions,
+            settings: self.work.settings,
             agent: &self.work.spec.definition,
             grant: &self.grant,
         }

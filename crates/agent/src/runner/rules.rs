@@ -4,16 +4,14 @@ use homing_domain::slug;
 use homing_runtime::{RequestKind, RequestView, SessionId, SessionView, Snapshot};
 use serde_json::Value;
 
-use super::AgentRunner;
-use super::external;
-use crate::definitions::{
-    BUILT_IN_TOOLS, Definition, Definitions, Kind, Permission, Permissions, WORKER,
-};
+use super::{AgentRunner, Settings, external};
+use crate::definitions::{BUILT_IN_TOOLS, Definition, Kind, Permission, Permissions, WORKER};
+use crate::permissions::ToolNames;
 use crate::tool::Access;
 
 /// What one session's calls are judged by.
 pub(super) struct Rules<'a> {
-    pub(super) definitions: &'a Definitions,
+    pub(super) settings: &'a Settings,
     pub(super) agent: &'a Definition,
     pub(super) grant: &'a Permissions,
 }
@@ -34,7 +32,9 @@ impl Rules<'_> {
         if attempt.is_external {
             return self.agent.decide_external(self.grant, attempt.tool, attempt.access);
         }
-        let own = self.agent.decide(self.grant, attempt.tool, attempt.access);
+        let others = &self.settings.toolbox.other_names(attempt.tool);
+        let names = ToolNames { own: attempt.tool, others };
+        let own = self.agent.decide(self.grant, names, attempt.access);
         let given_a_task = match attempt.tool {
             "spawn_agent" => {
                 let named = attempt.arguments["agent"].as_str();
@@ -50,14 +50,14 @@ impl Rules<'_> {
 
     /// Whether it can matter which child a message is for. If not, nobody need look it up.
     pub(super) fn depend_on_recipient(&self) -> bool {
-        let mut names = self.definitions.iter().map(|agent| &agent.definition.name);
+        let mut names = self.settings.definitions.iter().map(|agent| &agent.definition.name);
         names.any(|name| self.to_give_a_task(name) != Permission::Allow)
     }
 
     /// A command agent does what its task says with no approvals of its own, so giving one a task
     /// takes the same permission as a shell.
     fn to_give_a_task(&self, agent: &str) -> Permission {
-        match self.definitions.get(agent).map(|agent| &agent.kind) {
+        match self.settings.definitions.get(agent).map(|agent| &agent.kind) {
             Ok(Kind::Command { .. }) if self.agent.read_only => Permission::Deny,
             Ok(Kind::Command { .. }) => self.grant.decide("shell", Access::Execute),
             _ => Permission::Allow,
@@ -106,7 +106,7 @@ impl AgentRunner {
             arguments: &request.arguments,
             recipient: recipient.as_ref(),
         };
-        let rules = Rules { definitions: &self.0.definitions, agent: &agent, grant };
+        let rules = Rules { settings: &self.0, agent: &agent, grant };
         Ok(rules.decide(&attempt) == Permission::Allow)
     }
 }

@@ -27,6 +27,7 @@ impl Command {
         match &self.op {
             Op::Send(text) => super::check_text("message", text),
             Op::SetLimits(limits) => limits.check(),
+            Op::RequireFormat(format) => super::check_format(*format),
             Op::Complete { result: Ok(text) | Err(text), .. }
             | Op::Decide { decision: Decision::Deny(text) | Decision::Result(text), .. }
                 if text.len() > MAX_TEXT =>
@@ -69,6 +70,7 @@ impl Decider<'_> {
             Op::Decide { request, decision } => self.resolve(key, request, decision)?,
             Op::Label(name, value) => self.set_labels([(name, value)]),
             Op::SetLimits(limits) => self.set_limits(limits),
+            Op::RequireFormat(format) => self.raise_format(format),
             Op::Acknowledge(delivered) => self.acknowledge(delivered)?,
         }
         Ok(Receipt::default())

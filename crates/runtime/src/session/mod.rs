@@ -115,6 +115,15 @@ impl Session {
         self.command(Op::Label(name.into(), Json::from(&value.into()))).await.map(drop)
     }
 
+    /// Keeps releases that do not read this format away from the session's tree. Call it before
+    /// setting a label that they would misread.
+    pub async fn require_format(&self, format: u32) -> Result<()> {
+        if format <= homing_domain::FIRST_FORMAT {
+            return Ok(());
+        }
+        self.command(Op::RequireFormat(format)).await.map(drop)
+    }
+
     /// Stores the limits that are set in `limits` with the session's tree, and leaves its others.
     ///
     /// A timeout gives an unfinished root that long from now, and each later assignment that long

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::definition::is_default;
+use super::{ToolNames, any_matches};
+use crate::definitions::is_default;
 
 /// Tool names, in which `*` stands for any text. The default allows every tool.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,35 +28,16 @@ pub struct ToolFilter {
 
 impl ToolFilter {
     /// Whether the tool is allowed and not denied.
-    pub fn allows(&self, tool: &str) -> bool {
+    pub fn allows<'a>(&self, tool: impl Into<ToolNames<'a>>) -> bool {
+        let tool = tool.into();
         !any_matches(&self.deny, tool) && self.allow.as_ref().is_none_or(|a| any_matches(a, tool))
     }
 
-    pub(super) fn allows_external(&self, tool: &str) -> bool {
+    pub(crate) fn allows_external(&self, tool: &str) -> bool {
         self.allows(tool) || (any_matches(&self.external, tool) && !any_matches(&self.deny, tool))
     }
 
-    pub(super) fn asks(&self, tool: &str) -> bool {
+    pub(crate) fn asks(&self, tool: ToolNames<'_>) -> bool {
         any_matches(&self.ask, tool)
     }
-}
-
-pub(super) fn any_matches(patterns: &[String], name: &str) -> bool {
-    patterns.iter().any(|pattern| matches(pattern, name))
-}
-
-pub(super) fn matches(pattern: &str, name: &str) -> bool {
-    let Some((head, tail)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
-    let between = name.strip_prefix(head).and_then(|rest| rest.strip_suffix(last));
-    between
-        .and_then(|text| {
-            middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))
-        })
-        .is_some()
-}
-
-/// Whether some tool could have a name that this matches.
-pub(super) fn is_pattern(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-*".contains(c))
 }

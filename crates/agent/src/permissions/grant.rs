@@ -3,9 +3,8 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::filter::{any_matches, is_pattern, matches};
-use super::tool_names::built_in;
-use super::{BUILT_IN_TOOLS, closest};
+use super::{ToolNames, any_matches, is_pattern};
+use crate::definitions::{BUILT_IN_TOOLS, built_in_tools_named, closest};
 use crate::tool::Access;
 
 /// What becomes of a call, from the most lenient to the strictest.
@@ -90,7 +89,7 @@ impl Permissions {
         };
         for (key, rules) in [("deny", &self.deny), ("ask", &self.ask), ("allow", &self.allow)] {
             let Some(stray) = rules.iter().find(is_stray) else { continue };
-            let theirs = built_in(stray).and_then(|tools| tools.first().copied());
+            let theirs = built_in_tools_named(stray).and_then(|tools| tools.first().copied());
             let meant = closest(stray, known()).or(theirs).map(str::to_owned);
             return Err(UnknownTool { key, name: stray.clone(), meant });
         }
@@ -98,13 +97,14 @@ impl Permissions {
     }
 
     /// What becomes of a call of this tool.
-    pub fn decide(&self, tool: &str, access: Access) -> Permission {
+    pub fn decide<'a>(&self, tool: impl Into<ToolNames<'a>>, access: Access) -> Permission {
+        let tool = tool.into();
         let has = |list: &[String], group: &str| list.iter().any(|rule| rule == group);
         let names = |list: &[String]| {
             any_matches(list, tool)
                 || (access == Access::Write && has(list, "write"))
                 // `mcp__logs` is every tool of that server.
-                || list.iter().any(|r| r.starts_with("mcp__") && matches(&format!("{r}__*"), tool))
+                || list.iter().any(|r| r.starts_with("mcp__") && tool.match_pattern(&format!("{r}__*")))
         };
         if names(&self.deny) {
             Permission::Deny
