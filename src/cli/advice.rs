@@ -1,8 +1,10 @@
 //! The next step after an error or a pause, as a command to type.
 
-use homing::{SessionId, Snapshot};
+use std::time::Duration;
+
+use homing::{SessionId, SessionView, Snapshot, Status};
 use homing_runtime::HigherCap;
-use homing_workspace::{Error, ListError};
+use homing_workspace::{Error, ListError, is_list, where_to_continue};
 
 use super::{Failure, Global};
 
@@ -64,10 +66,50 @@ fn message(global: &Global, error: &Error) -> String {
 
 /// The command that goes on with a session. If its tree has spent a budget, it raises that.
 pub(crate) fn resume_command(global: &Global, tree: &Snapshot, session: &SessionId) -> String {
-    let raise = match HigherCap::for_tree(tree) {
-        Some(HigherCap::Tokens(tokens)) => format!(" --max-tokens {tokens}"),
-        Some(HigherCap::Dollars(usd)) => format!(" --max-cost {usd:.2}"),
-        None => String::new(),
-    };
+    let raise =
+        HigherCap::for_tree(tree).map(|cap| format!(" {}", cap.flags())).unwrap_or_default();
     global.advising_on(tree).command_line(&format!("resume {session}{raise}"))
+}
+
+/// How to go on with a session that has failed, was cancelled or has timed out.
+pub(crate) fn after_ending(global: &Global, tree: &Snapshot, id: &SessionId) -> Option<String> {
+    let global = global.advising_on(tree);
+    let top = where_to_continue(tree, id)?;
+    let command = |words: String| global.command_line(&words);
+    if top.status == Status::Failed {
+        let retry = command(format!("resume {} --retry-failed", top.id));
+        return Some(format!("Try again with `{retry}`."));
+    }
+    let longer = longer_timeout(tree, &top).map(humantime::format_duration);
+    if top.parent.is_none() && is_list(tree) {
+        let flag = longer.map(|time| format!(", with `--timeout {time}`")).unwrap_or_default();
+        return Some(format!("To go on, give the same `each` command again{flag}."));
+    }
+    let send = command(format!("send {} continue --wait", top.id));
+    Some(match longer {
+        Some(time) => {
+            let store = command(format!("resume {} --timeout {time}", top.id));
+            format!("Give it longer with `{store}`, then continue it with `{send}`.")
+        }
+        None => format!("Continue it with a message, as in `{send}`."),
+    })
+}
+
+/// For a root that the tree's timeout has ended, and would end again: twice that, in one unit.
+pub(crate) fn longer_timeout(tree: &Snapshot, session: &SessionView) -> Option<Duration> {
+    if session.status != Status::TimedOut || session.parent.is_some() {
+        return None;
+    }
+    let took = session.changed.since(session.assigned);
+    let timeout = tree.limits().timeout.unwrap_or(took);
+    // One that is longer than the assignment took has been raised since.
+    let is_raised = timeout > took;
+    // No flag lifts the agent's own.
+    let of_agent = tree.assignment(&session.id).ok()?.agent().timeout();
+    if is_raised || of_agent.is_some_and(|of_agent| of_agent <= timeout) {
+        return None;
+    }
+    let twice = timeout.as_secs().saturating_mul(2).max(1);
+    let unit = [60, 3600].into_iter().find(|unit| twice <= unit * 24).unwrap_or(86_400);
+    Some(Duration::from_secs(twice.div_ceil(unit).saturating_mul(unit)))
 }

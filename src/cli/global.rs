@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use homing::{Observer, SessionId, Snapshot};
+use homing_runtime::hints::shell_word;
 use homing_workspace::{Location, Overrides, StoreAddress, Workspace, named_config};
 
 use super::terminal::logs;
@@ -74,16 +75,16 @@ impl Global {
     pub(crate) fn command_line(&self, command: &str) -> String {
         let mut line = "homing".to_owned();
         if !is_current_folder(&self.workspace) {
-            line += &format!(" -C {}", quote(&self.workspace.to_string_lossy()));
+            line += &format!(" -C {}", shell_word(&self.workspace.to_string_lossy()));
         }
         if let Some(config) = &self.config {
-            line += &format!(" --config {}", quote(&config.to_string_lossy()));
+            line += &format!(" --config {}", shell_word(&config.to_string_lossy()));
         }
         if let Some(store) = &self.store
             && std::env::var("HOMING_STORE").ok().as_ref() != Some(store)
         {
             line += &match StoreAddress::parse(store) {
-                Ok(StoreAddress::Folder(_)) => format!(" --store {}", quote(store)),
+                Ok(StoreAddress::Folder(_)) => format!(" --store {}", shell_word(store)),
                 // A URL may hold a password.
                 _ => " --store URL".to_owned(),
             };
@@ -95,9 +96,4 @@ impl Global {
 fn is_current_folder(folder: &Path) -> bool {
     let here = std::env::current_dir().and_then(|here| here.canonicalize());
     folder.canonicalize().ok() == here.ok()
-}
-
-fn quote(word: &str) -> String {
-    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "/._-+:,@".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

@@ -48,12 +48,16 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Running {
-    pub(crate) fn load(&self, global: &Global) -> Result<Workspace, Failure> {
+    pub(crate) fn limits(&self) -> TreeLimits {
         let mut limits = TreeLimits::new();
         limits.max_cost_usd = self.max_cost;
         limits.max_tokens = self.max_tokens;
         limits.timeout = self.timeout;
-        global.load(Overrides { allow: self.allow.clone(), limits })
+        limits
+    }
+
+    pub(crate) fn load(&self, global: &Global) -> Result<Workspace, Failure> {
+        global.load(Overrides { allow: self.allow.clone(), limits: self.limits() })
     }
 
     pub(crate) async fn open(

@@ -6,6 +6,7 @@ use homing_workspace::{Followed, Overrides, Role};
 use serde_json::json;
 
 use super::foreground::Foreground;
+use super::terminal::report::{explain_pause, waits_only_for_results};
 use super::terminal::{note, print};
 use super::views::{Effect, Receipt};
 use super::{Explain, Failure, Global, drive};
@@ -54,7 +55,9 @@ impl Then {
         let owned = tree.is_owned().await?;
         let receipt = Receipt { session: session.id(), owned, effect };
         if global.json { print(json!(receipt)) } else { print(sentence) }?;
-        if !owned && !tree.root().status.is_finished() {
+        if waits_only_for_results(&tree) {
+            explain_pause(global, &tree)?;
+        } else if !owned && !tree.root().status.is_finished() {
             let resume = drive::resume_command(global, &[followed]).await;
             note(format_args!("No process owns this tree now. Go on with `{resume}`."));
         }

@@ -232,7 +232,10 @@ impl Session {
                 self.clear_crashes();
                 self.answer = None;
             }
-            Event::Paused { budget, .. } => self.budget = *budget,
+            Event::Paused { budget, also, .. } => {
+                self.budget = *budget;
+                self.also_spent = *also;
+            }
             Event::DeadlineSet { at, .. } => self.deadline = Some(*at),
             Event::Closed { .. } => {
                 self.run_mut()?.closed = true;

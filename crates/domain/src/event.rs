@@ -128,6 +128,9 @@ pub enum Event {
         pause: Pause,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         budget: Option<Budget>,
+        /// A second budget that it has spent as well.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        also: Option<Budget>,
     },
     /// The session opened something that must be cleaned up.
     Opened { session: Key, resource: String },

@@ -81,6 +81,8 @@ pub struct Session {
     pub usage: Usage,
     /// The budget that its latest pause named.
     pub budget: Option<Budget>,
+    /// The second budget that it named.
+    pub also_spent: Option<Budget>,
 }
 
 /// What a session is doing.
@@ -234,6 +236,7 @@ impl Session {
             crashes_in_calls: 0,
             usage: Usage::default(),
             budget: None,
+            also_spent: None,
         }
     }
 

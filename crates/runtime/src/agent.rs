@@ -65,6 +65,12 @@ impl Agent {
         &self.0.name
     }
 
+    /// How long each of its assignments may take.
+    #[doc(hidden)]
+    pub fn timeout(&self) -> Option<Duration> {
+        self.0.timeout
+    }
+
     /// What [`Agent::with_definition`] stored.
     pub fn definition<T: DeserializeOwned>(&self) -> Result<T> {
         self.0.definition.parse().map_err(|e| Error::json("the agent's definition", e))

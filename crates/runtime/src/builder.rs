@@ -15,6 +15,7 @@ use crate::limits::{LimitSource, LimitsHook};
 use crate::scheduler::{Policy, Scheduler};
 use crate::shared::Shared;
 use crate::slots::Slots;
+use crate::yielding::YieldHook;
 use crate::{Homing, Labels, Result, Runner, dispatch, progress};
 
 /// Each tree that is being worked on holds a descriptor, and 1,024 is the usual limit.
@@ -26,6 +27,7 @@ pub struct Builder {
     runner: Arc<dyn AnyRunner>,
     limits: Limits,
     limits_hook: Option<LimitsHook>,
+    yield_hook: Option<YieldHook>,
     scope: String,
     labels: BTreeMap<String, Json>,
     adopt: bool,
@@ -39,6 +41,7 @@ impl Builder {
             runner: Arc::new(runner),
             limits: Limits::default(),
             limits_hook: None,
+            yield_hook: None,
             scope: String::new(),
             labels: BTreeMap::new(),
             adopt: true,
@@ -63,6 +66,13 @@ impl Builder {
         hook: impl Fn(Labels<'_>, &mut Limits) + Send + Sync + 'static,
     ) -> Self {
         Self { limits_hook: Some(Arc::new(hook)), ..self }
+    }
+
+    /// Picks, by their labels, the trees that another process is better set up for. When one gets
+    /// work, this runtime gives others ten seconds to take it, unless it gave the command itself.
+    #[doc(hidden)]
+    pub fn yield_trees(self, hook: impl Fn(Labels<'_>) -> bool + Send + Sync + 'static) -> Self {
+        Self { yield_hook: Some(Arc::new(hook)), ..self }
     }
 
     /// Says whose work this runtime does, such as a workspace's path. Programs with different
@@ -106,6 +116,7 @@ impl Builder {
             slots: Slots::new(&self.limits),
             limit_source: LimitSource { process: self.limits.clone(), hook: self.limits_hook },
             limits: self.limits,
+            yield_hook: self.yield_hook,
             scope: self.scope,
             labels: self.labels,
             policy,

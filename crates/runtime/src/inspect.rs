@@ -45,6 +45,11 @@ async fn read(shared: &Shared, id: &TreeId) -> Result<Sighting> {
     if is_foreign(shared, &tree) {
         return Ok(Sighting::NothingToDo);
     }
+    if let Some(until) = shared.yields_until(&tree)
+        && !shared.store.has_mail(id).await?
+    {
+        return Ok(Sighting::Idle(Some(until)));
+    }
     let deadline = tree.agenda.next_timer().map(|(at, _)| at);
     if tree.agenda.has_work() || deadline.is_some_and(|at| at <= shared.clock.now()) {
         return Ok(Sighting::Runnable);

@@ -15,6 +15,8 @@ mod error;
 #[cfg(feature = "external-tools")]
 mod external_tools;
 mod higher_cap;
+#[doc(hidden)]
+pub mod hints;
 mod homing;
 mod inspect;
 mod jobs;
@@ -40,6 +42,7 @@ mod step;
 mod task;
 #[doc(hidden)]
 pub mod upkeep;
+mod yielding;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

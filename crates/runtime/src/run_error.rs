@@ -48,6 +48,15 @@ impl RunError {
         Self(Stop::Pause(reason.to_string()))
     }
 
+    /// Adds a remark to the reason, if this is a pause.
+    #[doc(hidden)]
+    pub fn remark_on_pause(self, remark: impl fmt::Display) -> Self {
+        match self.0 {
+            Stop::Pause(reason) => Self::pause(format_args!("{reason} ({remark})")),
+            _ => self,
+        }
+    }
+
     /// `seed` spreads the retries of sessions that failed together.
     pub(crate) fn into_exit(self, retries: u32, seed: u64) -> Exit {
         match self.0 {

@@ -16,6 +16,7 @@ use crate::request::{Capacity, Request};
 use crate::scheduler::{Event, Notice, Policy, Scheduler, Step, Turn};
 use crate::signals::Signals;
 use crate::slots::Slots;
+use crate::yielding::YieldHook;
 use crate::{Progress, keeper, lock};
 
 /// The scheduler, with a channel to each keeper.
@@ -26,6 +27,7 @@ pub(crate) struct Shared {
     pub(crate) runner: Arc<dyn AnyRunner>,
     pub(crate) limits: Limits,
     pub(crate) limit_source: LimitSource,
+    pub(crate) yield_hook: Option<YieldHook>,
     pub(crate) scope: String,
     pub(crate) labels: BTreeMap<String, Json>,
     /// A copy of the scheduler's, which needs no lock.

@@ -45,5 +45,5 @@ pub use self::reuse::{Reusable, Work};
 pub use self::runtime::{Followed, Role, Runtime};
 pub use self::store::{Store, StoreAddress};
 pub use self::supervisor::{Difference, Supervisor, SupervisorOptions, refuse_if_replaced};
-pub use self::trees::{Unfinished, subtree, take_continued, waiting_approvals, where_to_retry};
+pub use self::trees::{Unfinished, subtree, take_continued, waiting_approvals, where_to_continue};
 pub use self::workspace::{Overrides, Workspace};

@@ -11,6 +11,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use homing_runtime::hints::CONFIG_LABEL;
 use homing_runtime::{Labels, Limits, Snapshot, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -35,7 +36,7 @@ pub(crate) struct NamedConfig {
 }
 
 impl NamedConfig {
-    pub(crate) const LABEL: &str = "config";
+    pub(crate) const LABEL: &str = CONFIG_LABEL;
 
     fn of(tree: &Snapshot) -> Option<Self> {
         tree.assignment(tree.root().id).ok()?.label(Self::LABEL).ok()?
@@ -53,6 +54,11 @@ impl NamedConfig {
     /// Whether this is a later reading of the file that `stored` was read from.
     fn supersedes(&self, stored: &Self) -> bool {
         self.read > stored.read && self.is_same_file(stored)
+    }
+
+    /// Whether a process that was given `own` has read this file.
+    pub(crate) fn is_read_by(&self, own: Option<&Self>) -> bool {
+        own.is_some_and(|own| own.is_same_file(self))
     }
 
     fn apply(&self, limits: &mut Limits) {
@@ -89,12 +95,21 @@ impl Workspace {
         }
     }
 
+    /// Tells the trees for which a config file was named that this process has not read.
+    pub(crate) fn has_other_config(&self) -> impl Fn(Labels<'_>) -> bool + Send + Sync + use<> {
+        let own = self.setup.named.clone();
+        move |labels| match labels.get::<NamedConfig>(NamedConfig::LABEL) {
+            Ok(Some(stored)) => !stored.is_read_by(own.as_ref()),
+            _ => false,
+        }
+    }
+
     /// The label that continuing the tree under this config gives it, if that is a change.
     pub(crate) fn config_label_for(&self, tree: &Snapshot) -> Option<(&'static str, Value)> {
         let own = self.setup.named.as_ref()?;
         let stored = NamedConfig::of(tree);
         // Another file that sets no cap, such as one with only a provider, must lift none.
-        let replaces = own.has_caps() || stored.as_ref().is_some_and(|it| it.is_same_file(own));
+        let replaces = own.has_caps() || stored.as_ref().is_none_or(|it| it.is_same_file(own));
         (replaces && stored.as_ref() != Some(own)).then(|| (NamedConfig::LABEL, json!(own)))
     }
 }

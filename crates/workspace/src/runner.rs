@@ -4,12 +4,16 @@ use async_trait::async_trait;
 use homing_agent::{AgentRunner, Item};
 use homing_runtime::{Agent, Assignment, Cleanup, Envelope, Run, RunError, Runner, Sweep, Task};
 
+use crate::limits::NamedConfig;
 use crate::notes::Notes;
 
-/// Removes a tree's notes too, by whichever way the runtime deletes it.
+/// Removes a tree's notes too, by whichever way the runtime deletes it, and says when a pause may
+/// be due to this process's config.
 pub(crate) struct WorkspaceRunner {
     pub(crate) agents: AgentRunner,
     pub(crate) notes: Notes,
+    /// The file that was named for this process.
+    pub(crate) config: Option<NamedConfig>,
 }
 
 #[async_trait]
@@ -22,7 +26,15 @@ impl Runner for WorkspaceRunner {
     }
 
     async fn run(&self, run: &mut Run<Item>) -> Result<(), RunError> {
-        self.agents.run(run).await
+        let Err(stop) = self.agents.run(run).await else { return Ok(()) };
+        match run.assignment().label::<NamedConfig>(NamedConfig::LABEL) {
+            Ok(Some(named)) if !named.is_read_by(self.config.as_ref()) => Err(stop
+                .remark_on_pause(format_args!(
+                    "the process that ran it had another config than the tree's, which is {}",
+                    named.file
+                ))),
+            _ => Err(stop),
+        }
     }
 
     fn define(&self, task: &Task, parent: Option<&Agent>) -> Result<Agent, String> {

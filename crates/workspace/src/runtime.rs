@@ -62,7 +62,11 @@ impl Workspace {
     }
 
     fn builder(&self, role: Role, notes: &Notes) -> Builder {
-        let runner = WorkspaceRunner { agents: self.runner.clone(), notes: notes.clone() };
+        let runner = WorkspaceRunner {
+            agents: self.runner.clone(),
+            notes: notes.clone(),
+            config: self.setup.named.clone(),
+        };
         let mut builder = Homing::builder(runner)
             .limits(self.process_limits())
             .derive_limits(self.tree_limits())
@@ -73,7 +77,9 @@ impl Workspace {
         }
         match role {
             Role::OwnTrees => builder.adopt(false),
-            Role::Worker { max_trees } => builder.adopt(true).max_trees(max_trees),
+            Role::Worker { max_trees } => {
+                builder.adopt(true).max_trees(max_trees).yield_trees(self.has_other_config())
+            }
             Role::CommandsOnly => builder.adopt(false).max_trees(0),
         }
     }

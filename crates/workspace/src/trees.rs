@@ -58,21 +58,12 @@ pub fn waiting_approvals(
     Ok(calls)
 }
 
-/// The session from which a retry reaches this one: itself, or its highest failed ancestor. `None`
-/// if it has not failed, or lies under a session that was stopped.
-pub fn where_to_retry(tree: &Snapshot, id: &SessionId) -> Option<SessionId> {
-    if tree.session(id).ok()?.status != Status::Failed {
-        return None;
-    }
-    let mut top = id.clone();
-    for ancestor in std::iter::successors(id.parent(), SessionId::parent) {
-        match tree.session(&ancestor).ok()?.status {
-            Status::Failed => top = ancestor,
-            Status::Cancelled | Status::TimedOut => return None,
-            _ => {}
-        }
-    }
-    Some(top)
+/// The highest of a session and its ancestors that has ended without completing. Nothing below it
+/// can be retried or continued before it is.
+pub fn where_to_continue(tree: &Snapshot, id: &SessionId) -> Option<SessionView> {
+    let lineage = std::iter::successors(Some(id.clone()), SessionId::parent);
+    let sessions = lineage.filter_map(|id| tree.session(id).ok());
+    sessions.filter(|it| it.status.is_finished() && it.status != Status::Completed).last()
 }
 
 /// Takes out the sessions whose trees no longer need a person. Call it before leaving: a call that

@@ -97,7 +97,7 @@ fn task(tree: &TreeSummary) -> String {
     let task = format::one_line(&tree.task, 50);
     match &tree.reason {
         Some(why) if tree.status == Status::Paused => {
-            format!("{task} [{}]", format::one_line(why, 80))
+            format!("{task} [{}]", format::one_line(why, 1000))
         }
         _ => task,
     }

@@ -1,12 +1,12 @@
 //! `homing resume`
 
 use clap::Args;
-use homing::Session;
+use homing::{ErrorKind, Session};
 use homing_workspace::{Followed, Runtime, Unfinished};
 
 use crate::cli::running::Running;
 use crate::cli::terminal::note;
-use crate::cli::{Exit, Explain, Failure, Global, drive};
+use crate::cli::{Exit, Explain, Failure, Global, advice, drive};
 
 #[derive(Args)]
 pub(super) struct Resume {
@@ -43,7 +43,7 @@ impl Resume {
             Failure::failed(error).show();
         }
 
-        let continued = self.continue_all(&foreground.runtime, roots).await.explain(global);
+        let continued = self.continue_all(global, &foreground.runtime, roots).await;
         let followed = foreground.or_close(continued).await?;
         if followed.is_empty() {
             note("There is nothing to resume in this workspace.");
@@ -56,17 +56,52 @@ impl Resume {
 
     async fn continue_all(
         &self,
+        global: &Global,
         runtime: &Runtime,
         sessions: Vec<Session>,
-    ) -> homing_workspace::Result<Vec<Followed>> {
+    ) -> Result<Vec<Followed>, Failure> {
         let mut all = Vec::new();
         for session in sessions {
-            let followed = runtime.continue_tree(session).await?;
+            let followed = runtime.continue_tree(session).await.explain(global)?;
             if self.retry_failed {
-                followed.session.retry_failed().await?;
+                let retried = retry(global, &followed.session).await;
+                if retried.is_err() {
+                    self.note_unused_limits(&followed.session).await?;
+                }
+                retried?;
+            } else {
+                self.note_unused_limits(&followed.session).await?;
             }
             all.push(followed);
         }
         Ok(all)
     }
+
+    /// Limits that start nothing would otherwise seem to have been ignored.
+    async fn note_unused_limits(&self, session: &Session) -> Result<(), Failure> {
+        if self.running.limits().is_empty() {
+            return Ok(());
+        }
+        let root = session.snapshot().await?.root();
+        if root.status.is_finished() {
+            note(format_args!(
+                "{} has ended. The new limit is stored, and holds when it is continued.",
+                root.id
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Retries what has failed. If that is refused, it names the command that goes on instead.
+async fn retry(global: &Global, session: &Session) -> Result<(), Failure> {
+    let Err(error) = session.retry_failed().await else { return Ok(()) };
+    let is_refused = error.kind() == ErrorKind::Conflict;
+    let mut failure = Failure::from(error);
+    if is_refused
+        && let Some(advice) = advice::after_ending(global, &session.snapshot().await?, session.id())
+    {
+        failure.message += &format!("\n{advice}");
+    }
+    Err(failure)
 }

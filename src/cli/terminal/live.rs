@@ -63,10 +63,13 @@ async fn narrate(
     }
     let mut settled = pin!(session.settled());
     let mut result = None;
+    let mut causes = HashSet::new();
     loop {
         // Trouble with the store is the waiter's to report or to outlast.
         while let Ok(Some(event)) = events.next().await {
-            if let Some(line) = describe(&event) {
+            if pause_cause(&event).is_some_and(|cause| !causes.insert(cause)) {
+                note(format_args!("{}: paused", event.session));
+            } else if let Some(line) = describe(&event) {
                 note(format_args!("{}: {line}", event.session));
             }
         }
@@ -78,6 +81,15 @@ async fn narrate(
             () = events.may_have_more() => {}
         }
     }
+}
+
+/// What pauses with the same cause have in common. Those for a budget may quote different amounts.
+fn pause_cause(event: &EventView) -> Option<String> {
+    if event.kind != "paused" {
+        return None;
+    }
+    let cause = event.data.get("budget").or_else(|| event.data.get("pause")?.get("trouble"));
+    Some(cause?.as_str()?.to_owned())
 }
 
 /// The events that are worth a line.

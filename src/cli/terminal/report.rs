@@ -3,12 +3,13 @@
 use std::io::{self, IsTerminal};
 
 use homing::{Outcome, RequestKind, SessionId, Snapshot, Status};
-use homing_runtime::HigherCap;
-use homing_workspace::{subtree, where_to_retry};
+use homing_runtime::hints::{PauseCause, how_to_give_result};
+use homing_runtime::{HigherCap, ParkedCall};
+use homing_workspace::subtree;
 use serde_json::json;
 
 use super::{format, note, print};
-use crate::cli::advice::resume_command;
+use crate::cli::advice::{after_ending, resume_command};
 use crate::cli::views::Report;
 use crate::cli::{Exit, Failure, Global};
 
@@ -46,7 +47,10 @@ pub(crate) fn report(
     if global.json {
         print(json_line(snapshot, id, status, outcome.as_ref()))?;
     }
-    let Some(outcome) = outcome else { return Err(explain_pause(global, snapshot)) };
+    let Some(outcome) = outcome else {
+        explain_pause(global, snapshot)?;
+        return Err(Failure::silent(Exit::Paused));
+    };
     if let Some(output) = outcome.output.as_deref().filter(|_| !global.json) {
         if io::stdout().is_terminal() { print(format::block(output)) } else { print(output) }?;
         for (name, value) in &outcome.details {
@@ -58,44 +62,71 @@ pub(crate) fn report(
     }
     let Some(error) = outcome.error() else { return Ok(()) };
     let mut message = format!("{id} ended as {status}: {}", format::block(&error));
-    if let Some(top) = where_to_retry(snapshot, id) {
-        let retry = global.command_line(&format!("resume {top} --retry-failed"));
-        message += &format!("\nTry again with `{retry}`.");
+    if let Some(advice) = after_ending(global, snapshot, id) {
+        message += &format!("\n{advice}");
     }
     Err(Failure::failed(message))
 }
 
-fn explain_pause(global: &Global, snapshot: &Snapshot) -> Failure {
+/// Says why each session is paused, and how to go on.
+pub(crate) fn explain_pause(global: &Global, snapshot: &Snapshot) -> Result<(), Failure> {
     const SHOWN: usize = 10;
-    let paused: Vec<_> =
-        snapshot.sessions().filter(|session| session.status == Status::Paused).collect();
-    for session in paused.iter().take(SHOWN) {
-        note(format_args!(
-            "{} is paused {}",
-            session.id,
-            format::one_line(&pause_reason(session), 1000)
-        ));
-        for request in
-            session.requests.iter().filter(|request| request.kind == RequestKind::Approval)
-        {
-            note(format_args!("  {}", format::one_line(&request.arguments.to_string(), 300)));
-            let command =
-                |verb: &str| global.command_line(&format!("{verb} {} {}", session.id, request.id));
-            note(format_args!("  Answer with `{}` or `{}`.", command("approve"), command("deny")));
+    let root = snapshot.root().id;
+    let causes = PauseCause::all(snapshot);
+    for PauseCause { reason, first, others } in causes.iter().take(SHOWN) {
+        let reason = format::one_line(reason, 1000);
+        match others {
+            0 => note(format_args!("{first} is paused because {reason}")),
+            _ => note(format_args!("{first} and {others} more are paused because {reason}")),
         }
     }
-    if paused.len() > SHOWN {
-        note(format_args!("and {} more", paused.len() - SHOWN));
+    let calls = ParkedCall::under(snapshot, &root)?;
+    for call in calls.iter().take(SHOWN) {
+        explain_call(global, call);
     }
-    let resume = resume_command(global, snapshot, &snapshot.root().id);
-    let mut requests = paused.iter().flat_map(|session| &session.requests);
-    let all = match requests.any(|request| request.kind == RequestKind::Approval) {
+    let hidden = causes.len().saturating_sub(SHOWN) + calls.len().saturating_sub(SHOWN);
+    if hidden > 0 {
+        note(format_args!("and {hidden} more"));
+    }
+    if waits_only_for_results(snapshot) {
+        return Ok(());
+    }
+    let resume = resume_command(global, snapshot, &root);
+    let all = match calls.iter().any(|call| call.request.kind == RequestKind::Approval) {
         true => " With `--allow TOOL`, that approves every call of the tool, now and later.",
         false => "",
     };
-    let lead = if HigherCap::for_tree(snapshot).is_some() { "To spend more," } else { "Then" };
-    note(format_args!("{lead} go on with `{resume}`.{all}"));
-    Failure::silent(Exit::Paused)
+    let cap = HigherCap::for_tree(snapshot);
+    let lead = if cap.is_some() { "To spend more," } else { "Then" };
+    let timeout = cap.map(|cap| cap.timeout_warning()).unwrap_or_default();
+    note(format_args!("{lead} go on with `{resume}`.{all}{timeout}"));
+    Ok(())
+}
+
+fn explain_call(global: &Global, call: &ParkedCall) {
+    let ParkedCall { session, request, .. } = call;
+    let command = |verb: &str| global.command_line(&format!("{verb} {session} {}", request.id));
+    let (need, answer) = match request.kind {
+        RequestKind::Approval => {
+            ("approval", format!("Answer with `{}` or `{}`.", command("approve"), command("deny")))
+        }
+        _ => ("the result", how_to_give_result(call)),
+    };
+    note(format_args!(
+        "{session} is paused for {need} of {}",
+        format::one_line(&request.tool, 100)
+    ));
+    note(format_args!("  {}", format::one_line(&request.arguments.to_string(), 300)));
+    note(format_args!("  {answer}"));
+}
+
+/// Whether `resume` would do nothing, since all that the tree lacks is external tools' results.
+pub(crate) fn waits_only_for_results(snapshot: &Snapshot) -> bool {
+    let calls: Vec<_> = snapshot.sessions().flat_map(|session| session.requests).collect();
+    snapshot.needs_person()
+        && !calls.is_empty()
+        && calls.iter().all(|call| call.kind == RequestKind::Result)
+        && PauseCause::all(snapshot).is_empty()
 }
 
 /// Tells a reader what the tree needs, if it will not go on by itself.
@@ -107,8 +138,13 @@ pub(crate) async fn note_next_step(
     if root.status.is_finished() {
         return Ok(());
     }
+    if waits_only_for_results(snapshot) {
+        return explain_pause(global, snapshot);
+    }
     let resume = resume_command(global, snapshot, &root.id);
-    let state = if HigherCap::for_tree(snapshot).is_some() {
+    let cap = HigherCap::for_tree(snapshot);
+    let timeout = cap.map(|cap| cap.timeout_warning()).unwrap_or_default();
+    let state = if cap.is_some() {
         "This tree has spent its budget"
     } else if !snapshot.is_owned().await? {
         "No process owns this unfinished tree now"
@@ -117,9 +153,9 @@ pub(crate) async fn note_next_step(
     };
     match snapshot.host().await? {
         Some(host) => note(format_args!(
-            "{state}, and it is pinned to the host {host:?}. Go on there with `{resume}`."
+            "{state}, and it is pinned to the host {host:?}. Go on there with `{resume}`.{timeout}"
         )),
-        None => note(format_args!("{state}. Go on with `{resume}`.")),
+        None => note(format_args!("{state}. Go on with `{resume}`.{timeout}")),
     }
     Ok(())
 }

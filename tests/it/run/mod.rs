@@ -3,6 +3,7 @@
 mod crashes;
 mod deletion;
 mod delivery;
+mod hints;
 mod input;
 mod limits;
 mod newer;

@@ -36,3 +36,27 @@ fn it_is_listed_as_such_and_holds_back_a_rewind_and_a_new_supervisor() {
     homing(&["rewind", "p", "--to", "0"]).exits(1).says("upgrade Homing");
     homing(&["chat", "--new"]).exits(1).says("upgrade Homing");
 }
+
+#[cfg(feature = "server")]
+#[test]
+fn the_service_says_to_upgrade() {
+    let mock = MockModel::replying([Reply::text("done")]);
+    let machine = Machine::with_model(&mock, "");
+    machine.homing(&["--store", "../store", "run", "t", "--id", "p"]).exits(0);
+    write_as_a_later_release(&machine, "p");
+    let served = crate::service::Served::with(&machine, &["--store", "../store"]);
+    for (method, path, body) in [
+        ("GET", "/v1/jobs/p", ""),
+        ("GET", "/v1/sessions/p/tree", ""),
+        ("POST", "/v1/sessions/p/send", r#"{"text": "more"}"#),
+    ] {
+        let (status, response) = served.open(method, path, body);
+        let problem: serde_json::Value = serde_json::from_reader(response).unwrap();
+        assert_eq!((status, problem["code"].as_str()), (500, Some("damaged")), "{problem}");
+        let detail = problem["detail"].as_str().unwrap();
+        assert!(
+            detail.contains("format version 999") && detail.ends_with("upgrade Homing"),
+            "{detail}"
+        );
+    }
+}

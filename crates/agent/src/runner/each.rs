@@ -120,15 +120,19 @@ fn starts(recipe: &Recipe, lists: &[Items], states: &BTreeMap<String, Status>) -
     items.filter_map(start).collect()
 }
 
+/// How a list has ended.
+#[derive(Clone, Copy)]
+struct Summary {
+    succeeded: usize,
+    total: usize,
+}
+
 /// The outcome, once no child is live. An item that could not be started has not succeeded.
-fn summary(history: &[Item], states: &BTreeMap<String, Status>) -> Result<String, String> {
+fn summary(history: &[Item], states: &BTreeMap<String, Status>) -> Summary {
     let items = lists(history).flat_map(|list| list.items);
     let names: BTreeSet<String> = items.map(|item| Recipe::child_name(&item)).collect();
     let has_succeeded = |name: &&String| states.get(*name) == Some(&Status::Completed);
-    match (names.iter().filter(has_succeeded).count(), names.len()) {
-        (succeeded, total) if succeeded == total => Ok(format!("{total} of {total} succeeded")),
-        (succeeded, total) => Err(format!("{} of {total} did not succeed", total - succeeded)),
-    }
+    Summary { succeeded: names.iter().filter(has_succeeded).count(), total: names.len() }
 }
 
 /// It takes no turns, so no list is too long for `max_turns`.
@@ -153,8 +157,12 @@ pub(super) async fn supervise(run: &mut Run<Item>, recipe: &Recipe) -> Result<()
         }
         match summary {
             None => step.wait(Until::All),
-            Some(Ok(answer)) => step.answer(answer),
-            Some(Err(cause)) => step.fail(cause, None),
+            Some(Summary { succeeded, total }) if succeeded == total => {
+                step.answer(format!("{total} of {total} succeeded"))
+            }
+            Some(Summary { succeeded, total }) => {
+                step.fail(format!("{} of {total} did not succeed", total - succeeded), None)
+            }
         };
         if let Some(Err(refusal)) = step.commit().await?.into_iter().find(Result::is_err) {
             tracing::warn!("an item was not started: {refusal}");

@@ -56,16 +56,25 @@ impl<'a> Decider<'a> {
         let tokens = self.tree.spent.total_tokens();
         let usd = self.tree.spent.known_usd();
         let stored = self.tree.limits;
-        let (budget, reason) = if tokens >= self.limits.max_tokens {
-            let advice = advice("max_tokens", stored.max_tokens.is_some());
-            (Budget::Tokens, format!("the tree has spent {tokens} tokens; {advice}"))
-        } else if self.limits.max_cost_usd.is_some_and(|max| usd >= max) {
-            let advice = advice("max_cost_usd", stored.max_cost_usd.is_some());
-            (Budget::Cost, format!("the tree has spent ${usd:.2}; {advice}"))
-        } else {
-            return false;
+        let has_spent_tokens = tokens >= self.limits.max_tokens;
+        let has_spent_cost = self.limits.max_cost_usd.is_some_and(|max| usd >= max);
+        let (spent, reason): (&[Budget], _) = match (has_spent_tokens, has_spent_cost) {
+            (false, false) => return false,
+            (true, false) => {
+                let advice = advice("max_tokens", stored.max_tokens.is_some());
+                (&[Budget::Tokens], format!("the tree has spent {tokens} tokens; {advice}"))
+            }
+            (false, true) => {
+                let advice = advice("max_cost_usd", stored.max_cost_usd.is_some());
+                (&[Budget::Cost], format!("the tree has spent ${usd:.2}; {advice}"))
+            }
+            (true, true) => {
+                let spent = format!("the tree has spent {tokens} tokens and ${usd:.2}");
+                let reason = format!("{spent}; raise its max_tokens and max_cost_usd and resume");
+                (&[Budget::Tokens, Budget::Cost], reason)
+            }
         };
-        self.pause_for(session, Pause::Trouble(reason), Some(budget));
+        self.pause_for(session, Pause::Trouble(reason), spent);
         true
     }
 }

@@ -175,12 +175,14 @@ impl Decider<'_> {
     }
 
     pub(super) fn pause(&mut self, session: Key, pause: Pause) {
-        self.pause_for(session, pause, None);
+        self.pause_for(session, pause, &[]);
     }
 
-    pub(super) fn pause_for(&mut self, session: Key, pause: Pause, budget: Option<Budget>) {
+    pub(super) fn pause_for(&mut self, session: Key, pause: Pause, spent: &[Budget]) {
         if self.leave_run(session, RunEnd::Done) {
-            self.emit(Event::Paused { session, pause, budget });
+            let budget = spent.first().copied();
+            let also = spent.get(1).copied();
+            self.emit(Event::Paused { session, pause, budget, also });
         }
     }
 

@@ -1,9 +1,10 @@
 //! Where a job stands, as its caller is told.
 
 use homing_domain::{Key, SessionId, Status, Timestamp, Usage};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::JobLimits;
+use crate::hints::CONFIG_LABEL;
 use crate::journal::Loader;
 use crate::session::Report;
 use crate::{HigherCap, Outcome, ParkedCall, Result};
@@ -53,6 +54,9 @@ pub struct Job {
     pub elapsed_ms: u64,
     /// Whether nothing can go on until someone decides a call or resumes a session.
     pub blocked: bool,
+    /// If it is blocked, why its first paused session is paused, unless that is for `requests`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocked_reason: Option<String>,
     /// The calls that wait for a decision.
     pub requests: Vec<ParkedCall>,
     /// Whether the outcome reached its caller, if the caller has said.
@@ -60,6 +64,9 @@ pub struct Job {
     /// If it has paused at a budget, a limit under which it would go on.
     #[serde(skip)]
     pub higher_cap: Option<HigherCap>,
+    /// The config file that was named for it.
+    #[serde(skip)]
+    pub config_file: Option<String>,
     #[serde(skip)]
     pub(super) outcome: Option<Outcome>,
     #[serde(skip)]
@@ -69,11 +76,18 @@ pub struct Job {
     pub(super) submitted: bool,
 }
 
+/// The part of [`CONFIG_LABEL`] that advice needs.
+#[derive(Deserialize)]
+struct NamedConfig {
+    file: String,
+}
+
 impl Job {
     /// Describes a root as of `now`.
     pub(super) fn new(report: Report, now: Timestamp) -> Self {
         let Report { session, outcome, requests, tree } = report;
         let finished = outcome.is_some().then_some(session.changed);
+        let config = tree.labels.get(CONFIG_LABEL).and_then(|it| it.parse::<NamedConfig>().ok());
         Self {
             id: session.id,
             incarnation: tree.incarnation.to_string(),
@@ -91,9 +105,11 @@ impl Job {
             finished,
             elapsed_ms: finished.unwrap_or(now).since(session.assigned).as_millis() as u64,
             blocked: tree.needs_person,
+            blocked_reason: tree.pauses.into_iter().next().map(|cause| cause.reason),
             requests,
             delivered: tree.delivered,
             higher_cap: tree.higher_cap,
+            config_file: config.map(|config| config.file),
             outcome,
             scope: tree.scope,
             submitted: tree.labels.contains_key(LABEL),

@@ -44,6 +44,8 @@ pub(crate) struct Owner {
     waiters: Vec<(Goal, Reply<Report>)>,
     /// Held while this owner launches runs. Without it, it only commits commands.
     permit: Option<OwnedSemaphorePermit>,
+    /// Whether the tree's runs are [left to another process](crate::yielding).
+    yields: bool,
     /// A deletion that the last commit allowed.
     deletion: Option<Reply<bool>>,
     last_commit: Timestamp,
@@ -68,6 +70,7 @@ impl Owner {
         let (to_owner, from_runs) = mpsc::unbounded_channel();
         let mut owner = Self {
             shared: shared.clone(),
+            yields: shared.yields(&tree),
             tree,
             journal,
             recent: Recent::default(),
@@ -150,7 +153,12 @@ impl Owner {
             }
             Request::Look => batch.read_mail = true,
             Request::Await(goal, reply) => self.waiters.push((goal, reply)),
-            request => batch.requests.push(request),
+            request => {
+                if matches!(request, Request::Create(..) | Request::Command(..)) {
+                    self.yields = false;
+                }
+                batch.requests.push(request);
+            }
         }
     }
 
@@ -229,8 +237,13 @@ impl Owner {
         }
     }
 
+    /// Once a task of the tree has run here, it may have left something open that only this owner has.
+    fn is_to_run_here(&self) -> bool {
+        self.shared.stays_for(&self.tree.id) && (!self.yields || self.tasks.launched)
+    }
+
     fn may_launch(&mut self) -> bool {
-        if self.shared.is_stopping() || !self.shared.stays_for(&self.tree.id) {
+        if self.shared.is_stopping() || !self.is_to_run_here() {
             return false;
         }
         if self.permit.is_none() {
@@ -255,8 +268,7 @@ impl Owner {
 
     fn is_done(&self) -> bool {
         let agenda = &self.tree.agenda;
-        let launching =
-            self.permit.is_some() && self.is_ours() && self.shared.stays_for(&self.tree.id);
+        let launching = self.permit.is_some() && self.is_ours() && self.is_to_run_here();
         // Releasing would sweep away the processes of a session that is only waiting.
         let holding = self.tasks.launched && agenda.holds_resources();
         let lingering = self.linger_until().is_some_and(|at| at > self.shared.clock.now());
@@ -296,6 +308,8 @@ impl Owner {
             timer => Rest::Idle(timer.map(|(at, _)| at)),
         };
         journal.release(rest).await?;
+        // The store offers it to others at once, and this process comes back to it later.
+        let rest = shared.yields_until(&tree).map_or(rest, |until| Rest::Idle(Some(until)));
         shared.report(&tree.id, scheduler::Event::Released { rest, ours });
         Ok(())
     }

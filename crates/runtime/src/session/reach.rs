@@ -147,7 +147,10 @@ impl Session {
                 // The snapshot is dropped, so that waiting on an idle tree holds no descriptor.
                 return Ok(Looked::Again(IDLE_POLL));
             }
-            shared.send(tree, Request::Wake(None));
+            match shared.yields_until(&snapshot.tree) {
+                Some(until) => shared.report(tree, Event::Seen(Sighting::Idle(Some(until)))),
+                None => shared.send(tree, Request::Wake(None)),
+            }
         }
         *followed = Some(snapshot);
         Ok(Looked::Again(shared.policy.waiter_poll))

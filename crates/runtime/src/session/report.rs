@@ -6,6 +6,7 @@ use std::sync::Arc;
 use homing_domain::{Json, Key, Timestamp, Tree, TreeLimits, Usage};
 use uuid::Uuid;
 
+use crate::hints::PauseCause;
 use crate::journal::Loader;
 use crate::{HigherCap, Outcome, ParkedCall, Result, SessionView};
 
@@ -31,6 +32,8 @@ pub(crate) struct TreeSummary {
     pub(crate) limits: TreeLimits,
     pub(crate) higher_cap: Option<HigherCap>,
     pub(crate) needs_person: bool,
+    /// Empty unless it needs a person.
+    pub(crate) pauses: Vec<PauseCause>,
     pub(crate) delivered: Option<bool>,
 }
 
@@ -49,6 +52,7 @@ impl Report {
 
 impl TreeSummary {
     fn of(tree: &Tree) -> Self {
+        let needs_person = tree.agenda.needs_person();
         Self {
             incarnation: tree.incarnation,
             scope: tree.scope.clone(),
@@ -59,7 +63,8 @@ impl TreeSummary {
             usage: tree.usage,
             limits: tree.limits,
             higher_cap: HigherCap::of(tree),
-            needs_person: tree.agenda.needs_person(),
+            needs_person,
+            pauses: if needs_person { PauseCause::of(tree) } else { Vec::new() },
             delivered: tree.delivered,
         }
     }

@@ -1,26 +1,39 @@
 //! What is to be done about a run that has not ended, in words.
 
-use homing_runtime::{HigherCap, Job, RequestKind};
+use std::path::Path;
+
+use homing_runtime::hints::{how_to_give_result, shell_word};
+use homing_runtime::{Job, RequestKind};
 
 /// Approving a call and raising a limit are left to the user, or neither would bind the model.
 pub(super) fn of(job: &Job) -> String {
     let id = &job.id;
-    match job.requests.iter().find(|call| call.request.kind == RequestKind::Approval) {
-        Some(call) => format!(
-            "It waits for the user's approval of {}. Ask them to see `homing approvals` in the workspace, then run `homing approve {which}` or `homing deny {which}`.",
+    let homing = program(job);
+    let waiting = |kind| job.requests.iter().find(|call| call.request.kind == kind);
+    if let Some(call) = waiting(RequestKind::Approval) {
+        return format!(
+            "It waits for the user's approval of {}. Ask them to see `{homing} approvals` in the workspace, then run `{homing} approve {which}` or `{homing} deny {which}`.",
             call.request.tool,
             which = format!("{} {} --detach", call.session, call.request.id)
-        ),
-        None if job.blocked
-            && let Some(flag) = job.higher_cap.map(flag) =>
-        {
-            format!(
-                "It has spent its budget, and is paused. To let it spend as much again, ask the user to run `homing resume {id} {flag} --detach`."
-            )
-        }
-        None if job.blocked => format!(
-            "It is paused ({}). Ask the user to see `homing tree {id}`, then run `homing resume {id} --detach`.",
-            job.reason.as_deref().unwrap_or("no reason was given")
+        );
+    }
+    if let Some(cap) = job.higher_cap.filter(|_| job.blocked) {
+        return format!(
+            "It has spent its budget, and is paused. To let it spend as much again, ask the user to run `{homing} resume {id} {} --detach`.{}",
+            cap.flags(),
+            cap.timeout_warning()
+        );
+    }
+    if let Some(reason) = &job.blocked_reason {
+        return format!(
+            "It is paused ({reason}). Ask the user to see `{homing} tree {id}`, then run `{homing} resume {id} --detach`."
+        );
+    }
+    match waiting(RequestKind::Result) {
+        Some(call) => format!(
+            "It waits for the result of {}, which the user's own program runs. Tell the user: {}",
+            call.request.tool,
+            how_to_give_result(call)
         ),
         None => {
             "It goes on in the background. Get its outcome with check_run or collect.".to_owned()
@@ -28,10 +41,11 @@ pub(super) fn of(job: &Job) -> String {
     }
 }
 
-fn flag(cap: HigherCap) -> String {
-    match cap {
-        HigherCap::Tokens(tokens) => format!("--max-tokens {tokens}"),
-        HigherCap::Dollars(usd) => format!("--max-cost {usd:.2}"),
+/// The start of a command for the job, with its config file if this machine still has that.
+fn program(job: &Job) -> String {
+    match job.config_file.as_deref().filter(|file| Path::new(file).is_file()) {
+        Some(file) => format!("homing --config {}", shell_word(file)),
+        None => "homing".to_owned(),
     }
 }
 

@@ -230,12 +230,13 @@ impl<'a> Talk<'a> {
     }
 
     fn step_after_pause(&self) -> String {
-        if HigherCap::for_tree(&self.tree).is_none() {
+        let Some(cap) = HigherCap::for_tree(&self.tree) else {
             return "/resume tries again. After a change to a key or the config, /quit and return."
                 .to_owned();
-        }
+        };
+        let timeout = cap.timeout_warning();
         let resume = resume_command(self.global, &self.tree, &self.tree.root().id);
-        format!("To spend more, run `{resume}`, in another terminal or after /quit.")
+        format!("To spend more, run `{resume}`, in another terminal or after /quit.{timeout}")
     }
 
     /// The end of the draft, and a line on the state of the tree.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::input::shown;
 use crate::cli::terminal::{format, note, print, report};
-use crate::cli::{Failure, Global};
+use crate::cli::{Failure, Global, advice};
 
 struct Row<'a> {
     item: &'a Item,
@@ -43,7 +43,13 @@ impl Row<'_> {
 
     fn cells(&self) -> Vec<String> {
         let first_line = || self.output()?.lines().find(|line| !line.trim().is_empty());
-        let text = self.error().unwrap_or_else(|| first_line().unwrap_or_default().to_owned());
+        let text = match &self.child {
+            // Each cause is given once, below the table.
+            Some(child) if child.status == Status::Paused && child.requests.is_empty() => {
+                String::new()
+            }
+            _ => self.error().unwrap_or_else(|| first_line().unwrap_or_default().to_owned()),
+        };
         vec![
             shown(self.item),
             self.status().map_or_else(|| "-".to_owned(), |status| format::status(status, false)),
@@ -146,8 +152,11 @@ pub(super) async fn report(
             let show = first.map(|child| global.command_line(&format!("show {}", child.id)));
             let show: String =
                 show.map(|command| format!(" `{command}` has the whole story.")).collect();
+            let longer =
+                advice::longer_timeout(&tree, &tree.root()).map(humantime::format_duration);
+            let flag = longer.map(|time| format!(", with `--timeout {time}`,")).unwrap_or_default();
             Err(Failure::failed(format!(
-                "{summary}. The same command tries the others again.{branches}{show}"
+                "{summary}. The same command{flag} tries the others again.{branches}{show}"
             )))
         }
     }
