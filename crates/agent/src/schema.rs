@@ -1,5 +1,7 @@
 //! JSON Schemas that users write: of a report, or of an external tool's arguments.
 
+pub(crate) mod lenient;
+
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 

@@ -80,6 +80,10 @@ impl Cause {
         Self { category: category.to_owned(), message: Self::bounded(message.into()) }
     }
 
+    pub(crate) fn out_of_turns(turns: u32) -> Self {
+        Self::new("max_turns", format!("it used its {turns} turns (max_turns) without finishing"))
+    }
+
     pub(crate) fn bounded(mut message: String) -> String {
         message.truncate(message.floor_char_boundary(Self::MAX_MESSAGE));
         message

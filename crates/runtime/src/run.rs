@@ -38,7 +38,8 @@ pub(crate) struct Update {
     pub(crate) limits: TreeLimits,
     pub(crate) max_cost_usd: Option<f64>,
     pub(crate) turns: u32,
-    pub(crate) is_out_of_turns: bool,
+    pub(crate) turns_left: u32,
+    pub(crate) awaits_children: bool,
     pub(crate) retries: u32,
     pub(crate) tree_turn: u64,
     pub(crate) over: bool,
@@ -69,6 +70,8 @@ pub struct Run<Item> {
     history: Vec<Item>,
     calls: Vec<Call>,
     turns: u32,
+    turns_left: u32,
+    awaits_children: bool,
     /// Passing failures since the last reply, which set the next delay.
     pub(crate) retries: u32,
     tree_turn: u64,
@@ -94,9 +97,11 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
             history: history.map_or_else(Vec::new, |history| *history),
             calls: Vec::new(),
             turns: 0,
+            turns_left: 0,
+            awaits_children: false,
             retries: 0,
             tree_turn: 0,
-            admitted: launch.update.calls.is_empty() && !launch.update.is_out_of_turns,
+            admitted: launch.update.calls.is_empty() && launch.update.turns_left > 0,
             whole: false,
             over: false,
             uncommitted: false,
@@ -132,6 +137,19 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
     /// Turns taken in this assignment, by this run and earlier ones.
     pub fn turns(&self) -> u32 {
         self.turns
+    }
+
+    /// The turns that `max_turns` still allows.
+    #[doc(hidden)]
+    pub fn turns_left(&self) -> u32 {
+        self.turns_left
+    }
+
+    /// Whether a child's outcome was still unread at the last commit, so that no answer given
+    /// before the next safe point can be final.
+    #[doc(hidden)]
+    pub fn awaits_children(&self) -> bool {
+        self.awaits_children
     }
 
     /// The number of the session's latest turn among all turns of the tree, counted from 1.
@@ -234,6 +252,8 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
         };
         self.calls = update.calls.into_iter().map(call).collect();
         self.turns = update.turns;
+        self.turns_left = update.turns_left;
+        self.awaits_children = update.awaits_children;
         self.tree_turn = update.tree_turn;
         self.retries = update.retries;
         self.assignment.labels = update.labels;

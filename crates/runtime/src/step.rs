@@ -204,6 +204,13 @@ impl<'r, Item: Serialize + DeserializeOwned + Send + Sync + 'static> Step<'r, It
         self.push(size.map(|()| Change::Fail(cause.into(), output)))
     }
 
+    /// Fails the session as `max_turns` does, keeping `output` in its outcome.
+    #[doc(hidden)]
+    pub fn fail_out_of_turns(&mut self, output: Option<String>) -> &mut Self {
+        let size = check_size(output.as_ref().map_or(0, String::len));
+        self.push(size.map(|()| Change::OutOfTurns(output)))
+    }
+
     /// Makes the step durable, and returns what came of each action, in order.
     ///
     /// A step that breaks the protocol, such as a result for no open call, fails the session.

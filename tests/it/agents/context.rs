@@ -189,3 +189,27 @@ fn the_prompt_has_the_workspaces_instructions_and_is_not_swamped_by_two_hundred_
             .all(|r| r.system.contains("tabs.") && !r.system.contains("Use spaces"))
     );
 }
+
+#[test]
+fn a_window_that_the_prompt_and_tools_fill_is_a_warning_and_not_a_summary_each_turn() {
+    // The overhead shows in the provider's count alone, or in the size of the prompt as well.
+    for (instructions, summaries) in [(0, 1), (30_000, 0)] {
+        let mut turns = 0;
+        let mock = MockModel::start(move |request| {
+            if is_summary(request) {
+                return Reply::text("the gist");
+            }
+            turns += 1;
+            let reply = Reply::call("glob", json!({"pattern": "*.none"})).usage(8400 + turns, 1);
+            if turns > 12 { Reply::text("done") } else { reply }
+        });
+        let config = format!(
+            "context_window = 10000\n[agents.big]\nprompt = '{}.'",
+            "x".repeat(instructions)
+        );
+        let machine = Machine::with_model(&mock, &config);
+        let ran = machine.homing(&["run", "p", "--agent", "big"]).exits(0);
+        assert_eq!(ran.stderr.matches("raise `context_window`").count(), 1, "{}", ran.stderr);
+        assert_eq!(mock.requests().iter().filter(|it| is_summary(it)).count(), summaries);
+    }
+}

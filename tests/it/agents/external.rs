@@ -124,3 +124,12 @@ fn a_tool_with_side_effects_needs_approval_and_a_read_only_agent_lacks_it() {
     let job = served.get("/v1/jobs/asking?wait_seconds=30");
     assert_eq!(job["requests"][0]["kind"], "result");
 }
+
+#[test]
+fn the_caller_gets_arguments_of_the_types_that_it_declared() {
+    let mock = refunding();
+    let machine = Machine::with_model(&mock, "");
+    let served = Served::with(&machine, &[]);
+    let job = submit(&served, "text", "supervisor", json!({"cents": "5"}), refund());
+    assert_eq!(job["requests"][0]["arguments"], json!({"cents": 5}));
+}

@@ -1,11 +1,14 @@
 //! Agents at work through the real binary: roles, context, providers, budgets and the terminal.
 
+mod arguments;
 mod budgets;
 mod chat;
 mod checks;
 mod context;
 #[cfg(feature = "server")]
 mod external;
+mod last_word;
+mod missteps;
 mod orchestration;
 mod providers;
 mod real_model;

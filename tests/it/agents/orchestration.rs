@@ -23,7 +23,7 @@ fn the_schemas_stay_plain_enough_for_every_provider() {
         "model": text("provider/model; the default is your own"),
         "read_only": {"type": "boolean"},
         "write_paths": texts("The only files and folders that it may change"),
-        "isolation": {"type": "string", "enum": ["worktree"], "description": "Work on a git branch of its own"},
+        "isolation": {"type": "string", "enum": ["default", "worktree"], "description": "worktree gives it a git branch of its own"},
     });
     let wait = json!({
         "children": texts("Their names; the default is all that you have not heard from"),

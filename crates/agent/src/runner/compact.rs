@@ -1,6 +1,7 @@
 //! Keeping the prompt within the model's window. The whole transcript stays in the store.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use homing_runtime::{Activity, RunError, Usage};
 
@@ -11,6 +12,8 @@ use crate::model::{Block, FailedCall, Message, Model, ModelError, Reply, Request
 
 /// Compaction begins at this share of the window, which leaves room for the reply.
 const FULL_PERCENT: u64 = 80;
+/// However full a summary leaves the window, the prompt grows by this share before the next.
+const MIN_GROWTH_PERCENT: u64 = 5;
 const BYTES_PER_TOKEN: usize = 4;
 
 /// The least of a conversation that is worth summarising.
@@ -32,6 +35,25 @@ fn last_count(history: &[Item]) -> Option<(u64, &[Item])> {
     let fresh = history.get(stale..)?;
     let at = fresh.iter().rposition(|item| item.prompt_tokens.is_some())?;
     Some((fresh[at].prompt_tokens?, &fresh[at..]))
+}
+
+/// What the provider's first count since the last summary leaves for the system prompt and the
+/// tools, once the conversation is taken out.
+fn counted_overhead(history: &[Item]) -> Option<u64> {
+    let Source::Summary { kept, .. } = history.first()?.source else { return None };
+    let at = (kept + 1..history.len()).find(|at| history[*at].prompt_tokens.is_some())?;
+    Some(history[at].prompt_tokens?.saturating_sub(tokens(bytes(&history[..at]))))
+}
+
+fn percent_of(window: u64, percent: u64) -> u64 {
+    window.saturating_mul(percent) / 100
+}
+
+/// The size of prompt at which to compact, where no summary can bring it below `smallest`. Near
+/// the usual mark a summary would buy a turn at most, so half of the room that is left is used first.
+fn threshold(window: u64, smallest: u64) -> u64 {
+    let growth = (window.saturating_sub(smallest) / 2).max(percent_of(window, MIN_GROWTH_PERCENT));
+    percent_of(window, FULL_PERCENT).max(smallest.saturating_add(growth))
 }
 
 fn tokens(bytes: usize) -> u64 {
@@ -86,17 +108,51 @@ impl Loop<'_> {
         if let Some((counted, since)) = last_count(history) {
             return counted.saturating_add(tokens(bytes(since)));
         }
+        self.estimated_overhead() + tokens(bytes(history))
+    }
+
+    /// The tokens of the system prompt and the tools.
+    fn estimated_overhead(&self) -> u64 {
         let tools =
             self.offers.specs.iter().map(|t| t.description.len() + t.parameters.to_string().len());
-        tokens(self.system.len() + tools.sum::<usize>() + bytes(history))
+        tokens(self.system.len() + tools.sum::<usize>())
+    }
+
+    /// Whether the prompt is large, and a summary would make it smaller by enough to be worth a call.
+    fn is_full(&self, window: u64) -> bool {
+        let estimate = self.estimate();
+        if estimate < percent_of(window, FULL_PERCENT) {
+            return false;
+        }
+        let history = shown(self.work.run.history());
+        let overhead = counted_overhead(history).unwrap_or_else(|| self.estimated_overhead());
+        if overhead >= percent_of(window, FULL_PERCENT) {
+            self.warn_of_small_window(overhead, window);
+        }
+        // The task, or the summary that has taken its place.
+        let opening = tokens(bytes(&history[..history.len().min(1)])).min(window / 4);
+        estimate >= threshold(window, overhead.saturating_add(opening))
+    }
+
+    /// Once for each agent and model, since a list may run thousands of them.
+    fn warn_of_small_window(&self, overhead: u64, window: u64) {
+        static WARNED: Mutex<BTreeSet<(String, String)>> = Mutex::new(BTreeSet::new());
+        let agent = &self.work.spec.definition.name;
+        let model = self.work.spec.definition.model.as_deref().unwrap_or_default();
+        let mut warned = WARNED.lock().unwrap_or_else(PoisonError::into_inner);
+        if warned.insert((agent.clone(), model.to_owned())) {
+            tracing::warn!(
+                "the prompt and tools of `{agent}` alone take about {overhead} of the {window} \
+                 tokens of {model}, so compaction can make little room; raise `context_window` if \
+                 the model has more, or give the agent fewer tools or shorter instructions"
+            );
+        }
     }
 
     /// Compacts ahead of an overflow, which some servers answer by silently cutting the prompt.
     pub(super) async fn make_room(&mut self, model: &Arc<dyn Model>) -> Result<(), RunError> {
         let Some(window) = model.context_window() else { return Ok(()) };
-        if self.estimate().saturating_mul(100) >= window.saturating_mul(FULL_PERCENT)
-            && kept_from(shown(self.work.run.history())).is_some()
-        {
+        if self.is_full(window) && kept_from(shown(self.work.run.history())).is_some() {
             self.compact(model, false).await?;
         }
         let history = shown(self.work.run.history());

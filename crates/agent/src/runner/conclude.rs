@@ -3,20 +3,21 @@
 use homing_runtime::{Activity, Envelope, RunError, Step, Task, Verdict};
 use serde_json::{Value, json};
 
-use super::item::{Item, requests};
-use super::retries::{self, RetryReason};
+use super::item::{Item, Source, requests};
+use super::retries::{self, MAX_RETRIES, RetryReason};
 use super::spec::Spec;
 use super::turns::Loop;
-use super::{Work, clip};
-use crate::definitions::Report;
+use super::{Work, clip, last_word};
+use crate::definitions::{Kind, Report};
 use crate::model::Stop;
-use crate::schema::{Mismatch, Schema};
+use crate::schema::{Mismatch, Schema, lenient};
 use crate::tool::{ToolError, ToolSpec};
 
-/// How many times a cut, empty or malformed answer is handed back.
-const MAX_RETRIES: u32 = 2;
-
 pub(super) const SUBMIT_REPORT: &str = "submit_report";
+
+const HELD: &str = "That answer was held back and is not your result, because you have children \
+    whose outcomes you have not read. You will be woken with them. Only your final answer is \
+    delivered, so give it whole, with all that still matters from earlier ones.";
 
 /// Why a report is not accepted. The model can fix each.
 #[derive(Debug, thiserror::Error)]
@@ -36,18 +37,18 @@ pub(super) enum Conclusion {
         text: String,
         malformed: Option<bool>,
         guardian: Option<(Task, u32)>,
+        /// Whether the agent is told that it will have to answer again.
+        says_held: bool,
     },
     Verdict(Verdict, String),
     /// The agent is asked to try again.
     Again(RetryReason, String),
     Fail(String, Option<String>),
+    /// The agent had no turn left in which to finish, and this is its last word.
+    OutOfTurns(Option<String>),
 }
 
 impl Conclusion {
-    fn plain(text: String) -> Self {
-        Self::Answer { text, malformed: None, guardian: None }
-    }
-
     /// Adds it to a step. `call` is the `submit_report` that it answers, if there was one.
     pub(super) fn record(self, step: &mut Step<'_, Item>, call: Option<&str>) {
         if let Some(call) = call {
@@ -56,13 +57,23 @@ impl Conclusion {
                     retry_reason: Some(*reason),
                     ..Item::result(call, Err(ToolError::Model(why.clone())))
                 },
+                Self::Answer { says_held: true, .. } => Item {
+                    retry_reason: Some(RetryReason::Held),
+                    ..Item::result(call, Ok(HELD.to_owned()))
+                },
                 Self::Fail(why, _) => Item::result(call, Err(ToolError::Model(why.clone()))),
                 _ => Item::result(call, Ok("Your report is recorded.".to_owned())),
             };
             step.result(call, item);
         }
         match self {
-            Self::Answer { text, malformed, guardian } => {
+            Self::Answer { text, malformed, guardian, says_held } => {
+                if says_held && call.is_none() {
+                    step.append(Item {
+                        retry_reason: Some(RetryReason::Held),
+                        ..Item::reminder(HELD)
+                    });
+                }
                 if let Some(malformed) = malformed {
                     step.detail("report_malformed", malformed.then_some(true));
                 }
@@ -77,6 +88,7 @@ impl Conclusion {
                 step.append(Item { retry_reason: Some(reason), ..Item::reminder(&why) })
             }
             Self::Fail(cause, output) => step.fail(cause, output),
+            Self::OutOfTurns(output) => step.fail_out_of_turns(output),
         };
     }
 }
@@ -95,6 +107,14 @@ impl Spec {
         self.reviews.then(verdict).or_else(|| self.definition.report.clone())
     }
 
+    /// A report that was written as the text of a reply. It is not yet checked.
+    fn parse_report(&self, text: &str) -> Option<Value> {
+        let schema = self.report()?.schema();
+        let mut report = serde_json::from_str(text.trim()).ok().filter(Value::is_object)?;
+        lenient::normalize(&schema, &mut report);
+        Some(report)
+    }
+
     pub(super) fn report_tool(&self) -> Option<ToolSpec> {
         let description = "Hand in your result. Call it once, when you have finished.".to_owned();
         Some(ToolSpec {
@@ -109,9 +129,25 @@ impl Loop<'_> {
     /// Judges a reply that makes no call.
     pub(super) async fn judge_prose(
         &mut self,
-        text: String,
+        mut text: String,
         stop: &Stop,
     ) -> Result<Conclusion, RunError> {
+        if self.is_last_word() && !matches!(stop, Stop::Refusal(_)) {
+            let can_finish = *stop == Stop::End && !self.work.run.awaits_children();
+            match last_word::finished_answer(&text).filter(|_| can_finish) {
+                Some(answer) => text = answer.to_owned(),
+                None if text.trim().is_empty() => {
+                    return Ok(Conclusion::OutOfTurns(self.latest_text()));
+                }
+                None => return Ok(Conclusion::OutOfTurns(Some(text))),
+            }
+        }
+        if *stop == Stop::End
+            && !self.is_valid_report(&text)
+            && let Some(conclusion) = self.judge_printed_call(&text)
+        {
+            return Ok(conclusion);
+        }
         let spec = &self.work.spec;
         let is_empty = text.trim().is_empty();
         let is_checked = is_empty || spec.report().is_some() || spec.verify.is_some();
@@ -129,7 +165,10 @@ impl Loop<'_> {
                 Some(text),
             ),
             // It will be woken and answer again, so there is nothing to check yet.
-            Stop::End if is_checked && self.has_live_children().await? => Conclusion::plain(text),
+            Stop::End if is_checked && self.has_live_children().await? => {
+                let says_held = self.work.should_say_held();
+                Conclusion::Answer { text, malformed: None, guardian: None, says_held }
+            }
             Stop::End if is_empty && self.may_retry(RetryReason::Empty) => {
                 let why = "Your reply was empty. Give your whole answer.";
                 Conclusion::Again(RetryReason::Empty, why.to_owned())
@@ -138,7 +177,7 @@ impl Loop<'_> {
                 Conclusion::Fail("the model kept giving empty replies".to_owned(), None)
             }
             Stop::End if spec.report().is_some() => {
-                let report = serde_json::from_str(text.trim()).ok().filter(Value::is_object);
+                let report = spec.parse_report(&text);
                 self.judge_report(report.ok_or(ReportFault::Prose), &text).await?
             }
             Stop::End => self.work.conclude(text, None).await?,
@@ -179,6 +218,13 @@ impl Loop<'_> {
         }
     }
 
+    /// A report may have the look of a call, if its schema asks for that.
+    fn is_valid_report(&self, text: &str) -> bool {
+        let spec = &self.work.spec;
+        let Some((form, report)) = spec.report().zip(spec.parse_report(text)) else { return false };
+        Schema::new(&form.schema()).is_ok_and(|schema| schema.check(&report).is_ok())
+    }
+
     fn may_retry(&self, reason: RetryReason) -> bool {
         retries::count(self.work.run.history(), reason) < MAX_RETRIES
     }
@@ -215,7 +261,18 @@ impl Work<'_> {
         }
         let guardian = self.spec.definition.guardian.as_ref();
         let guardian = guardian.map(|it| (self.review(&it.agent, &text), it.max_reviews));
-        Ok(Conclusion::Answer { text, malformed, guardian })
+        Ok(Conclusion::Answer { text, malformed, guardian, says_held: self.should_say_held() })
+    }
+
+    /// Whether an answer given now is held, and the model has not been told so for this request.
+    fn should_say_held(&self) -> bool {
+        let history = self.run.history();
+        // In a conversation, the user reads every reply.
+        let is_chat = history.first().is_some_and(|it| matches!(it.source, Source::Opening));
+        self.run.awaits_children()
+            && self.spec.definition.kind == Kind::Model
+            && !is_chat
+            && retries::count(history, RetryReason::Held) == 0
     }
 
     /// The task of the guardian that is to review this answer.

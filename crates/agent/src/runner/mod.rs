@@ -1,6 +1,7 @@
 //! The built-in agents as a [`Runner`], with no access that a user's own loop lacks.
 
 mod base;
+mod call_arguments;
 mod calls;
 mod command;
 mod compact;
@@ -9,12 +10,15 @@ mod each;
 mod external;
 mod fill;
 mod item;
+mod last_word;
 mod offer;
 mod orchestration;
 mod plan;
+mod printed_call;
 mod program;
 mod prompt;
 mod rejected_call;
+mod repeats;
 mod retries;
 mod rules;
 mod spec;

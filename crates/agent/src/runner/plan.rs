@@ -50,21 +50,6 @@ pub(super) fn not_allowed() -> ToolError {
     ToolError::Model("you are not allowed to run programs".to_owned())
 }
 
-fn parse_object(call: &ToolCall, is_cut: bool) -> Result<Value, ToolError> {
-    let text = Some(call.arguments.trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
-    let mistake = match serde_json::from_str(text) {
-        Ok(object @ Value::Object(_)) => return Ok(object),
-        Ok(_) => "the arguments must be a JSON object".to_owned(),
-        Err(_) if is_cut => {
-            "your reply reached the output limit in the middle of this call, so it \
-            was not run; make it in smaller pieces"
-                .to_owned()
-        }
-        Err(error) => format!("the arguments are not valid JSON ({error}); make the call again"),
-    };
-    Err(ToolError::Model(mistake))
-}
-
 impl Loop<'_> {
     /// The leading calls that one commit can decide. Later ones keep their place, since a spawn may
     /// depend on a file written before it.
@@ -100,7 +85,7 @@ impl Loop<'_> {
             }
             decided => decided.is_some(),
         };
-        let arguments = parse_object(call, is_cut);
+        let arguments = self.read_arguments(call, tool, offer, is_cut);
         let (plan, access) = match offer {
             Offer::Report => return Ok(Plan::Report(arguments)),
             Offer::External(access) => {

@@ -7,6 +7,9 @@ use super::conclude::SUBMIT_REPORT;
 use super::item::{Item, Source, calls_of};
 use crate::model::Message;
 
+/// How many times a cut, empty or malformed answer is handed back.
+pub(super) const MAX_RETRIES: u32 = 2;
+
 /// Why an answer was handed back. This is a stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,6 +19,11 @@ pub(super) enum RetryReason {
     MalformedReport,
     FailedCheck,
     RejectedCall,
+    PrintedCall,
+    /// Children were still working, so it will be asked for again.
+    Held,
+    /// It is asked for now, since no other turn is left.
+    LastTurn,
     /// One that a later release added.
     #[serde(other)]
     Other,

@@ -8,7 +8,7 @@ use super::calls::record_instant;
 use super::item::{Item, calls_of, shown, text_of};
 use super::offer::Offers;
 use super::plan::OpenCall;
-use super::{Work, program, prompt};
+use super::{Work, last_word, program, prompt};
 use crate::definitions::{Kind, Permissions};
 use crate::model::{Block, Message, Model, ModelError, Reply, Request, Stop, ToolCall};
 use crate::tool::Workbench;
@@ -43,7 +43,12 @@ impl<'a> Loop<'a> {
             if is_unchecked && !self.work.run.is_over() {
                 self.check_stored_reply().await?;
             }
+            self.stop_if_out_of_turns().await?;
             if !self.work.run.safe_point().await? {
+                return Ok(());
+            }
+            self.check_repeats().await?;
+            if self.work.run.is_over() {
                 return Ok(());
             }
             if shown(self.work.run.history()).is_empty() {
@@ -68,6 +73,7 @@ impl<'a> Loop<'a> {
         let model =
             self.work.settings.model(name, self.work.needs_price()).map_err(RunError::pause)?;
         self.make_room(&model).await?;
+        self.announce_last_turn().await?;
         for thorough in [false, true] {
             match self.complete(&model).await? {
                 // A summary of the task would be another task.
@@ -160,6 +166,11 @@ impl<'a> Loop<'a> {
         if let Some(at) = instant.iter().position(|(_, call)| self.work.needs_base(call)) {
             instant.truncate(at);
         }
+        let mut last_text = None;
+        if self.work.run.turns_left() == 1 && self.gets_last_word() {
+            let text = Some(text_of(&reply.blocks)).filter(|text| !text.trim().is_empty());
+            last_text = text.or_else(|| self.latest_text());
+        }
         let prompt_tokens = Some(reply.usage.input_tokens).filter(|tokens| *tokens > 0);
         let item = Item { prompt_tokens, before_check, ..Item::assistant(reply.blocks) };
         let mut step = self.work.run.step(item);
@@ -168,6 +179,9 @@ impl<'a> Loop<'a> {
         }
         for open in &calls {
             step.call(&open.call.id);
+        }
+        if let Some(text) = last_text {
+            last_word::keep_if_sleeping(&mut step, &instant, &text);
         }
         record_instant(&mut step, instant);
         if let Some(conclusion) = conclusion {

@@ -20,11 +20,26 @@ impl Decider<'_> {
         output: Option<String>,
     ) -> Result<(), Refusal> {
         let session = self.current(run)?;
-        self.fail(session, Cause::new("error", message));
+        self.fail_with_output(session, Cause::new("error", message), output);
+        Ok(())
+    }
+
+    /// The same for a session that has taken its last turn without finishing.
+    pub fn give_up_out_of_turns(
+        &mut self,
+        run: RunId,
+        output: Option<String>,
+    ) -> Result<(), Refusal> {
+        let session = self.current(run)?;
+        self.fail_with_output(session, Cause::out_of_turns(self.tree[session].turns), output);
+        Ok(())
+    }
+
+    fn fail_with_output(&mut self, session: Key, cause: Cause, output: Option<String>) {
+        self.fail(session, cause);
         if let Some(output) = output {
             self.record_answer(session, output, None);
         }
-        Ok(())
     }
 
     /// Stops a session whose own run, if it has one, is known to do nothing more.

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use crate::refusal::refuse;
 use crate::{
-    Budget, Cause, Decider, Event, Key, Limits, Pause, Refusal, RunEnd, RunId, Session, State,
+    Budget, Cause, Decider, EnvelopeKind, Event, Key, Limits, Pause, Refusal, RunEnd, RunId,
+    Session, State,
 };
 
 /// How a run's task ended, when the rules had not already ended the run.
@@ -29,8 +30,23 @@ pub enum Exit {
 impl Session {
     /// Its bound on turns, if it has reached it.
     pub fn turns_used_up(&self, limits: &Limits) -> Option<u32> {
-        let most = self.agent.max_turns.map_or(limits.max_turns, |own| own.min(limits.max_turns));
+        let most = self.max_turns(limits);
         (self.turns >= most).then_some(most)
+    }
+
+    /// The turns that it may still take in this assignment.
+    pub fn turns_left(&self, limits: &Limits) -> u32 {
+        self.max_turns(limits).saturating_sub(self.turns)
+    }
+
+    fn max_turns(&self, limits: &Limits) -> u32 {
+        self.agent.max_turns.map_or(limits.max_turns, |own| own.min(limits.max_turns))
+    }
+
+    /// Whether it has a child whose outcome it has not read, so that no answer can be final.
+    pub fn awaits_children(&self) -> bool {
+        !self.live.is_empty()
+            || self.inbox.iter().any(|pending| pending.envelope.kind == EnvelopeKind::Outcome)
     }
 
     /// Whether it must be the process's only run, so that if it is what brings the process down it
@@ -105,8 +121,7 @@ impl Decider<'_> {
     /// Says whether the session may take another turn, and fails or pauses it if not.
     fn within_limits(&mut self, key: Key) -> bool {
         if let Some(turns) = self.tree[key].turns_used_up(&self.limits) {
-            let message = format!("it used its {turns} turns (max_turns) without finishing");
-            self.fail(key, Cause::new("max_turns", message));
+            self.fail(key, Cause::out_of_turns(turns));
             return false;
         }
         !self.pause_if_spent(key)

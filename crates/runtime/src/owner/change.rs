@@ -43,6 +43,7 @@ pub(crate) enum Change {
     Answer(String, Option<Verdict>),
     Review(String, NewSession, u32),
     Fail(String, Option<String>),
+    OutOfTurns(Option<String>),
 }
 
 /// An action, with its child already defined.
@@ -107,6 +108,7 @@ impl<'d, 't> Stepping<'d, 't> {
                 decider.answer_for_review(run, text, guardian, max)
             }
             Change::Fail(cause, output) => decider.give_up(run, cause, output),
+            Change::OutOfTurns(output) => decider.give_up_out_of_turns(run, output),
         }?)
     }
 

@@ -20,8 +20,9 @@ pub(super) struct SpawnAgent {
     read_only: Option<bool>,
     /// The only files and folders that it may change
     write_paths: Option<Vec<String>>,
-    /// Work on a git branch of its own
-    #[schemars(extend("enum" = ["worktree"]))]
+    /// worktree gives it a git branch of its own
+    // With one choice, a model that fills in every field could not decline it.
+    #[schemars(extend("enum" = ["default", "worktree"]))]
     isolation: Option<String>,
 }
 
@@ -47,7 +48,8 @@ impl Arguments for SpawnAgent {
         if let Some(paths) = self.write_paths {
             task = task.with_option("write_paths", paths);
         }
-        if let Some(isolation) = given(self.isolation) {
+        if let Some(isolation) = given(self.isolation).filter(|it| it != "default" && it != "none")
+        {
             task = task.with_option("isolation", isolation);
         }
         Ok(Operation::Act(Action::Spawn(task), describe))
