@@ -36,6 +36,7 @@ pub use mcp::{McpConfig, McpError};
 pub use process::{Exit, Output, ProgramError};
 pub use program::Program;
 pub use retention::KeptTree;
+pub use sandbox::landlock_warning;
 pub use toolbox::{Options, Tools};
 pub use workspace::diff::{Diff, EditedFile};
 pub use workspace::git::GitError;

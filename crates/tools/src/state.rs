@@ -3,7 +3,8 @@
 //! ```text
 //! processes/<tree>/     a record for each live process and temporary folder
 //! tmp/                  those folders, with names short enough to hold sockets
-//! trees/<tree>/         base commits, checkpoints, script hashes, and the stores that they are for
+//! trees/<tree>/         base commits, checkpoints, what sessions have read, ignored files saved
+//!                       from worktrees, script hashes, and the stores that they are for
 //! worktrees/<tree>/     git worktrees
 //! workspaces/<hash>/    the writers' lock, and the plan of a rewind under way
 //! ```

@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 /// The most that one tool result holds, apart from a closing note.
 pub(crate) const MAX_RESULT: usize = 48 * 1024;
 
+/// Ends a line that was cut.
+pub(crate) const CUT: &str = "… [cut]";
+
 /// Any bytes as text that every model API and store accepts.
 pub(crate) fn lossy(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).replace('\0', "\u{fffd}")
@@ -18,7 +21,7 @@ pub(crate) fn clip(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }
-    format!("{}… [cut]", &text[..text.floor_char_boundary(limit)])
+    format!("{}{CUT}", &text[..text.floor_char_boundary(limit)])
 }
 
 /// What a program printed, to follow a sentence about it.

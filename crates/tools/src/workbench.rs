@@ -19,6 +19,8 @@ use crate::program::Place;
 use crate::shell::Shell;
 use crate::workspace::checkpoint::Log;
 use crate::workspace::claims::Claimant;
+use crate::workspace::seen::{Seen, Shown};
+use crate::workspace::worktree::record_write;
 use crate::{Tools, Writer, command};
 
 pub(crate) type PreparedCall = Result<Prepared<CallResult>, ToolError>;
@@ -53,6 +55,7 @@ struct Run {
     tools: Tools,
     place: Place,
     claimant: Arc<Claimant>,
+    seen: Seen,
     writer: OnceCell<Writer>,
     /// Claims keep other runs away; this orders the run's own edits.
     editing: Mutex<()>,
@@ -72,7 +75,7 @@ impl Workbench for Bench {
         let Run { tools, place, .. } = &*self.0;
         tools.check_place(place)?;
         match tool {
-            ReadFile::NAME => self.read::<ReadFile>(arguments),
+            ReadFile::NAME => self.read_file(arguments),
             Glob::NAME => self.read::<Glob>(arguments),
             Grep::NAME => self.read::<Grep>(arguments),
             WriteFile::NAME => self.change::<WriteFile>(turn, arguments).await,
@@ -101,10 +104,12 @@ impl Workbench for Bench {
 impl Bench {
     pub(crate) fn new(tools: Tools, place: Place) -> Self {
         let claimant = Claimant::new(tools.0.claims.clone(), &place.caller);
+        let seen = Seen::of(&tools, &place.caller);
         Self(Arc::new(Run {
             tools,
             place,
             claimant,
+            seen,
             writer: OnceCell::new(),
             editing: Mutex::new(()),
         }))
@@ -117,6 +122,25 @@ impl Bench {
             let abandoned = CancellationToken::new();
             let _guard = abandoned.clone().drop_guard();
             blocking(move || reader.read(&root, &abandoned)).await
+        }))
+    }
+
+    fn read_file(&self, arguments: Value) -> PreparedCall {
+        let reader: ReadFile = parse_arguments(arguments)?;
+        let run = self.0.clone();
+        Ok(Prepared::new(async move {
+            let abandoned = CancellationToken::new();
+            let _guard = abandoned.clone().drop_guard();
+            let root = run.place.root.clone();
+            let (page, shown) = blocking(move || reader.read(&root, &abandoned)).await?;
+            let Some(shown) = shown else { return Ok(page) };
+            match run.record_read(shown).await {
+                Ok(()) => {}
+                Err(error) if error.is_transient() => return Err(error.into()),
+                // Reading needs no state folder, and without one nothing can be written.
+                Err(error) => tracing::debug!(%error, "a read was not recorded"),
+            }
+            Ok(page)
         }))
     }
 
@@ -156,9 +180,22 @@ impl Run {
         self.place.root.locate_writable(change.path(), self.place.caller.write_paths.as_deref())
     }
 
-    fn draft(&self, path: &Path, change: &impl Change) -> Result<Draft, ToolError> {
+    async fn record_read(self: Arc<Self>, shown: Shown) -> Result<()> {
+        if self.place.caller.write_paths.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(());
+        }
+        self.tools.record_store(&self.place.caller).await?;
+        blocking(move || self.seen.record_read(shown)).await
+    }
+
+    fn draft<C: Change>(&self, path: &Path, change: &C) -> Result<Draft, ToolError> {
         let before = self.place.root.content(path).cannot("change", path)?;
         let (after, report) = change.apply(before.as_ref().map(|it| &it.bytes[..]))?;
+        if C::OVERWRITES
+            && let Some(before) = &before
+        {
+            self.seen.check_overwrite(path, &before.bytes, &after)?;
+        }
         Ok(Draft { before, after, report })
     }
 
@@ -193,13 +230,31 @@ impl Run {
         written
     }
 
-    fn write(&self, turn: u64, path: &Path, change: &impl Change) -> CallResult {
+    fn write<C: Change>(&self, turn: u64, path: &Path, change: &C) -> CallResult {
         let Place { caller, root, .. } = &self.place;
         // The file is read again, as someone may have saved it since the call was prepared.
-        let Draft { before, after, report } = self.draft(path, change)?;
-        match self.log() {
+        let Draft { before, after, mut report } = self.draft(path, change)?;
+        let losses = match self.log() {
             Some(log) => log.edit((&caller.session, turn), root, path, before.as_ref(), &after)?,
-            None => root.replace(path, &after, before.map(|it| it.mode)).cannot("write", path)?,
+            None => {
+                record_write(&self.place, path)?;
+                root.replace(path, &after).cannot("write", path)?
+            }
+        };
+        if let Some(losses) = losses.sentence() {
+            report.extend([" ", &losses]);
+        }
+        let had_changed = match before {
+            Some(before) if !C::OVERWRITES => self.seen.record_edit(path, &before.bytes, &after),
+            _ => self.seen.record_overwrite(path, &after).map(|()| false),
+        };
+        match had_changed {
+            Ok(true) => {
+                report.push_str(" It has other changes that you have not seen: read it again.")
+            }
+            Ok(false) => {}
+            // The write is made. At worst the model is asked to read the file before the next.
+            Err(error) => tracing::debug!(%error, "a write was not recorded as seen"),
         }
         Ok(report)
     }

@@ -7,6 +7,7 @@ mod copies;
 mod each;
 mod each_crashes;
 mod overnight;
+mod overwrites;
 mod processes;
 mod programs;
 mod retention;

@@ -5,7 +5,7 @@ use memchr::{memchr, memmem};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Change, check_size, is_binary, mostly_crlf};
+use super::{Change, TextFile, check_size, mostly_crlf, stand_ins};
 use crate::built_in::BuiltIn;
 use crate::error::for_model;
 
@@ -36,6 +36,12 @@ enum EditError<'a> {
     Missing(&'a str),
     #[error("{0} is a binary file, and edit_file changes only text")]
     Binary(&'a str),
+    #[error("{0} is not valid UTF-16, so an edit would change other parts of it too")]
+    MalformedUtf16(&'a str),
+    #[error(
+        "{0} is not UTF-8, and its encoding is not known: add only ASCII to it, or convert it first"
+    )]
+    UnknownEncoding(&'a str),
     #[error("`old` is empty: give the text to replace, or use write_file")]
     EmptyOld,
     #[error("`old` and `new` are the same, so nothing would change")]
@@ -83,6 +89,20 @@ impl Unified {
 }
 
 impl EditFile {
+    /// Refuses an edit that would leave the file with a stand-in, or in two encodings.
+    fn check_encoding(&self, file: &TextFile<'_>) -> Result<(), ToolError> {
+        if !file.is_exact() {
+            return Err(for_model(EditError::MalformedUtf16(&self.path)));
+        }
+        // A stand-in that is in `old` too gets past this, but then `old` does not occur.
+        stand_ins::check(&self.path, file, self.old.as_bytes(), self.new.as_bytes())?;
+        let adds_non_ascii = self.old.is_ascii() && !self.new.is_ascii();
+        if adds_non_ascii && file.is_malformed && !file.has_mark() {
+            return Err(for_model(EditError::UnknownEncoding(&self.path)));
+        }
+        Ok(())
+    }
+
     fn find(&self, file: &[u8], old: &str) -> Result<Vec<usize>, EditError<'_>> {
         let found: Vec<_> = memmem::find_iter(file, old).collect();
         let first = found.first().ok_or(EditError::NotFound(&self.path))?;
@@ -95,6 +115,8 @@ impl EditFile {
 }
 
 impl Change for EditFile {
+    const OVERWRITES: bool = false;
+
     fn path(&self) -> &str {
         &self.path
     }
@@ -102,9 +124,8 @@ impl Change for EditFile {
     fn apply(&self, before: Option<&[u8]>) -> Result<(Vec<u8>, String), ToolError> {
         let path = &self.path;
         let before = before.ok_or_else(|| for_model(EditError::Missing(path)))?;
-        if is_binary(before) {
-            return Err(for_model(EditError::Binary(path)));
-        }
+        let stored = TextFile::decode(before).ok_or_else(|| for_model(EditError::Binary(path)))?;
+        let before = &stored.text[..];
         let old = self.old.replace("\r\n", "\n");
         let new = self.new.replace("\r\n", "\n");
         if old.is_empty() {
@@ -113,8 +134,16 @@ impl Change for EditFile {
         if old == new {
             return Err(for_model(EditError::NoChange));
         }
+        self.check_encoding(&stored)?;
         let file = Unified::new(before);
-        let found = self.find(&file.bytes, &old).map_err(for_model)?;
+        let found = self.find(&file.bytes, &old).map_err(|error| {
+            // If `old` holds a stand-in, reading the file again would not help.
+            let is_missing = matches!(error, EditError::NotFound(_));
+            match stand_ins::check(path, &stored, before, old.as_bytes()) {
+                Err(stand_in) if is_missing => stand_in,
+                _ => for_model(error),
+            }
+        })?;
         let new_crlf = new.replace('\n', "\r\n");
         let usual = mostly_crlf(before);
         let mut after = Vec::new();
@@ -127,6 +156,7 @@ impl Change for EditFile {
             check_size(after.len())?;
         }
         after.extend(&before[from..]);
+        let after = stored.encode(&after);
         check_size(after.len())?;
         let places = if found.len() == 1 { "place" } else { "places" };
         Ok((after, format!("Edited {path} in {} {places}.", found.len())))

@@ -1,6 +1,6 @@
 //! `grep`.
 
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -10,10 +10,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use super::encoding::text_reader;
 use super::read::next_line;
 use super::search::{Hits, PatternError, bounded, matcher};
 use super::walk::walk;
-use super::{Reader, Root, is_binary};
+use super::{Reader, Root};
 use crate::built_in::BuiltIn;
 use crate::error::{for_model, if_readable};
 use crate::text;
@@ -76,10 +77,9 @@ fn search_file(
     regex: &Regex,
     hits: &mut Hits,
 ) -> io::Result<ControlFlow<()>> {
-    let mut reader = BufReader::new(root.file(path)?);
-    if is_binary(reader.fill_buf()?) {
+    let Some(mut reader) = text_reader(root.file(path)?)? else {
         return Ok(ControlFlow::Continue(()));
-    }
+    };
     let mut line = Vec::new();
     let mut number = 0_u64;
     while next_line(&mut reader, &mut line, SEARCHED)? {

@@ -1,11 +1,14 @@
 //! The tools that read, search and change files.
 
 mod edit;
+mod encoding;
 mod glob;
 mod grep;
 mod read;
+mod replace;
 mod root;
 mod search;
+mod stand_ins;
 mod walk;
 mod write;
 
@@ -14,9 +17,11 @@ use memchr::{memchr_iter, memmem};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::edit::EditFile;
+pub(crate) use self::encoding::TextFile;
 pub(crate) use self::glob::Glob;
 pub(crate) use self::grep::Grep;
 pub(crate) use self::read::ReadFile;
+pub(crate) use self::replace::Losses;
 use self::root::MAX_FILE;
 pub use self::root::PathError;
 pub(crate) use self::root::{Content, Root, resolve};
@@ -24,7 +29,7 @@ pub(crate) use self::write::WriteFile;
 use crate::built_in::BuiltIn;
 use crate::error::for_model;
 
-/// A tool that changes nothing.
+/// A tool that searches.
 pub(crate) trait Reader: BuiltIn {
     /// It blocks, and gives up once `abandoned` is cancelled.
     fn read(self, root: &Root, abandoned: &CancellationToken) -> CallResult;
@@ -32,6 +37,9 @@ pub(crate) trait Reader: BuiltIn {
 
 /// A tool that gives one file new bytes.
 pub(crate) trait Change: BuiltIn {
+    /// Whether it replaces the whole file, and not just text that it names.
+    const OVERWRITES: bool;
+
     fn path(&self) -> &str;
 
     /// The new bytes, and what to tell the model.
@@ -44,11 +52,6 @@ struct TooLarge;
 
 fn check_size(size: usize) -> Result<(), ToolError> {
     if size > MAX_FILE { Err(for_model(TooLarge)) } else { Ok(()) }
-}
-
-/// Whether the start of a file shows that it is not text.
-fn is_binary(bytes: &[u8]) -> bool {
-    bytes[..bytes.len().min(8192)].contains(&0)
 }
 
 fn mostly_crlf(bytes: &[u8]) -> bool {

@@ -1,16 +1,19 @@
 //! `read_file`.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Read};
+use std::ops::Range;
 
-use homing_agent::tool::{Access, CallResult};
+use homing_agent::tool::{Access, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use super::{Reader, Root, is_binary};
+use super::encoding::text_reader;
+use super::{MAX_FILE, Root};
 use crate::built_in::BuiltIn;
 use crate::error::{Context, for_model};
 use crate::text::{self, MAX_RESULT};
+use crate::workspace::seen::Shown;
 
 const DEFAULT_LINES: usize = 2000;
 const MAX_LINE: usize = 8 * 1024;
@@ -58,37 +61,83 @@ pub(super) fn next_line(
     Ok(true)
 }
 
-impl Reader for ReadFile {
-    fn read(self, root: &Root, abandoned: &CancellationToken) -> CallResult {
-        let Self { path, offset, limit } = self;
-        let mut reader = BufReader::new(root.file(&root.locate(&path)?).cannot("read", &path)?);
-        if is_binary(reader.fill_buf().cannot("read", &path)?) {
-            return Err(for_model(ReadError::Binary(path)));
+/// Numbered lines.
+#[derive(Default)]
+struct Page {
+    text: String,
+    /// Those that were not cut.
+    whole_lines: Vec<Range<usize>>,
+}
+
+impl Page {
+    fn add_whole(&mut self, lines: Range<usize>) {
+        match self.whole_lines.last_mut() {
+            Some(last) if last.end == lines.start => last.end = lines.end,
+            _ => self.whole_lines.push(lines),
         }
-        let first = offset.unwrap_or(1).max(1);
-        let end = first.saturating_add(limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_LINES));
-        let mut page = String::new();
+    }
+}
+
+impl ReadFile {
+    /// Gives the text for the model and, unless the file is too large to be changed, what that
+    /// shows of it. It blocks, and gives up once `abandoned` is cancelled.
+    pub(crate) fn read(
+        self,
+        root: &Root,
+        abandoned: &CancellationToken,
+    ) -> Result<(String, Option<Shown>), ToolError> {
+        let path = root.locate(&self.path)?;
+        let mut file = root.file(&path).cannot("read", &self.path)?;
+        // The hash and the page come from the same bytes, even if someone is saving the file now.
+        let mut start = Vec::new();
+        let most = MAX_FILE as u64 + 1;
+        Read::by_ref(&mut file).take(most).read_to_end(&mut start).cannot("read", &self.path)?;
+        let reader = text_reader(start.as_slice().chain(file)).cannot("read", &self.path)?;
+        let reader = reader.ok_or_else(|| for_model(ReadError::Binary(self.path.clone())))?;
+        let page = self.page(reader, abandoned)?;
+        let shown = (start.len() <= MAX_FILE && !abandoned.is_cancelled()).then(|| Shown {
+            path,
+            hash: homing_domain::sha256(&start),
+            lines: page.whole_lines,
+        });
+        Ok((page.text, shown))
+    }
+
+    fn page(
+        &self,
+        mut reader: impl BufRead,
+        abandoned: &CancellationToken,
+    ) -> Result<Page, ToolError> {
+        let first = self.offset.unwrap_or(1).max(1);
+        let limit = self.limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_LINES);
+        let end = first.saturating_add(limit);
+        let mut page = Page::default();
         let mut line = Vec::new();
         let mut number = 0;
         while !abandoned.is_cancelled()
-            && next_line(&mut reader, &mut line, MAX_LINE).cannot("read", &path)?
+            && next_line(&mut reader, &mut line, MAX_LINE).cannot("read", &self.path)?
         {
             number += 1;
             if number < first {
                 continue;
             }
-            let shown = format!("{number}\t{}\n", text::clip(&text::lossy(&line), MAX_LINE));
-            if number >= end || page.len() + shown.len() > MAX_RESULT {
-                return Ok(format!("{page}[there is more: continue with offset {number}]"));
+            let line = text::lossy(&line);
+            let shown = format!("{number}\t{}\n", text::clip(&line, MAX_LINE));
+            if number >= end || page.text.len() + shown.len() > MAX_RESULT {
+                page.text.push_str(&format!("[there is more: continue with offset {number}]"));
+                return Ok(page);
             }
-            page.push_str(&shown);
-        }
-        match number {
-            0 => Ok("[the file is empty]".to_owned()),
-            _ if page.is_empty() => {
-                Err(for_model(ReadError::PastTheEnd { offset: first, lines: number }))
+            page.text.push_str(&shown);
+            if line.len() <= MAX_LINE {
+                page.add_whole(number..number + 1);
             }
-            _ => Ok(page),
         }
+        if number == 0 {
+            page.text.push_str("[the file is empty]");
+        } else if page.text.is_empty() {
+            return Err(for_model(ReadError::PastTheEnd { offset: first, lines: number }));
+        }
+        page.add_whole(number + 1..usize::MAX);
+        Ok(page)
     }
 }

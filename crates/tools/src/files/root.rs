@@ -3,8 +3,8 @@
 //! Paths are resolved first, so that rules are judged on the file that is really meant, and then
 //! opened through cap-std, so that a link swapped in between still cannot lead outside.
 
-use std::fs::{File, Permissions};
-use std::io::{self, ErrorKind, Read, Write};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
@@ -188,26 +188,6 @@ impl Root {
         Ok(Some(Content { bytes, mode }))
     }
 
-    /// Creates or replaces a file, atomically and durably.
-    pub(crate) fn replace(&self, path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<()> {
-        let parent = path.parent().unwrap_or(path);
-        self.dir.create_dir_all(dotted(parent))?;
-        let staged = parent.join(format!(".homing-{}.tmp", uuid::Uuid::new_v4().simple()));
-        let write = || {
-            let mut options = OpenOptions::new();
-            options.write(true).create_new(true).mode(mode.unwrap_or(0o666));
-            let mut file = self.dir.open_with(&staged, &options)?.into_std();
-            file.write_all(bytes)?;
-            if let Some(mode) = mode {
-                file.set_permissions(Permissions::from_mode(mode))?;
-            }
-            file.sync_all()?;
-            self.dir.rename(&staged, &self.dir, path)
-        };
-        write().inspect_err(|_| drop(self.dir.remove_file(&staged)))?;
-        self.sync(parent)
-    }
-
     /// Removes a file durably, and up to `folders` of the folders above it if they are empty.
     pub(crate) fn remove(&self, path: &Path, folders: usize) -> io::Result<()> {
         self.dir.remove_file(path)?;
@@ -221,7 +201,7 @@ impl Root {
         path.ancestors().skip(1).take_while(|folder| !self.is_folder(folder)).count()
     }
 
-    fn sync(&self, folder: &Path) -> io::Result<()> {
+    pub(super) fn sync(&self, folder: &Path) -> io::Result<()> {
         self.dir.open(dotted(folder))?.sync_all()
     }
 }

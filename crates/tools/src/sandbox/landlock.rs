@@ -18,12 +18,14 @@ use crate::state;
 /// Later versions add rights over devices and sockets, which ordinary builds need.
 const RIGHTS: ABI = ABI::V3;
 
-/// The first version is no use: it forbids every rename between folders.
+/// The kernel's version of Landlock, or 0 if it has none.
 #[allow(unsafe_code)]
-pub(crate) fn is_available() -> bool {
+pub(crate) fn version() -> u32 {
     const ASK_VERSION: libc::c_uint = 1;
     // SAFETY: with this flag the call takes a null pointer and only returns a number.
-    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0_usize, 0_usize, ASK_VERSION) >= 2 }
+    let answer =
+        unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0_usize, 0_usize, ASK_VERSION) };
+    u32::try_from(answer).unwrap_or(0)
 }
 
 pub(crate) fn rules(policy: &Policy) -> io::Result<OwnedFd> {

@@ -17,6 +17,25 @@ const DEVICES: [&str; 7] =
 const CARGO_FOLDERS: [&str; 2] = ["registry", "git"];
 const CARGO_FILES: [&str; 3] = [".package-cache", ".package-cache-mutate", ".global-cache"];
 
+/// The first version of Landlock is no use: it forbids every rename between folders.
+const FIRST_USABLE_VERSION: u32 = 2;
+const FIRST_VERSION_TO_STOP_TRUNCATION: u32 = 3;
+const UNCONFINED: &str = "shell commands can read and write whatever you can, the store included";
+
+/// What the sandbox cannot do on a kernel with this version of Landlock, where 0 is none.
+pub fn landlock_warning(version: u32) -> Option<String> {
+    match version {
+        ..FIRST_USABLE_VERSION => Some(format!(
+            "there is no sandbox here (it needs Linux 5.19 or later with Landlock): {UNCONFINED}"
+        )),
+        FIRST_USABLE_VERSION..FIRST_VERSION_TO_STOP_TRUNCATION => Some(
+            "this kernel's sandbox does not stop truncation (that needs Linux 6.2 or later): shell commands can empty any file that you can write, the store included"
+                .to_owned(),
+        ),
+        _ => None,
+    }
+}
+
 /// Everything is readable but `private`, and nothing is writable but `writable`.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) struct Policy {
@@ -28,7 +47,7 @@ pub(crate) struct Policy {
 
 pub(crate) struct Sandbox {
     enabled: bool,
-    available: bool,
+    landlock_version: u32,
     private: Vec<PathBuf>,
     /// Writable for every agent.
     shared: Vec<PathBuf>,
@@ -70,7 +89,7 @@ impl Sandbox {
         let shared = shared.into_iter().filter_map(real).collect();
         Self {
             enabled: config.enabled,
-            available: os::is_available(),
+            landlock_version: os::version(),
             private,
             shared,
             cargo_home,
@@ -79,7 +98,7 @@ impl Sandbox {
     }
 
     pub(crate) fn is_on(&self) -> bool {
-        self.enabled && self.available
+        self.enabled && self.landlock_version >= FIRST_USABLE_VERSION
     }
 
     /// The policy for a program that works in `folder`, if there is a sandbox.
@@ -106,14 +125,12 @@ impl Sandbox {
     }
 
     pub(crate) fn warnings(&self, workspace: &Path) -> Vec<String> {
-        let consequence = "shell commands can read and write whatever you can, the store included";
         if !self.enabled {
-            return vec![format!("the sandbox is turned off: {consequence}")];
+            return vec![format!("the sandbox is turned off: {UNCONFINED}")];
         }
-        if !self.available {
-            return vec![format!(
-                "there is no sandbox here (it needs Linux 5.19 or later with Landlock): {consequence}"
-            )];
+        let of_kernel = landlock_warning(self.landlock_version);
+        if !self.is_on() {
+            return Vec::from_iter(of_kernel);
         }
         let exposed = |private: &PathBuf| {
             let mut writable = self.shared.iter().map(PathBuf::as_path).chain([workspace]);
@@ -124,6 +141,6 @@ impl Sandbox {
                 folder.display(),
             ))
         };
-        self.private.iter().filter_map(exposed).collect()
+        self.private.iter().filter_map(exposed).chain(of_kernel).collect()
     }
 }

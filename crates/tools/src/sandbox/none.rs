@@ -5,8 +5,8 @@ use std::os::fd::OwnedFd;
 
 use super::Policy;
 
-pub(crate) fn is_available() -> bool {
-    false
+pub(crate) fn version() -> u32 {
+    0
 }
 
 pub(crate) fn rules(_: &Policy) -> io::Result<OwnedFd> {

@@ -9,7 +9,7 @@ use homing_domain::SessionId;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Error, Result};
-use crate::files::{Content, Root};
+use crate::files::{Content, Losses, Root};
 use crate::{Tools, state};
 
 #[derive(Serialize, Deserialize)]
@@ -103,7 +103,7 @@ impl Log {
         path: &Path,
         before: Option<&Content>,
         after: &[u8],
-    ) -> Result<()> {
+    ) -> Result<Losses> {
         let id = state::unique();
         let mode = before.map(|content| content.mode);
         self.append(&Line::Edit(Edit {
@@ -118,9 +118,7 @@ impl Log {
             folders: root.missing_folders(path),
         }))?;
         // If this note is lost too, a rewind still sees from the file that the edit was not made.
-        root.replace(path, after, mode)
-            .cannot("write", path)
-            .inspect_err(|_| drop(self.undone(vec![id])))
+        root.replace(path, after).cannot("write", path).inspect_err(|_| drop(self.undone(vec![id])))
     }
 
     pub(crate) fn unrecorded(&self, session: SessionId, turn: u64, what: String) -> Result<()> {

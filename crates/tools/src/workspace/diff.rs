@@ -9,6 +9,7 @@ use similar::TextDiff;
 
 use super::checkpoint::{Edit, Log};
 use crate::error::{Result, blocking};
+use crate::files::TextFile;
 use crate::{Tools, text};
 
 /// The changes of a session and its descendants.
@@ -73,11 +74,19 @@ fn patch(log: &Log, edits: &[Edit]) -> Result<String> {
     Ok(patch)
 }
 
+/// A UTF-8 file keeps its mark, without which the patch would not apply.
+fn readable(bytes: &[u8]) -> String {
+    match TextFile::decode(bytes) {
+        Some(file) if file.is_utf16() => text::lossy(&file.text),
+        _ => text::lossy(bytes),
+    }
+}
+
 fn file_patch(path: &Path, before: Option<&[u8]>, after: &[u8]) -> String {
     let path = path.display();
     let from = if before.is_some() { format!("a/{path}") } else { "/dev/null".to_owned() };
-    let old = text::lossy(before.unwrap_or_default());
-    let new = text::lossy(after);
+    let old = readable(before.unwrap_or_default());
+    let new = readable(after);
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&old, &new);
     diff.unified_diff().header(&from, &format!("b/{path}")).to_string()
 }

@@ -16,8 +16,12 @@ use crate::process::{Exit, Holder, Launch, Output};
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const MAX_OUTPUT: usize = 64 << 20;
-/// Nothing may prompt, veto a commit or stay running.
-const SETTINGS: [&str; 7] = [
+/// Nothing may prompt, veto a commit or stay running, and every change must show.
+const SETTINGS: [&str; 10] = [
+    "core.ignoreStat=false",
+    "core.quotePath=true",
+    // All the branches of a reftable repository share one lock.
+    "reftable.lockTimeout=10000",
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "commit.gpgSign=false",
@@ -52,6 +56,10 @@ impl GitError {
 pub(super) struct Repository {
     /// The `.git` folder that all its worktrees share.
     pub(super) common: PathBuf,
+    /// The git folder of the workspace's own checkout, which may be a worktree too.
+    pub(super) own: PathBuf,
+    /// The top of that checkout.
+    pub(super) top: PathBuf,
     /// Where in a worktree the workspace is.
     pub(super) prefix: PathBuf,
 }
@@ -122,11 +130,18 @@ impl<'a> Git<'a> {
 
     pub(super) async fn repository(&self) -> Result<&'a Repository> {
         let find = async || {
-            let found = self.run(&["rev-parse", "--git-common-dir", "--show-prefix"]).await?;
+            let ask =
+                ["rev-parse", "--git-common-dir", "--git-dir", "--show-cdup", "--show-prefix"];
+            let found = self.run(&ask).await?;
             let mut lines = found.lines();
-            let common = self.tools.0.root.path().join(lines.next().unwrap_or_default());
-            let common = common.canonicalize().cannot("open", &common)?;
-            Ok(Repository { common, prefix: lines.next().unwrap_or_default().into() })
+            let mut next_folder = || {
+                let folder = self.tools.0.root.path().join(lines.next().unwrap_or_default());
+                folder.canonicalize().cannot("open", &folder)
+            };
+            let common = next_folder()?;
+            let own = next_folder()?;
+            let top = next_folder()?;
+            Ok(Repository { common, own, top, prefix: lines.next().unwrap_or_default().into() })
         };
         self.tools.0.git.repository.get_or_try_init(find).await
     }

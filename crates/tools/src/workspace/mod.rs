@@ -7,4 +7,5 @@ pub(crate) mod diff;
 pub(crate) mod git;
 pub(crate) mod lock;
 pub(crate) mod rewind;
+pub(crate) mod seen;
 pub(crate) mod worktree;

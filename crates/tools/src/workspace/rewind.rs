@@ -38,6 +38,7 @@ struct Restore {
     path: PathBuf,
     from: Option<String>,
     to: Option<String>,
+    /// For the first release, should it be the one to finish the plan.
     mode: Option<u32>,
     folders: usize,
 }
@@ -66,9 +67,13 @@ impl Tools {
             let log = Log::of(&tools, &incarnation);
             let history = log.history(&tools.0.root, &session, to)?;
             let files = plan(&tools.0.root, &log, &history.edits)?;
-            let paths = |kept| files.iter().filter(move |it| it.to.is_some() == kept);
-            let [restored, removed] =
-                [true, false].map(|kept| paths(kept).map(|it| it.path.clone()).collect());
+            let mut rewound = Rewound { unrecorded: history.unrecorded, ..Rewound::default() };
+            for file in &files {
+                match file.to {
+                    Some(_) => rewound.restored.push(file.path.clone()),
+                    None => rewound.removed.push(file.path.clone()),
+                }
+            }
             if !history.edits.is_empty() {
                 let edits = history.edits.into_iter().map(|edit| edit.id).collect();
                 let path = plan_path(&tools);
@@ -78,7 +83,7 @@ impl Tools {
                     .state_cannot("write", &path)?;
                 finish(&tools)?;
             }
-            Ok(Rewound { restored, removed, unrecorded: history.unrecorded })
+            Ok(rewound)
         })
         .await
     }
@@ -144,7 +149,11 @@ impl Restore {
             (Err(error), _) if error.is_transient() => Err(error),
             (Ok(now), to) if now == *to => Ok(()),
             (Ok(now), Some(to)) if now == self.from => {
-                root.replace(path, &log.content(to)?, self.mode).cannot("restore", path)
+                let losses = root.replace(path, &log.content(to)?).cannot("restore", path)?;
+                if let Some(losses) = losses.sentence() {
+                    tracing::warn!("{} was restored. {losses}", path.display());
+                }
+                Ok(())
             }
             (Ok(now), None) if now == self.from => {
                 root.remove(path, self.folders).cannot("remove", path)

@@ -3,10 +3,14 @@
 mod commands;
 mod crash;
 mod edits;
+mod encodings;
 mod files;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod metadata;
+mod overwrites;
 mod processes;
+mod repositories;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod sessions;

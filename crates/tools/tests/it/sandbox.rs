@@ -1,6 +1,7 @@
 use std::fs;
 
 use homing_agent::tool::Toolbox;
+use homing_tools::landlock_warning;
 
 use crate::support::{Agent, World, has, isolated, limited, scope, skip};
 
@@ -18,7 +19,8 @@ async fn the_shell_writes_only_where_it_may_and_cannot_read_the_store() {
     if !sandboxed(&world) {
         return;
     }
-    assert_eq!(world.tools.warnings(), [""; 0]);
+    let of_kernel = landlock_warning(2).unwrap();
+    assert!(world.tools.warnings().iter().all(|warning| *warning == of_kernel));
     for file in ["../store/journal", "../extra/a", "../beside"] {
         world.write(file, "text");
     }
@@ -126,5 +128,16 @@ async fn a_writable_folder_that_becomes_a_link_grants_nothing() {
     for tools in [world.tools.clone(), world.reopen(config)] {
         let agent = Agent(tools.open(scope("root")).await.unwrap());
         has(&agent.shell("touch build/new").await.unwrap_err(), "Permission denied");
+    }
+}
+
+#[test]
+fn each_version_of_landlock_is_warned_of_for_what_it_lacks() {
+    for version in [0, 1] {
+        has(&landlock_warning(version).unwrap(), "there is no sandbox");
+    }
+    has(&landlock_warning(2).unwrap(), "does not stop truncation (that needs Linux 6.2");
+    for version in 3..10 {
+        assert_eq!(landlock_warning(version), None);
     }
 }

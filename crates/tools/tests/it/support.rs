@@ -172,6 +172,11 @@ pub fn stubborn(file: &str) -> String {
 /// Says that a test cannot run here, which in CI is a failure.
 pub fn skip(reason: &str) {
     assert!(std::env::var_os("CI").is_none(), "{reason}");
+    say_skipped(reason);
+}
+
+/// Says that a test cannot run here, for a reason that may hold in CI too.
+pub fn say_skipped(reason: &str) {
     // Not `eprintln!`, which the test harness would swallow.
     let _ = std::io::Write::write_all(
         &mut std::io::stderr(),

@@ -14,11 +14,11 @@ fn repository(config: &str) -> World {
     world
 }
 
-fn detail<'a>(closed: &'a Closed, key: &str) -> &'a str {
+pub fn detail<'a>(closed: &'a Closed, key: &str) -> &'a str {
     closed.details[key].as_str().unwrap()
 }
 
-fn worktrees(world: &World) -> Vec<PathBuf> {
+pub fn worktrees(world: &World) -> Vec<PathBuf> {
     list(&world.top.join("state/worktrees/one")).into_iter().filter(|it| it.is_dir()).collect()
 }
 

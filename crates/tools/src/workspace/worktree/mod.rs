@@ -3,7 +3,12 @@
 //! A marker beside the worktree is written once it is set up, and removed once it is known to be
 //! clean. So whatever a crash leaves without a marker holds no work, and is thrown away.
 
+mod branch;
+mod checkout;
 mod error;
+mod ignored;
+mod listing;
+mod save;
 mod setup;
 
 use std::collections::HashMap;
@@ -15,6 +20,7 @@ use homing_agent::tool::{Caller, Closed};
 use homing_domain::SessionId;
 
 pub use self::error::WorktreeError;
+pub(crate) use self::save::record_write;
 use super::git::{Git, Repository, text};
 use crate::error::{Context, Result, blocking, lock};
 use crate::files::Root;
@@ -22,7 +28,11 @@ use crate::program::Place;
 use crate::{Error, Tools, state};
 
 const PREFIX: &str = "homing-";
+/// The extensions of the files beside a worktree: its marker, the paths that file tools have
+/// written in it, and the ignored files that its set-up made.
 const MARKER: &str = "ready";
+const WRITTEN: &str = "written";
+const SET_UP: &str = "set-up";
 
 /// What a marker holds. A worktree that was kept for its user is theirs to remove.
 const IN_USE: &[u8] = b"";
@@ -52,28 +62,25 @@ impl Worktrees {
 struct Worktree<'a> {
     git: Git<'a>,
     repository: &'a Repository,
+    session: SessionId,
     path: PathBuf,
     /// Its entry in the repository.
     admin: PathBuf,
     branch: String,
 }
 
-/// The worktree's folder and branch. The hash keeps apart trees of the same name.
-fn names(tools: &Tools, incarnation: &str, session: &SessionId) -> (PathBuf, String) {
+fn folder_of(tools: &Tools, incarnation: &str, session: &SessionId) -> PathBuf {
     let key = state::key(&[incarnation, session.as_str()]);
-    let folder = format!("{PREFIX}{}-{key}", session.name());
-    (
-        tools.0.state.worktrees(incarnation).join(folder),
-        format!("homing/{:.200}-{}", session.as_str(), &key[..6]),
-    )
+    tools.0.state.worktrees(incarnation).join(format!("{PREFIX}{}-{key}", session.name()))
 }
 
 impl<'a> Worktree<'a> {
     async fn of(git: Git<'a>, session: &SessionId) -> Result<Self> {
-        let (path, branch) = names(git.tools, git.incarnation, session);
+        let path = folder_of(git.tools, git.incarnation, session);
+        let branch = branch::name(&git, session)?;
         let repository = git.repository().await?;
         let admin = repository.common.join("worktrees").join(path.file_name().unwrap_or_default());
-        Ok(Self { git, repository, path, admin, branch })
+        Ok(Self { git, repository, session: session.clone(), path, admin, branch })
     }
 
     fn is_ready(&self) -> bool {
@@ -104,6 +111,17 @@ impl<'a> Worktree<'a> {
             .await
     }
 
+    /// Runs git in one of its submodules or, given an empty path, here.
+    async fn run_in(&self, submodule: &Path, arguments: &[&str]) -> Result<String> {
+        if submodule.as_os_str().is_empty() {
+            return self.run(arguments).await;
+        }
+        let folder = self.path.join(submodule);
+        // With its git folder named, git cannot fall back on a repository further up.
+        let place = ["-C", text(&folder)?, "--git-dir", ".git", "--work-tree", "."];
+        self.git.run(&[&place, arguments].concat()).await
+    }
+
     async fn tip(&self) -> Result<Option<String>> {
         self.git.commit(&format!("refs/heads/{}", self.branch)).await
     }
@@ -111,8 +129,9 @@ impl<'a> Worktree<'a> {
     /// Removes what a killed git left. No process may be using the worktree.
     fn clear_locks(&self) {
         let branch = self.repository.common.join(format!("refs/heads/{}.lock", self.branch));
-        for file in [self.admin.join("index.lock"), self.admin.join("HEAD.lock"), branch] {
-            let _ = fs::remove_file(file);
+        let _ = fs::remove_file(branch);
+        for name in ["index.lock", "HEAD.lock", "reftable/tables.list.lock"] {
+            let _ = fs::remove_file(self.admin.join(name));
         }
     }
 
@@ -128,28 +147,15 @@ impl<'a> Worktree<'a> {
         let mut git_paths = vec![common.join("objects"), self.admin.clone()];
         match caller.write_paths {
             None => git_paths.extend([common.clone(), self.path.clone()]),
-            Some(_) => git_paths
-                .extend(["refs/heads/homing", "logs/refs/heads/homing"].map(|it| common.join(it))),
+            Some(_) => {
+                let branches = self.branch.split('/').next().unwrap_or_default();
+                git_paths.push(common.join("refs/heads").join(branches));
+                git_paths.push(common.join("logs/refs/heads").join(branches));
+                // That format keeps every branch in the same files.
+                git_paths.push(common.join("reftable"));
+            }
         }
         Ok(Place { caller, root: Arc::new(root), top: self.path.clone(), git_paths })
-    }
-
-    async fn check_out(&self, base: &str) -> Result<()> {
-        self.remove().await?;
-        state::make_parents(&self.path).state_cannot("make", &self.path)?;
-        let path = text(&self.path)?;
-        let branch = self.branch.as_str();
-        let add = match self.tip().await? {
-            Some(_) => vec!["worktree", "add", "--no-checkout", path, branch],
-            None => vec!["worktree", "add", "--no-checkout", "-b", branch, path, base],
-        };
-        let registry = self.git.lock_registry().await?;
-        remove_torn_entries(&self.repository.common);
-        self.git.run(&add).await?;
-        drop(registry);
-        // The slow part, which needs no lock.
-        self.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"]).await?;
-        Ok(())
     }
 
     async fn remove(&self) -> Result<()> {
@@ -161,6 +167,9 @@ impl<'a> Worktree<'a> {
                 fs::remove_file(&marker)
                     .and_then(|()| state::sync_parent(&marker))
                     .state_cannot("remove", &marker)?;
+            }
+            for record in [WRITTEN, SET_UP].map(|it| path.with_extension(it)) {
+                state::remove_file(&record).state_cannot("remove", &record)?;
             }
             state::remove_folder(&path).state_cannot("remove", &path)
         })
@@ -174,72 +183,39 @@ impl<'a> Worktree<'a> {
         Ok(())
     }
 
-    /// Commits what the agent left. Gives the reason if the branch does not then hold everything.
-    async fn save(&self, session: &SessionId, base: &str) -> Result<Option<&'static str>> {
-        let status = [
-            "status",
-            "--porcelain=v2",
-            "--branch",
-            "--untracked-files=normal",
-            "--ignore-submodules=none",
-        ];
-        let is_dirty = |status: &str| status.lines().any(|line| !line.starts_with('#'));
-        let before = self.run(&status).await?;
-        if !before.lines().any(|line| line.strip_prefix("# branch.head ") == Some(&self.branch)) {
-            return Ok(Some("the agent left its branch"));
-        }
-        if before.lines().any(|line| line.starts_with("u ")) {
-            return Ok(Some("it has unresolved conflicts"));
-        }
-        if is_dirty(&before) {
-            self.run(&["add", "--all"]).await?;
-            if !self.run(&["diff", "--cached", "--name-only"]).await?.is_empty() {
-                self.run(&["commit", "--quiet", "-m", &format!("Save the work of {session}")])
-                    .await?;
-            }
-            if is_dirty(&self.run(&status).await?) {
-                return Ok(Some("it has changes that could not be committed"));
-            }
-        }
-        let changes = self.run(&["diff-tree", "-r", base, "HEAD"]).await?;
-        let nested = changes.lines().any(|line| line.split(' ').nth(1) == Some("160000"));
-        Ok((nested || self.admin.join("modules").exists()).then_some("it holds another repository"))
+    /// Where the ignored files of one assignment are saved.
+    fn saved_folder(&self, assignment: u32) -> PathBuf {
+        let name = format!("{}-{assignment}", state::key(&[self.session.as_str()]));
+        self.git.tools.0.state.tree(self.git.incarnation).join("ignored").join(name)
     }
 
-    async fn close(&self, session: &SessionId, base: &str, closed: &mut Closed) -> Result<()> {
+    async fn close(&self, assignment: u32, base: &str, closed: &mut Closed) -> Result<()> {
         self.clear_locks();
         let was_removed = self.was_removed()?;
-        let kept = if self.is_ready() { self.save(session, base).await } else { Ok(None) };
-        if !matches!(kept, Ok(None)) {
+        let saved = self.saved_folder(assignment);
+        let kept = if self.is_ready() { self.save(base, &saved).await } else { Ok(None) };
+        let is_kept = !matches!(kept, Ok(None));
+        if is_kept {
             self.mark(KEPT).await?;
         }
+        closed.details.extend(ignored::details(&saved).state_cannot("read", &saved)?);
         if let Some(tip) = self.tip().await? {
             closed.details.insert("branch".to_owned(), self.branch.clone().into());
             closed.details.insert("base".to_owned(), base.into());
             let stat = self.git.run(&["diff-tree", "-r", "-M", "--shortstat", base, &tip]).await?;
-            let stat = Some(stat.trim()).filter(|it| !it.is_empty()).unwrap_or("no changes");
+            let stat = match stat.trim() {
+                "" if is_kept || closed.details.contains_key(ignored::SAVED) => "nothing committed",
+                "" => "no changes",
+                stat => stat,
+            };
             closed.details.insert("diffstat".to_owned(), stat.into());
         }
-        match kept? {
-            Some(reason) => drop(closed.details.insert("worktree_kept".to_owned(), reason.into())),
-            None => self.remove().await?,
+        if let Some(reason) = kept? {
+            closed.details.insert("worktree_kept".to_owned(), reason.to_string().into());
+        } else {
+            self.remove().await?;
         }
         if was_removed { Err(WorktreeError::Removed.into()) } else { Ok(()) }
-    }
-}
-
-/// A `git worktree add` that was killed can leave an entry that makes every later one fail.
-fn remove_torn_entries(common: &Path) {
-    for entry in state::list(&common.join("worktrees")).unwrap_or_default() {
-        let is_ours = entry.file_name().is_some_and(|it| it.to_string_lossy().starts_with(PREFIX));
-        let is_empty = |name| fs::metadata(entry.join(name)).is_ok_and(|it| it.len() == 0);
-        // Git holds `locked` until it has finished.
-        if is_ours
-            && entry.join("locked").exists()
-            && ["commondir", "gitdir", "HEAD"].into_iter().any(is_empty)
-        {
-            let _ = state::remove_folder(&entry);
-        }
     }
 }
 
@@ -257,10 +233,10 @@ impl Tools {
 
     async fn open_worktree(&self, caller: &Caller, session: &SessionId) -> Result<Place> {
         let git = Git::of(self, caller);
-        let (path, branch) = names(self, &caller.incarnation, session);
+        let path = folder_of(self, &caller.incarnation, session);
         let mut usage = self.0.worktrees.entry(&path).lock_owned().await;
-        let base = git.fix_base(caller, session, &branch).await?;
-        let worktree = Worktree::of(git, session).await?;
+        let base = git.fix_base(caller, session, &branch::name(&git, session)?).await?;
+        let mut worktree = Worktree::of(git, session).await?;
         if !usage.was_used {
             worktree.clear_locks();
         }
@@ -301,12 +277,12 @@ impl Tools {
 
     /// Saves and removes the caller's own worktree. Its processes must have ended.
     pub(crate) async fn close_worktree(&self, caller: &Caller, closed: &mut Closed) -> Result<()> {
-        let (path, _) = names(self, &caller.incarnation, &caller.session);
+        let path = folder_of(self, &caller.incarnation, &caller.session);
         let close = async {
             let git = Git::of(self, caller);
             let Some(base) = git.recorded_base(&caller.session)? else { return Ok(()) };
             let _alone = self.0.worktrees.entry(&path).lock_owned().await;
-            Worktree::of(git, &caller.session).await?.close(&caller.session, &base, closed).await
+            Worktree::of(git, &caller.session).await?.close(caller.assignment, &base, closed).await
         };
         let result = close.await;
         if !path.exists() {
@@ -324,7 +300,7 @@ impl Tools {
     ) -> Result<Option<String>> {
         let git = Git::outside(self, incarnation);
         let Some(base) = git.recorded_base(session)? else { return Ok(None) };
-        let (_, branch) = names(self, incarnation, session);
+        let branch = branch::name(&git, session)?;
         let Some(tip) = git.commit(&format!("refs/heads/{branch}")).await? else { return Ok(None) };
         git.run(&["diff-tree", "--patch", "-M", &base, &tip]).await.map(Some)
     }

@@ -33,7 +33,7 @@ impl Worktree<'_> {
         };
         if output.success() {
             *failures = 0;
-            return Ok(());
+            return self.record_set_up().await;
         }
         *failures += 1;
         // A shell gives these two codes for a program that it cannot find or run.
