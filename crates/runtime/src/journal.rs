@@ -74,27 +74,34 @@ pub(crate) async fn catch_up(tree: &mut Tree, reader: &mut dyn Reader) -> Result
 /// An owner's latest events. Most of what it hands to runs was committed a moment ago.
 #[derive(Default)]
 pub(crate) struct Recent {
+    /// The oldest first. Each stays in the memory that it was decided in, since a copy of every event
+    /// is a measurable part of a fan-out.
+    commits: VecDeque<RecentCommit>,
+    bytes: usize,
+}
+
+struct RecentCommit {
     first: Position,
-    events: VecDeque<(Event, usize)>,
+    events: Vec<Event>,
     bytes: usize,
 }
 
 impl Recent {
     pub(crate) fn push(&mut self, first: Position, events: Vec<Event>, lines: &[Bytes]) {
         while self.bytes > RECENT_BYTES
-            && let Some((_, bytes)) = self.events.pop_front()
+            && let Some(oldest) = self.commits.pop_front()
         {
-            self.bytes -= bytes;
+            self.bytes -= oldest.bytes;
         }
-        self.events.shrink_to(4 * (self.events.len() + events.len()));
-        self.first = first - self.events.len() as u64;
-        self.bytes += lines.iter().map(Bytes::len).sum::<usize>();
-        self.events.extend(events.into_iter().zip(lines.iter().map(Bytes::len)));
+        let bytes = lines.iter().map(Bytes::len).sum();
+        self.bytes += bytes;
+        self.commits.push_back(RecentCommit { first, events, bytes });
     }
 
     fn get(&self, at: Position) -> Option<&Event> {
-        let index = usize::try_from(at.checked_sub(self.first)?).ok()?;
-        self.events.get(index).map(|(event, _)| event)
+        let index = self.commits.partition_point(|commit| commit.first <= at).checked_sub(1)?;
+        let commit = &self.commits[index];
+        commit.events.get(usize::try_from(at - commit.first).ok()?)
     }
 }
 
