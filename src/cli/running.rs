@@ -14,7 +14,7 @@ use super::{Failure, Global};
 #[derive(Args)]
 pub(crate) struct Running {
     /// What agents may do without asking: `write`, `shell` or tool names. Stored with the tree
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    #[arg(long, value_name = "LIST")]
     allow: Vec<String>,
     /// Pause the tree once it has spent this many dollars in all. Stored with the tree
     #[arg(long, value_name = "USD", value_parser = dollars, allow_negative_numbers = true)]

@@ -5,6 +5,7 @@ mod arguments;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -14,6 +15,7 @@ use homing_runtime::RunError;
 use serde_json::Value;
 
 pub use self::arguments::parse_arguments;
+use crate::permissions::{PathRules, Permission};
 
 /// Why a tool or a program gave no result, by who can put that right.
 ///
@@ -126,6 +128,8 @@ pub struct Invocation<'a> {
     pub arguments: Value,
     /// The turn that made the call, counted from 1 across the whole tree.
     pub turn: u64,
+    /// What a file tool may touch. It judges its path again, since a link may have changed.
+    pub paths: PathRules,
 }
 
 /// What closing an assignment's resources gave.
@@ -158,6 +162,10 @@ pub trait Toolbox: Send + Sync {
     /// released when the result is dropped.
     async fn open(&self, caller: Caller) -> Result<Box<dyn Workbench>, ToolError>;
 
+    /// Where the caller works, unless that is a worktree which is not there. It changes nothing, so
+    /// it is safe while another process runs the caller.
+    async fn find_folder(&self, caller: &Caller) -> Option<Arc<dyn Folder>>;
+
     /// The latest commit where the caller works, if that is a repository with one.
     async fn head(&self, caller: &Caller) -> Result<Option<String>, ToolError>;
 
@@ -175,9 +183,18 @@ pub trait Toolbox: Send + Sync {
     async fn forget(&self, incarnation: &str);
 }
 
+/// The workspace or worktree that a file tool's paths start from.
+pub trait Folder: Send + Sync {
+    /// What the rules make of the file that a model's path leads to.
+    fn judge(&self, path: &str, rules: &PathRules) -> Permission;
+}
+
 /// The tools as one run holds them.
 #[async_trait]
 pub trait Workbench: Send + Sync {
+    /// Where the run works.
+    fn folder(&self) -> &dyn Folder;
+
     /// Gets a call ready. After an error it has had no effect. Calls may overlap.
     async fn prepare(&self, invocation: Invocation<'_>) -> Result<Prepared<CallResult>, ToolError>;
 

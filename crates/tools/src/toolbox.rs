@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use homing_agent::tool::{Access, Caller, Closed, Tool, ToolError, Toolbox, Workbench};
+use homing_agent::tool::{Access, Caller, Closed, Folder, Tool, ToolError, Toolbox, Workbench};
 use tokio::time::{Instant, sleep};
 
 use crate::built_in::BuiltIn;
@@ -219,6 +219,13 @@ impl Toolbox for Tools {
     async fn open(&self, caller: Caller) -> Result<Box<dyn Workbench>, ToolError> {
         let place = self.place(caller).await?;
         Ok(Box::new(Bench::new(self.clone(), place)))
+    }
+
+    async fn find_folder(&self, caller: &Caller) -> Option<Arc<dyn Folder>> {
+        match &caller.worktree {
+            None => Some(self.0.root.clone()),
+            Some(session) => Some(Arc::new(self.find_worktree(caller, session).await.ok()?)),
+        }
     }
 
     async fn head(&self, caller: &Caller) -> Result<Option<String>, ToolError> {

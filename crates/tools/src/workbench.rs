@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use homing_agent::tool::{
-    CallResult, Invocation, Prepared, Tool, ToolError, Workbench, parse_arguments,
+    CallResult, Folder, Invocation, Prepared, Tool, ToolError, Workbench, parse_arguments,
 };
 use homing_domain::SessionId;
 use serde_json::Value;
@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::built_in::BuiltIn;
 use crate::error::{Context, Result, blocking, for_model, lock};
-use crate::files::{Change, Content, EditFile, Glob, Grep, ReadFile, Reader, WriteFile};
+use crate::files::{Change, Content, EditFile, Glob, Grep, Guard, ReadFile, Reader, WriteFile};
 use crate::program::Place;
 use crate::shell::Shell;
 use crate::workspace::checkpoint::Log;
@@ -29,6 +29,8 @@ pub(crate) type PreparedCall = Result<Prepared<CallResult>, ToolError>;
 enum CallError {
     #[error("there is no tool named {0}")]
     UnknownTool(String),
+    #[error("`path` must be a string")]
+    PathIsNotText,
     #[error(
         "{} is being edited by {}: leave that file to it, or try again when it has finished",
         .0.display(), .1
@@ -36,7 +38,7 @@ enum CallError {
     Claimed(PathBuf, SessionId),
 }
 
-/// The built-in tools, each of which has its arm in `Bench::prepare`.
+/// The built-in tools, each of which has its arm in `Bench::dispatch`.
 pub(crate) fn built_in_tools() -> Vec<Tool> {
     vec![
         ReadFile::tool(),
@@ -70,14 +72,59 @@ struct Draft {
 
 #[async_trait]
 impl Workbench for Bench {
+    fn folder(&self) -> &dyn Folder {
+        &*self.0.place.root
+    }
+
     async fn prepare(&self, invocation: Invocation<'_>) -> PreparedCall {
-        let Invocation { tool, arguments, turn } = invocation;
+        let Invocation { tool, arguments, turn, paths } = invocation;
         let Run { tools, place, .. } = &*self.0;
         tools.check_place(place)?;
+        let guard = Arc::new(Guard::new(place.root.clone(), paths));
+        if !guard.has_rules() {
+            return self.dispatch(tool, arguments, turn, guard).await;
+        }
+        let path = match &arguments["path"] {
+            Value::String(path) => path.clone(),
+            Value::Null => String::new(),
+            _ => return Err(for_model(CallError::PathIsNotText)),
+        };
+        guard.clone().check_async(path.clone()).await?;
+        let call = self.dispatch(tool, arguments, turn, guard.clone()).await?;
+        Ok(Prepared::new(async move {
+            // Again, since a link may have changed while the call's start was committed.
+            guard.check_async(path).await?;
+            call.start().await
+        }))
+    }
+}
+
+impl Bench {
+    pub(crate) fn new(tools: Tools, place: Place) -> Self {
+        let claimant = Claimant::new(tools.0.claims.clone(), &place.caller);
+        let seen = Seen::of(&tools, &place.caller);
+        Self(Arc::new(Run {
+            tools,
+            place,
+            claimant,
+            seen,
+            writer: OnceCell::new(),
+            editing: Mutex::new(()),
+        }))
+    }
+
+    async fn dispatch(
+        &self,
+        tool: &str,
+        arguments: Value,
+        turn: u64,
+        guard: Arc<Guard>,
+    ) -> PreparedCall {
+        let Run { tools, place, .. } = &*self.0;
         match tool {
             ReadFile::NAME => self.read_file(arguments),
-            Glob::NAME => self.read::<Glob>(arguments),
-            Grep::NAME => self.read::<Grep>(arguments),
+            Glob::NAME => self.read::<Glob>(arguments, guard),
+            Grep::NAME => self.read::<Grep>(arguments, guard),
             WriteFile::NAME => self.change::<WriteFile>(turn, arguments).await,
             EditFile::NAME => self.change::<EditFile>(turn, arguments).await,
             Shell::NAME => {
@@ -99,29 +146,13 @@ impl Workbench for Bench {
             _ => Err(for_model(CallError::UnknownTool(tool.to_owned()))),
         }
     }
-}
 
-impl Bench {
-    pub(crate) fn new(tools: Tools, place: Place) -> Self {
-        let claimant = Claimant::new(tools.0.claims.clone(), &place.caller);
-        let seen = Seen::of(&tools, &place.caller);
-        Self(Arc::new(Run {
-            tools,
-            place,
-            claimant,
-            seen,
-            writer: OnceCell::new(),
-            editing: Mutex::new(()),
-        }))
-    }
-
-    fn read<R: Reader>(&self, arguments: Value) -> PreparedCall {
+    fn read<R: Reader>(&self, arguments: Value, guard: Arc<Guard>) -> PreparedCall {
         let reader: R = parse_arguments(arguments)?;
-        let root = self.0.place.root.clone();
         Ok(Prepared::new(async move {
             let abandoned = CancellationToken::new();
-            let _guard = abandoned.clone().drop_guard();
-            blocking(move || reader.read(&root, &abandoned)).await
+            let _cancel_on_drop = abandoned.clone().drop_guard();
+            blocking(move || reader.read(&guard, &abandoned)).await
         }))
     }
 

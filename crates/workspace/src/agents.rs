@@ -50,7 +50,7 @@ impl Setup {
         let all = built_in.chain(custom).chain(servers.map(|name| (name, Access::Execute)));
         let grant = &self.permissions;
         all.filter(|(name, access)| definition.decide(grant, name, *access) != Permission::Deny)
-            .map(|(name, _)| name)
+            .flat_map(|(name, _)| definition.tools.arguments.listed(&name))
             .collect()
     }
 }

@@ -22,6 +22,8 @@ impl Runtime {
         let widened =
             stored.clone().allowing(allow).map_err(|error| Error::Allow(error.to_string()))?;
         if widened != stored {
+            // First, because an older release fails a session on a rule that it cannot read.
+            session.require_format(widened.format()).await?;
             session.set_label(GRANT, json!(widened)).await?;
         }
         // Read again, since a call may have been parked before the new grant was stored.
@@ -34,7 +36,7 @@ impl Runtime {
         for view in tree.sessions().filter(|view| !view.requests.is_empty()) {
             let session = self.homing.session(&view.id)?.in_incarnation(&tree.incarnation())?;
             for request in &view.requests {
-                if self.workspace.runner.would_allow(tree, &view.id, request, grant)? {
+                if self.workspace.runner.would_allow(tree, &view.id, request, grant).await? {
                     allowed.push(approve(session.clone(), request.id));
                 }
             }

@@ -31,7 +31,8 @@ mod workspace;
 
 pub use self::agents::AgentListing;
 pub use self::config::{
-    Claim, ConfigError, Mistake, Paths, Setup, TOKEN_VARIABLE, TrustRecord, printable,
+    Claim, ClaudeSettings, ConfigError, Mistake, Paths, Setup, TOKEN_VARIABLE, TrustRecord,
+    printable,
 };
 pub use self::deletion::{Deleted, Deletion};
 pub use self::edits::Changes;

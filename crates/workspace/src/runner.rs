@@ -12,6 +12,8 @@ use crate::notes::Notes;
 pub(crate) struct WorkspaceRunner {
     pub(crate) agents: AgentRunner,
     pub(crate) notes: Notes,
+    /// The format that the grant of a new tree needs.
+    pub(crate) grant_format: u32,
     /// The file that was named for this process.
     pub(crate) config: Option<NamedConfig>,
 }
@@ -38,7 +40,8 @@ impl Runner for WorkspaceRunner {
     }
 
     fn define(&self, task: &Task, parent: Option<&Agent>) -> Result<Agent, String> {
-        self.agents.define(task, parent)
+        let agent = self.agents.define(task, parent)?;
+        Ok(if parent.is_none() { agent.require_format(self.grant_format) } else { agent })
     }
 
     async fn close(&self, assignment: &Assignment, resources: &[String]) -> Cleanup {

@@ -63,6 +63,7 @@ impl Workspace {
 
     fn builder(&self, role: Role, notes: &Notes) -> Builder {
         let runner = WorkspaceRunner {
+            grant_format: self.grant.format(),
             agents: self.runner.clone(),
             notes: notes.clone(),
             config: self.setup.named.clone(),

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use homing_agent::definitions::{Definition, Permission, Permissions, instructions};
+use homing_agent::definitions::{Definition, Permissions, instructions};
 use homing_agent::model::Unavailable;
-use homing_agent::tool::Access;
 use homing_agent::{AgentRunner, Settings};
 use homing_runtime::{Observer, Runner, Task, TreeLimits};
 use homing_tools::Tools;
@@ -15,7 +14,8 @@ use crate::{Error, Location, Result, Setup, StoreAddress};
 /// continues, and so holds whoever runs that tree later.
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
-    /// What agents may do without asking: `write`, `shell` or tool names.
+    /// What agents may do without asking: rules such as `write` or `shell(git *)`, or lists
+    /// of them with commas.
     pub allow: Vec<String>,
     /// Caps that replace those of any config, up or down.
     pub limits: TreeLimits,
@@ -88,7 +88,7 @@ impl Workspace {
     /// What the user should know before agents run.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.setup.warnings.clone();
-        if self.grant.decide("shell", Access::Execute) == Permission::Allow {
+        if self.grant.allows_some_command() {
             warnings.extend(self.tools.warnings());
         }
         warnings

@@ -13,7 +13,7 @@ use crate::cli::{Explain, Failure, Global, os, service};
 #[derive(Args)]
 pub(super) struct Mcp {
     /// What runs may do without asking: `write`, `shell` or tool names. No call can add to it
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    #[arg(long, value_name = "LIST")]
     allow: Vec<String>,
 }
 

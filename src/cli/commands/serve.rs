@@ -20,7 +20,7 @@ pub(super) struct Serve {
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7411", value_parser = address)]
     listen: SocketAddr,
     /// What jobs may do without asking: `write`, `shell` or tool names. No request can add to it
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    #[arg(long, value_name = "LIST")]
     allow: Vec<String>,
     /// A DNS name by which clients reach the server
     #[arg(long, value_name = "NAME", value_parser = host_name)]

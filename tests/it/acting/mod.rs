@@ -12,6 +12,7 @@ mod processes;
 mod programs;
 mod retention;
 mod reuse;
+mod rules;
 mod trouble;
 mod workspace;
 

@@ -31,6 +31,7 @@ mod caps;
 mod deletion;
 mod lists;
 mod retries;
+mod rules;
 mod site;
 mod worktrees;
 

@@ -10,7 +10,7 @@ fn agents_are_listed_with_their_source_and_the_tools_that_they_really_get() {
          tools.status = { description = 'Looks', command = ['true'], read_only = true }",
     );
     let file = "---\nname: Log Detective\ndescription: Reads logs\nmodel: sonnet\n\
-                tools: Read, Edit, Bash(git:*), deploy, mcp__logs\n---\n";
+                tools: Read, Edit, Bash(git:*), deploy, Grep(), mcp__logs\n---\n";
     machine.write("work/.claude/agents/logs.md", file);
     machine.write(
         "work/.mcp.json",
@@ -19,7 +19,7 @@ fn agents_are_listed_with_their_source_and_the_tools_that_they_really_get() {
     machine.write("home/.opencode/agent/plan.md", "---\npermission:\n  edit: deny\n---\n");
 
     let detective = machine.agent("log-detective");
-    assert_eq!(detective["tools"], json!(["read_file", "deploy", "mcp__logs__*"]));
+    assert_eq!(detective["tools"], json!(["read_file", "shell(git *)", "deploy", "mcp__logs__*"]));
     assert_eq!(
         (&detective["description"], &detective["model"]),
         (&json!("Reads logs"), &json!("sonnet"))
@@ -35,7 +35,8 @@ fn agents_are_listed_with_their_source_and_the_tools_that_they_really_get() {
         listed.stdout.starts_with("- log-detective: Reads logs\n    from   .claude/agents/logs.md")
     );
     assert!(
-        listed.stderr.contains("`Bash(git:*)` is left out") && listed.stderr.contains("need trust")
+        listed.stderr.contains("\"Grep()\" has nothing in its parentheses")
+            && listed.stderr.contains("need trust")
     );
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Permission, Permissions, Report, ToolFilter};
-use crate::permissions::ToolNames;
+use crate::permissions::{Layer, ToolNames};
 use crate::tool::Access;
 
 /// Everything that is fixed about an agent when it is spawned.
@@ -135,7 +135,8 @@ impl Definition {
         (access == Access::Read || !hands_off) && self.tools.allows(tool)
     }
 
-    /// What becomes of this agent's call under its tree's grant. A definition only ever narrows it.
+    /// What becomes of this agent's call under its tree's grant, if no rule with an
+    /// argument covers it. A definition only ever narrows the grant.
     pub fn decide<'a>(
         &self,
         grant: &Permissions,
@@ -143,17 +144,35 @@ impl Definition {
         access: Access,
     ) -> Permission {
         let tool = tool.into();
-        let own = if !self.offers(tool, access) {
+        self.restriction(tool, access).max(grant.decide(tool, access))
+    }
+
+    fn restriction(&self, tool: ToolNames<'_>, access: Access) -> Permission {
+        if !self.offers(tool, access) {
             Permission::Deny
         } else if self.tools.asks(tool) {
             Permission::Ask
         } else {
             Permission::Allow
-        };
-        own.max(grant.decide(tool, access))
+        }
     }
 
-    /// The same for a tool that a job declares, whose result comes from outside.
+    /// The best that can become of a call, and the rules that its argument has yet to pass.
+    pub(crate) fn layers<'a>(
+        &'a self,
+        grant: &'a Permissions,
+        tool: ToolNames<'_>,
+        access: Access,
+    ) -> (Permission, Vec<Layer<'a>>) {
+        let by_name = self.restriction(tool, access).max(grant.restriction(tool, access));
+        let mut layers = self.tools.arguments.layers(tool.own);
+        layers.push(grant.layer(tool, access));
+        let settled = layers.extract_if(.., |layer| !layer.depends_on_argument());
+        let best = settled.map(|layer| layer.otherwise).fold(by_name, Permission::max);
+        (best, layers)
+    }
+
+    /// As [`Self::decide`], for a tool that a job declares, whose result comes from outside.
     pub fn decide_external(&self, grant: &Permissions, tool: &str, access: Access) -> Permission {
         let has_side_effects = access != Access::Read;
         let hands_off = self.orchestration_only || (self.read_only && !self.external_side_effects);

@@ -22,6 +22,7 @@ pub(super) const RESTRICTING: &[&str] = &[
     "permissions",
     "permissionmode",
     "sandboxmode",
+    "defaultpermissions",
     "readonly",
     "hooks",
     "writepaths",
@@ -163,7 +164,10 @@ impl Draft<'_> {
             "tools" | "allowedtools" => self.rules.tools(key, value),
             "disallowedtools" | "denytools" => self.rules.deny_list(key, value),
             "permission" | "permissions" => self.rules.permissions(value),
-            "permissionmode" | "sandboxmode" => self.mode(key, &word),
+            "permissionmode" | "sandboxmode" | "defaultpermissions" => self.mode(key, &word),
+            "features" if value["shell_tool"] == false => {
+                self.rules.deny_list(key, &"shell".into());
+            }
             "hooks" if word.contains("pretooluse") => {
                 self.rules.ask_about_side_effects();
                 let note = "its hooks are not run, so its writes and commands always need approval";
@@ -178,7 +182,7 @@ impl Draft<'_> {
     fn mode(&mut self, key: &str, word: &str) {
         match word {
             "plan" | "readonly" => self.rules.read_only = true,
-            "default" | "manual" | "workspacewrite" => {}
+            "default" | "manual" | "workspace" | "workspacewrite" => {}
             "acceptedits" | "auto" | "dontask" | "bypasspermissions" | "dangerfullaccess" => {
                 let note = format!("`{key}` grants nothing here; use --allow or [permissions]");
                 self.rules.notes.push(note);

@@ -8,6 +8,7 @@ mod error;
 mod file;
 mod front_matter;
 mod instructions;
+mod opencode;
 mod report;
 mod text;
 mod tool_names;
@@ -21,8 +22,8 @@ pub use discover::{Declared, Origin, Sources, Warning};
 pub use error::InvalidAgent;
 pub use instructions::{Instructions, instructions};
 pub use report::Report;
-pub(crate) use text::shorten;
 pub use text::{closest, read_text, toml_syntax};
+pub(crate) use text::{fold, shorten};
 pub(crate) use tool_names::built_in as built_in_tools_named;
 pub use tool_names::{BUILT_IN_TOOLS, ORCHESTRATION_TOOLS};
 

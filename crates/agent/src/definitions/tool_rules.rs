@@ -2,9 +2,14 @@
 
 use serde_json::{Map, Value};
 
+use super::opencode;
 use super::text::{fold, shorten};
-use super::tool_names::{BUILT_IN_TOOLS, built_in, is_foreign, is_harmless, misspelt};
-use crate::permissions::{Permission, ToolFilter, any_matches, is_pattern, matches};
+use super::tool_names::{
+    BUILT_IN_TOOLS, ORCHESTRATION_TOOLS, built_in, is_foreign, is_harmless, misspelt,
+};
+use crate::permissions::{
+    ArgumentRules, Permission, Rule, ToolFilter, any_matches, is_pattern, matches,
+};
 
 const FILE_WRITERS: [&str; 2] = ["write_file", "edit_file"];
 
@@ -31,6 +36,7 @@ pub(super) struct ToolRules<'a> {
     deny: Vec<String>,
     ask: Vec<String>,
     asks_about_side_effects: bool,
+    arguments: ArgumentRules,
     pub(super) read_only: bool,
     /// Names that were left out for want of such a tool.
     pub(super) unknown: Vec<String>,
@@ -73,7 +79,11 @@ impl<'a> ToolRules<'a> {
     pub(super) fn permissions(&mut self, value: &Value) {
         match value {
             Value::Object(map) => self.permission_map(map),
-            Value::Array(rules) => rules.iter().for_each(|rule| self.permission_rule(rule)),
+            Value::Array(rules) => {
+                for same_tool in rules.chunk_by(|one, next| one["action"] == next["action"]) {
+                    self.permission_rules(same_tool);
+                }
+            }
             effect => self.permission("*", effect),
         }
     }
@@ -92,17 +102,27 @@ impl<'a> ToolRules<'a> {
         }
     }
 
-    fn permission_rule(&mut self, rule: &Value) {
-        let text = |key| rule.get(key).and_then(Value::as_str).map(str::trim);
-        let (Some(action), Some(effect)) = (text("action"), rule.get("effect")) else {
-            return self.make_read_only("a permission rule lacks its action or effect");
-        };
-        let resource = text("resource").unwrap_or("*").to_owned();
-        self.permission(action, &Value::Object(Map::from_iter([(resource, effect.clone())])));
+    fn permission_rules(&mut self, same_tool: &[Value]) {
+        let mut name = "";
+        let mut by_pattern = Map::new();
+        for rule in same_tool {
+            let text = |key| rule.get(key).and_then(Value::as_str).map(str::trim);
+            let (Some(action), Some(effect)) = (text("action"), rule.get("effect")) else {
+                return self.make_read_only("a permission rule lacks its action or effect");
+            };
+            name = action;
+            by_pattern.insert(text("resource").unwrap_or("*").to_owned(), effect.clone());
+        }
+        self.permission(name, &Value::Object(by_pattern));
     }
 
-    /// An effect may be a map by command or path. Homing decides by tool, so the strictest holds.
+    /// An effect, or a map of them by pattern. Where that cannot be followed, the strictest holds.
     fn permission(&mut self, name: &str, value: &Value) {
+        if let Value::Object(by_pattern) = value
+            && self.permission_by_pattern(name, by_pattern).is_some()
+        {
+            return;
+        }
         let (effects, whole): (Option<Vec<Permission>>, bool) = match value {
             Value::Object(map) => (map.values().map(effect).collect(), map.contains_key("*")),
             value => (effect(value).map(|effect| vec![effect]), true),
@@ -120,10 +140,71 @@ impl<'a> ToolRules<'a> {
                 "`{name}` has rules by command or path; the strictest holds for all"
             ));
         }
+        self.apply_with_aliases(name, strictest, whole);
+    }
+
+    /// `*` is what holds where no other pattern does. `None` if the map was not taken.
+    fn permission_by_pattern(&mut self, name: &str, map: &Map<String, Value>) -> Option<()> {
+        // For `grep` and `glob`, opencode matches what is searched for, and not a path.
+        let tool = Rule::tool_with_argument(name).filter(|it| !matches!(*it, "grep" | "glob"))?;
+        let mut otherwise = None;
+        let mut rules = Vec::new();
+        for (pattern, value) in map {
+            let effect = effect(value)?;
+            if pattern == "*" {
+                otherwise = Some(effect);
+                continue;
+            }
+            match opencode::rule(tool, pattern, effect) {
+                Ok(rule) => rules.push((pattern, rule, effect)),
+                Err(error) if effect == Permission::Allow => self.notes.push(error.to_string()),
+                Err(error) => {
+                    self.notes.push(error.to_string());
+                    return None;
+                }
+            }
+        }
+        if rules.is_empty() && otherwise.is_none() {
+            return None;
+        }
+        for (pattern, rule, effect) in &rules {
+            let overrules =
+                |it: &&(&String, Rule, Permission)| it.2 > *effect && matches(it.0, pattern);
+            if let Some((stricter, ..)) = rules.iter().find(overrules) {
+                let pattern = shorten(pattern, 60);
+                let stricter = shorten(stricter, 60);
+                self.notes
+                    .push(format!("`{pattern}` is no exception to the stricter `{stricter}`"));
+            }
+            let lists = &mut self.arguments;
+            match effect {
+                Permission::Allow => lists.allow.push(rule.clone()),
+                Permission::Ask => {
+                    lists.allow.push(rule.clone());
+                    lists.ask.push(rule.clone());
+                }
+                Permission::Deny => lists.deny.push(rule.clone()),
+            }
+        }
+        let has_exceptions = rules.iter().any(|(.., effect)| *effect != Permission::Deny);
+        match otherwise {
+            Some(effect) if has_exceptions && effect != Permission::Allow => {
+                self.apply_with_aliases(name, Permission::Allow, true);
+                for tool in tools_of(tool) {
+                    self.arguments.otherwise.insert(tool.to_owned(), effect);
+                }
+            }
+            Some(effect) => self.apply_with_aliases(name, effect, true),
+            None => {}
+        }
+        Some(())
+    }
+
+    fn apply_with_aliases(&mut self, name: &str, effect: Permission, whole: bool) {
+        self.apply(name, effect, whole);
         // opencode's `edit` covers every way of changing a file.
-        let also = (name == "edit" && strictest != Permission::Allow).then_some("write");
-        for name in [name].into_iter().chain(also) {
-            self.apply(name, strictest, whole);
+        if name == "edit" {
+            self.apply("write", effect, whole);
         }
     }
 
@@ -135,6 +216,7 @@ impl<'a> ToolRules<'a> {
                 self.closed = true;
                 self.named.clear();
                 self.external.clear();
+                self.arguments.allow.clear();
             }
             (_, Permission::Deny) => self.forbid(name),
             _ => {
@@ -214,10 +296,14 @@ impl<'a> ToolRules<'a> {
 
     fn grant(&mut self, item: &str) {
         match scope(item) {
-            (_, true) => self.notes.push(format!(
-                "`{}` is left out: a tool is granted whole or not at all",
-                shorten(item, 60)
-            )),
+            (_, true) => {
+                for rule in one_agent_each(item) {
+                    match Rule::parse_allowing(&rule) {
+                        Ok(rule) => self.arguments.allow.push(rule),
+                        Err(error) => self.notes.push(format!("{error}; it is left out")),
+                    }
+                }
+            }
             (name, false) => match self.exact(name) {
                 Some(tools) => self.named.extend(tools),
                 None => {
@@ -233,7 +319,11 @@ impl<'a> ToolRules<'a> {
     fn forbid(&mut self, item: &str) {
         let (name, scoped) = scope(item);
         if scoped {
-            self.notes.push(format!("`{}` denies the whole tool", shorten(item, 60)));
+            match one_agent_each(item).iter().map(|it| it.parse()).collect::<Result<Vec<Rule>, _>>()
+            {
+                Ok(rules) => return self.arguments.deny.extend(rules),
+                Err(error) => self.notes.push(format!("{error}; the whole tool is denied")),
+            }
         }
         if self.exact(name).is_none() && !is_foreign(name) {
             self.unknown.push(shorten(name, 60));
@@ -243,10 +333,20 @@ impl<'a> ToolRules<'a> {
 
     pub(super) fn finish(&mut self) -> (ToolFilter, Limit) {
         let denied = |tool: &str| any_matches(&self.deny, tool);
-        let mut named: Vec<String> = self.named.iter().filter(|t| !denied(t)).cloned().collect();
+        let mut arguments = self.arguments.clone();
+        // The tools that the file grants for some commands, paths or agents.
+        let limited: Vec<&str> =
+            self.arguments.allow.iter().flat_map(|rule| tools_of(rule.tool())).collect();
+        let mut named = self.named.clone();
+        named.extend(owned(&limited));
+        if limited.contains(&"spawn_agent") {
+            named.extend(owned(ORCHESTRATION_TOOLS));
+        }
+        named.retain(|tool| !denied(tool));
         let mut closed = self.closed;
         let mut read_only = self.read_only;
-        if !closed && FILE_WRITERS.into_iter().any(denied) {
+        let is_confined = |tool: &str| arguments.otherwise.get(tool) == Some(&Permission::Deny);
+        if !closed && FILE_WRITERS.into_iter().any(|tool| denied(tool) || is_confined(tool)) {
             // A shell, a command tool, a server or a child could write in its place.
             named.extend(FILE_WRITERS.into_iter().filter(|t| !denied(t)).map(str::to_owned));
             if named.iter().all(|tool| is_harmless(tool)) {
@@ -257,6 +357,15 @@ impl<'a> ToolRules<'a> {
                 closed = true;
             }
         }
+        for tool in limited {
+            // Where only the denial of writing closed the list, reading stays as it was.
+            let is_whole = any_matches(&self.named, tool) || (!self.closed && is_harmless(tool));
+            if closed && !is_whole {
+                arguments.otherwise.insert(tool.to_owned(), Permission::Deny);
+            }
+        }
+        let is_limited = |tool: &&str| arguments.otherwise.contains_key(*tool);
+        arguments.allow.retain(|rule| tools_of(rule.tool()).iter().any(is_limited));
         let limit = if read_only {
             Limit::ReadOnly
         } else if closed && named.iter().all(|tool| is_harmless(tool)) {
@@ -270,6 +379,7 @@ impl<'a> ToolRules<'a> {
             deny: distinct(self.deny.clone()),
             ask: distinct(self.ask.clone()),
             asks_about_side_effects: self.asks_about_side_effects,
+            arguments,
         };
         (filter, limit)
     }
@@ -282,6 +392,21 @@ fn effect(value: &Value) -> Option<Permission> {
         "ask" => Some(Permission::Ask),
         "deny" | "false" => Some(Permission::Deny),
         _ => None,
+    }
+}
+
+/// The tools that a rule with an argument is for.
+fn tools_of(tool: &str) -> Vec<&str> {
+    if tool == "write" { FILE_WRITERS.to_vec() } else { vec![tool] }
+}
+
+/// Claude Code's `Agent(worker, scout)` is a rule for each. Any other item is one rule.
+fn one_agent_each(item: &str) -> Vec<String> {
+    match item.strip_suffix(')').and_then(|item| item.split_once('(')) {
+        Some((tool, agents)) if Rule::tool_with_argument(tool.trim()) == Some("spawn_agent") => {
+            agents.split(',').map(|agent| format!("{tool}({agent})")).collect()
+        }
+        _ => vec![item.to_owned()],
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ToolNames, any_matches};
+use super::{ArgumentRules, ToolNames, any_matches};
 use crate::definitions::is_default;
 
 /// Tool names, in which `*` stands for any text. The default allows every tool.
@@ -24,6 +24,9 @@ pub struct ToolFilter {
     /// Whether `ask` stands for every tool with side effects, and so for external ones too.
     #[serde(skip_serializing_if = "is_default")]
     pub asks_about_side_effects: bool,
+    /// What it may do with the tools that it has.
+    #[serde(skip_serializing_if = "is_default")]
+    pub arguments: ArgumentRules,
 }
 
 impl ToolFilter {

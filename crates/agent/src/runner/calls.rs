@@ -13,6 +13,7 @@ use super::turns::Loop;
 use super::{GRANT, TOOLS};
 use crate::definitions::Permission;
 use crate::model::ToolCall;
+use crate::permissions::PathRules;
 use crate::tool::{Access, CallResult, Invocation, ToolError};
 
 /// Reads that run at once in one session.
@@ -160,9 +161,11 @@ impl Loop<'_> {
         let bench = &*self.bench;
         let turn = self.work.run.tree_turn();
         let reporter = &self.work.run.reporter();
-        let read_one = |(call, arguments): (ToolCall, Value)| async move {
+        let with_paths = |(call, arguments)| (self.path_rules(&call), call, arguments);
+        let calls: Vec<_> = calls.into_iter().map(with_paths).collect();
+        let read_one = |(paths, call, arguments): (PathRules, ToolCall, Value)| async move {
             reporter.report(Activity::Tool(headline(&call.name, &arguments)));
-            let result = bench.call(Invocation { tool: &call.name, arguments, turn }).await;
+            let result = bench.call(Invocation { tool: &call.name, arguments, turn, paths }).await;
             (call.id, result)
         };
         let mut results: Vec<_> =
@@ -183,7 +186,8 @@ impl Loop<'_> {
         self.will_use(&[&call.name]).await?;
         self.work.run.reporter().report(Activity::Tool(headline(&call.name, &arguments)));
         let turn = self.work.run.tree_turn();
-        let invocation = Invocation { tool: &call.name, arguments, turn };
+        let invocation =
+            Invocation { tool: &call.name, arguments, turn, paths: self.path_rules(call) };
         let result = match self.bench.prepare(invocation).await {
             Ok(prepared) => {
                 self.work.run.record().start_call(&call.id).commit().await?;

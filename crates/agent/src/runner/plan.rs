@@ -45,7 +45,7 @@ pub(super) struct PendingMessage {
     pub(super) is_approved: bool,
 }
 
-/// A tool that is denied outright is never offered, so only a task for a command agent is refused.
+/// The refusal of a task for a command agent.
 pub(super) fn not_allowed() -> ToolError {
     ToolError::Model("you are not allowed to run programs".to_owned())
 }
@@ -128,7 +128,7 @@ impl Loop<'_> {
             recipient: None,
         };
         match self.rules().decide(&attempt) {
-            Permission::Deny => Err(not_allowed()),
+            Permission::Deny => Err(self.rules().refusal(&attempt)),
             Permission::Ask if !is_approved => Ok(Plan::Park(RequestKind::Approval, arguments)),
             _ => Ok(plan),
         }
@@ -139,6 +139,7 @@ impl Loop<'_> {
             settings: self.work.settings,
             agent: &self.work.spec.definition,
             grant: &self.grant,
+            folder: Some(self.bench.folder()),
         }
     }
 

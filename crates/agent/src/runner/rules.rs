@@ -1,19 +1,24 @@
 //! Whether a call runs, waits for approval or is refused.
 
 use homing_domain::slug;
-use homing_runtime::{RequestKind, RequestView, SessionId, SessionView, Snapshot};
+use homing_runtime::{Decision, RequestKind, RequestView, SessionId, SessionView, Snapshot};
 use serde_json::Value;
 
+use super::spec::Spec;
+use super::turns::Loop;
 use super::{AgentRunner, Settings, external};
 use crate::definitions::{BUILT_IN_TOOLS, Definition, Kind, Permission, Permissions, WORKER};
-use crate::permissions::ToolNames;
-use crate::tool::Access;
+use crate::model::ToolCall;
+use crate::permissions::{Layer, PathRules, Subject, ToolNames, judge_command};
+use crate::tool::{Access, Folder, ToolError};
 
 /// What one session's calls are judged by.
 pub(super) struct Rules<'a> {
     pub(super) settings: &'a Settings,
     pub(super) agent: &'a Definition,
     pub(super) grant: &'a Permissions,
+    /// Without one, a call that depends on its path needs approval.
+    pub(super) folder: Option<&'a dyn Folder>,
 }
 
 /// A call, as the rules see it.
@@ -32,20 +37,44 @@ impl Rules<'_> {
         if attempt.is_external {
             return self.agent.decide_external(self.grant, attempt.tool, attempt.access);
         }
+        let text = |key| attempt.arguments[key].as_str().unwrap_or_default();
         let others = &self.settings.toolbox.other_names(attempt.tool);
         let names = ToolNames { own: attempt.tool, others };
-        let own = self.agent.decide(self.grant, names, attempt.access);
-        let given_a_task = match attempt.tool {
-            "spawn_agent" => {
-                let named = attempt.arguments["agent"].as_str();
-                Some(named.filter(|name| !name.trim().is_empty()).unwrap_or(WORKER))
+        let (best, layers) = self.agent.layers(self.grant, names, attempt.access);
+        let verdict = match Subject::of(attempt.tool) {
+            Some(Subject::Command) => judge_command(self.agent, self.grant, text("command")),
+            Some(Subject::PathToRead | Subject::PathToWrite) if !layers.is_empty() => {
+                let rules = PathRules::new(&layers, &self.settings.workspace);
+                self.folder.map_or(Permission::Ask, |folder| folder.judge(text("path"), &rules))
             }
-            _ => attempt.recipient.map(|child| child.agent.as_str()),
+            Some(Subject::Agent) => self.to_spawn(text("agent"), &layers),
+            _ => attempt.recipient.map_or(Permission::Allow, |it| self.to_give_a_task(&it.agent)),
         };
-        match given_a_task {
-            Some(agent) => own.max(self.to_give_a_task(agent)),
-            None => own,
-        }
+        best.max(verdict)
+    }
+
+    /// What the model is told of a call that is denied. A tool that is denied whole is not offered.
+    pub(super) fn refusal(&self, attempt: &Attempt<'_>) -> ToolError {
+        let (_, layers) = self.agent.layers(self.grant, attempt.tool.into(), attempt.access);
+        let what = match Subject::of(attempt.tool) {
+            _ if layers.is_empty() => return super::plan::not_allowed(),
+            Some(Subject::Command) => "this command, or a part of it",
+            Some(Subject::Agent) => "giving this agent a task",
+            _ => "this path",
+        };
+        let advice = match layers.iter().find_map(Layer::only) {
+            Some(allowed) => format!("You are limited to: {}", allowed.join(", ")),
+            None => "Do not look for a way around that; go on without it, and say so.".to_owned(),
+        };
+        ToolError::Model(format!("A permission rule denies {what}. {advice}"))
+    }
+
+    fn to_spawn(&self, named: &str, layers: &[Layer<'_>]) -> Permission {
+        let named = if named.trim().is_empty() { WORKER } else { named };
+        // An agent that does not exist is refused when it is defined, with a list of those that do.
+        let Ok(agent) = self.settings.definitions.get(named) else { return Permission::Allow };
+        let verdicts = layers.iter().map(|layer| layer.judge_agent(&agent.name));
+        verdicts.fold(self.to_give_a_task(named), Permission::max)
     }
 
     /// Whether it can matter which child a message is for. If not, nobody need look it up.
@@ -74,9 +103,25 @@ pub(super) fn recipient<T>(to: &str, by_name: impl Fn(&str) -> Option<T>) -> Opt
     by_name(&slug(to.trim())).or_else(|| by_name(&slug(last_part.trim())))
 }
 
+impl Loop<'_> {
+    /// What this call may touch, if it is of a file tool.
+    pub(super) fn path_rules(&self, call: &ToolCall) -> PathRules {
+        let access = match Subject::of(&call.name) {
+            Some(Subject::PathToRead) => Access::Read,
+            Some(Subject::PathToWrite) => Access::Write,
+            _ => return PathRules::default(),
+        };
+        let agent = &self.work.spec.definition;
+        let (_, layers) = agent.layers(&self.grant, call.name.as_str().into(), access);
+        let open = self.work.run.open_calls().iter().find(|open| open.id == call.id);
+        let is_approved = open.is_some_and(|open| open.decision == Some(Decision::Approve));
+        PathRules::new(&layers, &self.work.settings.workspace).with_approval(is_approved)
+    }
+}
+
 impl AgentRunner {
     /// Whether a call of `session` that waits for approval would not have asked under `grant`.
-    pub fn would_allow(
+    pub async fn would_allow(
         &self,
         tree: &Snapshot,
         session: &SessionId,
@@ -87,7 +132,7 @@ impl AgentRunner {
             return Ok(false);
         }
         let assignment = tree.assignment(session)?;
-        let agent: Definition = assignment.agent().definition()?;
+        let spec: Spec = assignment.agent().definition()?;
         let tool = request.tool.as_str();
         let declared = external::declared(&assignment)?.into_iter().find(|it| it.name == tool);
         let built_in = BUILT_IN_TOOLS.iter().find(|(name, _)| *name == tool);
@@ -106,7 +151,9 @@ impl AgentRunner {
             arguments: &request.arguments,
             recipient: recipient.as_ref(),
         };
-        let rules = Rules { settings: &self.0, agent: &agent, grant };
+        let folder = self.0.toolbox.find_folder(&spec.caller(&assignment)).await;
+        let rules =
+            Rules { settings: &self.0, agent: &spec.definition, grant, folder: folder.as_deref() };
         Ok(rules.decide(&attempt) == Permission::Allow)
     }
 }

@@ -14,6 +14,7 @@ use crate::definitions::{
     Definition, Isolation, Kind, Permissions, SUPERVISOR, UnknownAgent, WORKER,
 };
 use crate::model::{Model, Unavailable};
+use crate::permissions::ARGUMENT_RULES_FORMAT;
 use crate::tool::{Access, Caller, ToolError};
 
 /// The stored definition of a session. Fields may be added, with defaults, and none may change.
@@ -171,6 +172,9 @@ impl Spec {
             own.external_side_effects = false;
         }
         own.orchestration_only |= options.orchestration_only;
+        if let Some(parent) = parent {
+            own.tools.arguments.inherit(&parent.definition.tools.arguments);
+        }
         if self.reviews {
             own.guardian = None;
             own.report = None;
@@ -257,6 +261,10 @@ impl Spec {
     fn to_agent(&self, claims_paths: bool) -> Result<Agent, DefineError> {
         let own = &self.definition;
         let mut agent = Agent::new(&own.name).with_definition(self)?;
+        if !own.tools.arguments.is_empty() {
+            // An older release would ignore them, and give the agent the whole tool.
+            agent = agent.require_format(ARGUMENT_RULES_FORMAT);
+        }
         if let Some(turns) = own.max_turns {
             agent = agent.with_max_turns(turns);
         }

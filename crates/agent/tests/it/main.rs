@@ -1,3 +1,4 @@
 #![allow(clippy::unwrap_used, missing_docs, unreachable_pub)]
 
+mod commands;
 mod definitions;

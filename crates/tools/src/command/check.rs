@@ -163,7 +163,8 @@ impl Tools {
             base: None,
         };
         let bench = self.open(caller.clone()).await.map_err(Error::Tool)?;
-        let result = bench.call(Invocation { tool, arguments, turn: 1 }).await;
+        let result =
+            bench.call(Invocation { tool, arguments, turn: 1, paths: Default::default() }).await;
         drop(bench);
         let closed = self.close(&caller).await;
         self.forget(&caller.incarnation).await?;

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::search::{Hits, matcher};
 use super::walk::walk;
-use super::{Reader, Root};
+use super::{Guard, Reader};
 use crate::built_in::BuiltIn;
 use crate::error::for_model;
 
@@ -34,11 +34,12 @@ impl BuiltIn for Glob {
 }
 
 impl Reader for Glob {
-    fn read(self, root: &Root, abandoned: &CancellationToken) -> CallResult {
+    fn read(self, guard: &Guard, abandoned: &CancellationToken) -> CallResult {
+        let root = guard.root();
         let start = root.locate(&self.path)?;
         let matches = matcher(root, &start, &self.pattern).map_err(for_model)?;
         let mut hits = Hits::default();
-        walk(root, &start, &self.after, abandoned, &mut |file| match matches(file) {
+        walk(guard, &start, &self.after, abandoned, &mut |file, _| match matches(file) {
             true => Ok(hits.add(&file.to_string_lossy())),
             false => Ok(ControlFlow::Continue(())),
         })?;

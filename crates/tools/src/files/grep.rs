@@ -4,6 +4,7 @@ use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use homing_agent::permissions::Permission;
 use homing_agent::tool::{Access, CallResult};
 use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
@@ -14,9 +15,9 @@ use super::encoding::text_reader;
 use super::read::next_line;
 use super::search::{Hits, PatternError, bounded, matcher};
 use super::walk::walk;
-use super::{Reader, Root};
+use super::{Guard, Reader, Root};
 use crate::built_in::BuiltIn;
-use crate::error::{for_model, if_readable};
+use crate::error::{Context, for_model, if_readable};
 use crate::text;
 
 /// How much of one line is searched, and how much is shown.
@@ -47,21 +48,40 @@ impl BuiltIn for Grep {
 }
 
 impl Reader for Grep {
-    fn read(self, root: &Root, abandoned: &CancellationToken) -> CallResult {
+    fn read(self, guard: &Guard, abandoned: &CancellationToken) -> CallResult {
+        let root = guard.root();
         let regex = self.regex().map_err(for_model)?;
         let start = root.locate(&self.path)?;
         let glob = if self.glob.is_empty() { "*" } else { &self.glob };
         let matches = matcher(root, &start, glob).map_err(for_model)?;
         let mut hits = Hits::default();
-        walk(root, &start, Path::new(""), abandoned, &mut |file| {
+        let is_approved = guard.is_approved_for(&self.path).cannot("search", &start)?;
+        let mut unapproved = 0;
+        walk(guard, &start, Path::new(""), abandoned, &mut |file, by_name| {
             // A link's target is searched under its own name, if it may be at all.
             if !matches(file) || root.path().join(file).is_symlink() {
                 return Ok(ControlFlow::Continue(()));
             }
+            match by_name.max(guard.judge_other_names(file)?) {
+                Permission::Allow => {}
+                Permission::Ask if is_approved => {}
+                Permission::Ask => {
+                    unapproved += 1;
+                    return Ok(ControlFlow::Continue(()));
+                }
+                Permission::Deny => return Ok(ControlFlow::Continue(())),
+            }
             let searched = if_readable(search_file(root, file, &regex, &mut hits))?;
             Ok(searched.unwrap_or(ControlFlow::Continue(())))
         })?;
-        Ok(hits.finish())
+        let hits = hits.finish();
+        if unapproved == 0 {
+            return Ok(hits);
+        }
+        Ok(format!(
+            "{}\n[files that need approval were not searched ({unapproved}); to ask, give one as `path`]",
+            hits.trim_end()
+        ))
     }
 }
 

@@ -4,6 +4,7 @@ mod edit;
 mod encoding;
 mod glob;
 mod grep;
+mod guard;
 mod read;
 mod replace;
 mod root;
@@ -20,6 +21,7 @@ pub(crate) use self::edit::EditFile;
 pub(crate) use self::encoding::TextFile;
 pub(crate) use self::glob::Glob;
 pub(crate) use self::grep::Grep;
+pub(crate) use self::guard::Guard;
 pub(crate) use self::read::ReadFile;
 pub(crate) use self::replace::Losses;
 use self::root::MAX_FILE;
@@ -32,7 +34,7 @@ use crate::error::for_model;
 /// A tool that searches.
 pub(crate) trait Reader: BuiltIn {
     /// It blocks, and gives up once `abandoned` is cancelled.
-    fn read(self, root: &Root, abandoned: &CancellationToken) -> CallResult;
+    fn read(self, guard: &Guard, abandoned: &CancellationToken) -> CallResult;
 }
 
 /// A tool that gives one file new bytes.

@@ -27,6 +27,10 @@ pub enum PathError {
     Outside { path: String, workspace: PathBuf },
     #[error("{0} is part of Homing's own state, which no tool may use")]
     Private(String),
+    #[error("a permission rule denies {0}")]
+    Denied(String),
+    #[error("{0} is another name of a file that needs approval: use that file's own path")]
+    NeedsApproval(String),
     #[error("{0:?} names a folder: give the path of a file")]
     Folder(String),
     #[error("{0} is inside .git, which only git may change")]

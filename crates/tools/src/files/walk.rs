@@ -6,29 +6,33 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::{fs, io};
 
+use homing_agent::permissions::Permission;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use tokio_util::sync::CancellationToken;
 
-use super::Root;
+use super::{Guard, Root};
 use crate::error::{Context, Result, if_readable, is_shortage};
 
 const MAX_DEPTH: usize = 128;
 const MAX_RULES_FILE: u64 = 1 << 20;
 
-type Visit<'a> = &'a mut dyn FnMut(&Path) -> io::Result<ControlFlow<()>>;
+type Visit<'a> = &'a mut dyn FnMut(&Path, Permission) -> io::Result<ControlFlow<()>>;
 
 /// Calls `visit` with each file and link at or under `start`, which is searched even if ignored.
-/// Links to folders are not entered, and paths up to `after` are passed over.
+/// Links to folders are not entered, and paths up to `after` are passed over. So is what a rule
+/// denies; of the rest, `visit` is told whether its name needs approval.
 pub(super) fn walk(
-    root: &Root,
+    guard: &Guard,
     start: &Path,
     after: &Path,
     abandoned: &CancellationToken,
     visit: Visit<'_>,
 ) -> Result<()> {
+    let root = guard.root();
     if !root.is_folder(start) {
         root.file(start).cannot("search", start)?;
-        return visit(start).map(drop).cannot("search", start);
+        let verdict = guard.judge_name(start, false).cannot("search", start)?;
+        return visit(start, verdict).map(drop).cannot("search", start);
     }
     let top = root.path().ancestors().find(|folder| folder.join(".git").exists());
     let top = top.unwrap_or(root.path());
@@ -37,7 +41,7 @@ pub(super) fn walk(
     let mut rules =
         above.map(rules_of).collect::<io::Result<Vec<_>>>().cannot("search", &absolute)?;
     rules.reverse();
-    Walk { root, rules, after, abandoned, visit }
+    Walk { root, guard, rules, after, abandoned, visit }
         .folder(start)
         .map(drop)
         .cannot("search", &absolute)
@@ -60,6 +64,7 @@ fn rules_of(folder: &Path) -> io::Result<Gitignore> {
 
 struct Walk<'a> {
     root: &'a Root,
+    guard: &'a Guard,
     /// One for each folder from the top down; the deepest that has an opinion decides.
     rules: Vec<Gitignore>,
     after: &'a Path,
@@ -87,10 +92,14 @@ impl Walk<'_> {
             if is_behind || self.skips(&path, kind.is_dir()) {
                 continue;
             }
+            let verdict = self.guard.judge_name(&path, kind.is_dir())?;
+            if verdict == Permission::Deny {
+                continue;
+            }
             let flow = if kind.is_dir() && self.rules.len() < MAX_DEPTH {
                 self.folder(&path)?
             } else if kind.is_file() || kind.is_symlink() {
-                (self.visit)(&path)?
+                (self.visit)(&path, verdict)?
             } else {
                 continue;
             };

@@ -66,12 +66,17 @@ async fn whichever_step_lacks_a_descriptor_the_trouble_is_transient_and_nothing_
         ("helped", json!({}), "helped\n"),
         ("write_file", json!({"path": "b", "content": "x"}), "Created b (1 bytes)."),
     ] {
-        let invocation = Invocation { tool, arguments, turn: 1 };
+        let invocation = Invocation { tool, arguments, turn: 1, paths: Default::default() };
         let prepared =
             with_fewest_descriptors(async || bench.prepare(invocation.clone()).await).await;
         assert_eq!(prepared.start().await.unwrap(), expected);
     }
-    let grep = Invocation { tool: "grep", arguments: json!({"pattern": "needle"}), turn: 1 };
+    let grep = Invocation {
+        tool: "grep",
+        arguments: json!({"pattern": "needle"}),
+        turn: 1,
+        paths: Default::default(),
+    };
     let found = with_fewest_descriptors(async || bench.call(grep.clone()).await).await;
     assert_eq!(found, "deep/er/a:1:needle\n");
 
@@ -108,7 +113,12 @@ async fn a_call_that_is_prepared_and_dropped_has_no_effect() {
         ("shell", json!({"command": "touch a"})),
         ("write_file", json!({"path": "a", "content": ""})),
     ] {
-        drop(bench.prepare(Invocation { tool, arguments, turn: 1 }).await.unwrap());
+        drop(
+            bench
+                .prepare(Invocation { tool, arguments, turn: 1, paths: Default::default() })
+                .await
+                .unwrap(),
+        );
     }
     assert_eq!(world.tools.close(&scope("root")).await, Closed::default());
     assert!(!world.path("a").exists());

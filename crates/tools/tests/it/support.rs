@@ -117,7 +117,10 @@ pub struct Agent(pub Box<dyn Workbench>);
 
 impl Agent {
     pub async fn call(&self, turn: u64, tool: &str, arguments: Value) -> Result<String, String> {
-        self.0.call(Invocation { tool, arguments, turn }).await.map_err(|error| error.to_string())
+        self.0
+            .call(Invocation { tool, arguments, turn, paths: Default::default() })
+            .await
+            .map_err(|error| error.to_string())
     }
 
     pub async fn ok(&self, tool: &str, arguments: Value) -> String {

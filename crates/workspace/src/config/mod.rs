@@ -1,6 +1,7 @@
 //! Everything that a command needs from the user's and the workspace's files.
 
 mod claims;
+mod claude_settings;
 mod error;
 mod layers;
 mod mcp;
@@ -20,6 +21,7 @@ use homing_runtime::JobConfig;
 use homing_tools::{McpConfig, SandboxConfig, ToolConfig, ToolSessionConfig, WorktreeConfig};
 use serde::Deserialize;
 
+pub use self::claude_settings::ClaudeSettings;
 pub use self::error::{ConfigError, Mistake, printable};
 use self::layers::{Layers, Merged};
 pub use self::paths::Paths;
@@ -61,8 +63,10 @@ pub struct Setup {
     pub limits: Limits,
     /// `[server]`
     pub server: JobConfig,
-    /// Without what `--allow` adds.
+    /// With the restrictions of `claude_settings`, and without what `--allow` adds.
     pub permissions: Permissions,
+    /// Claude Code's settings files that were found.
+    pub claude_settings: Vec<ClaudeSettings>,
     /// Every agent: built in, declared or read from a file.
     pub agents: Definitions,
     /// The custom tools, the sandbox and the worktrees.
@@ -110,10 +114,21 @@ impl Setup {
             None => providers.default_model().map_err(|why| ConfigError::Other(why.to_string())),
         };
         let Sections {
-            limits, server, permissions, tools, tool_sessions, sandbox, worktree, ..
+            limits,
+            server,
+            mut permissions,
+            tools,
+            tool_sessions,
+            sandbox,
+            worktree,
+            ..
         } = sections;
         let tools = homing_tools::Config { tools, tool_sessions, sandbox, worktree };
         check_tools(&merged, &tools)?;
+        let claude_settings = ClaudeSettings::load(&paths)?;
+        for settings in &claude_settings {
+            permissions.restrict(&settings.ask, &settings.deny);
+        }
         Ok(Self {
             paths,
             files: layers.files(),
@@ -123,6 +138,7 @@ impl Setup {
             limits,
             server,
             permissions,
+            claude_settings,
             agents,
             tools,
             mcp,

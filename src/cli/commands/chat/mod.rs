@@ -36,7 +36,7 @@ pub(super) struct Chat {
     #[arg(long, value_name = "UUID", conflicts_with = "new")]
     incarnation: Option<String>,
     /// What agents may do without asking: `write`, `shell` or tool names. Stored with the tree
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    #[arg(long, value_name = "LIST")]
     allow: Vec<String>,
 }
 

@@ -49,8 +49,25 @@ fn a_grant_decides_the_same_once_stored() {
 }
 
 #[test]
+fn a_rule_is_stored_in_homings_spelling_and_a_comma_in_it_does_not_split() {
+    let grant = rules("ask = ['Bash(git log:*)']\ndeny = ['Read(./.env)', 'Write(a)', 'Edit(b)']");
+    let grant = grant.allowing(&["write, shell(git log *),shell(cut -f 1,2)"]).unwrap();
+    let expected = serde_json::json!({
+        "allow": ["write", "shell(git log *)", "shell(cut -f 1,2)"],
+        "deny": ["read_file(./.env)", "write_file(a)", "write(b)"],
+    });
+    assert_eq!(serde_json::to_value(&grant).unwrap(), expected);
+}
+
+#[test]
 fn a_rule_that_could_never_match_is_refused() {
-    assert!(toml::from_str::<Permissions>("deny = ['shell(rm *)']").is_err());
+    let malformed = ["a b", "shell(rm", "shell(rm) x", "shell( )", "deploy(prod)", "read_file([a)"];
+    for rule in malformed {
+        let error = toml::from_str::<Permissions>(&format!("deny = ['{rule}']")).unwrap_err();
+        assert!(error.message().starts_with(&format!("{rule:?} ")), "{error}");
+    }
+    let error = Permissions::default().allowing(&["shell(cd a && make *)"]).unwrap_err();
+    assert!(error.to_string().contains("give each command its own rule"), "{error}");
     let error = rules("deny = ['Bash']").check(&[]).unwrap_err();
     assert_eq!(
         (error.key, error.to_string()),

@@ -1,6 +1,7 @@
 //! What an agent gets for what its file says of tools.
 
 use homing_agent::definitions::{Definition, Permission, Permissions, ToolFilter};
+use homing_agent::permissions::judge_command;
 use homing_agent::tool::Access;
 
 use super::{Folders, powers};
@@ -46,15 +47,73 @@ fn other_programs_tool_names_are_mapped() {
 
 #[test]
 fn a_limited_tool_never_becomes_the_whole_tool() {
+    use Permission::{Allow, Ask, Deny};
+    let granted = Permissions::default().allowing(&["shell"]).unwrap();
+    let lines = ["git diff", "git push", "git diff; rm a", "git diff > a"];
+    let only_git = [Allow, Allow, Deny, Ask];
+    let cases = [
+        ("tools: Read, Bash(git:*)", only_git),
+        ("tools: Read, Bash (git diff), Bash(git log --format=%h,%s)", [Allow, Deny, Deny, Ask]),
+        ("tools: Bash(git:*), Bash", [Allow; 4]),
+        ("tools: Bash, Edit\ndisallowedTools: Bash(rm:*)", [Allow, Allow, Deny, Allow]),
+        ("tools: Bash\npermission:\n  bash:\n    '*': deny\n    'git *': allow", only_git),
+        ("permission:\n  '*': deny\n  bash:\n    'git *': allow", only_git),
+        ("permission:\n  edit: deny\n  bash:\n    'git *': allow", only_git),
+        (
+            "permission:\n  bash: {'*': ask, 'git *': allow, 'git p?sh': deny}",
+            [Allow, Deny, Ask, Ask],
+        ),
+        ("permission:\n  bash: {'*': deny, 'git *': ask}", [Ask, Ask, Deny, Ask]),
+        (
+            "permissions:\n- {action: shell, resource: '*', effect: deny}\n\
+             - {action: shell, resource: 'git *', effect: allow}",
+            only_git,
+        ),
+        // What cannot be read gives less.
+        ("tools: Read, Bash()", [Deny; 4]),
+        ("tools: Bash\ndisallowedTools: Bash()", [Deny; 4]),
+        ("permission:\n  bash: {'git *': allow, 'rm *': never}", [Deny; 4]),
+    ];
+    for (header, expected) in cases {
+        let agent = agent(header);
+        assert_eq!(
+            lines.map(|line| judge_command(&agent, &granted, line)),
+            expected,
+            "for:\n{header}"
+        );
+        assert_ne!(judge_command(&agent, &Permissions::default(), "git diff"), Allow, "{header}");
+    }
     assert_powers(&[
-        ("tools: Read, Bash(git:*)", &[]),
-        ("tools: Read, Bash (git diff, git log)", &[]),
-        ("tools: Bash(git:*), Edit", &["edit_file"]),
-        ("tools: Write(docs/**), Task(worker)", &[]),
-        ("tools: Bash, Edit\ndisallowedTools: Bash(rm:*)", &["edit_file"]),
-        ("tools: Bash\npermission:\n  bash:\n    '*': deny\n    'git *': allow", &[]),
-        ("permission:\n  '*': deny\n  bash:\n    'git *': allow", &[]),
+        ("tools: Bash(git:*), Edit", &["edit_file", "shell"]),
+        ("tools: Write(docs/**), Task(worker)", &["spawn_agent", "write_file"]),
+        ("tools: Read, deploy(staging)", &[]),
+        // A shell or a child could write elsewhere.
+        ("permission:\n  edit: {'*': deny, 'docs/*': allow}", &["write_file", "edit_file"]),
     ]);
+}
+
+#[test]
+fn opencodes_edit_is_every_way_of_changing_a_file() {
+    let header = "permission:\n  '*': deny\n  read: allow\n  edit: allow";
+    assert_powers(&[(header, &["write_file", "edit_file"])]);
+}
+
+#[test]
+fn codexs_permission_profile_and_shell_switch_are_followed() {
+    let cases: [(&str, &[&str]); 4] = [
+        ("default_permissions = ':read-only'", &[]),
+        ("default_permissions = 'our-own'", &[]),
+        ("default_permissions = ':workspace'", ALL),
+        (
+            "[features]\nshell_tool = false",
+            &["spawn_agent", "write_file", "edit_file", "deploy", "mcp__db__drop"],
+        ),
+    ];
+    for (keys, expected) in cases {
+        let folders = Folders::new();
+        folders.write("work/.codex/agents/a.toml", format!("description = 'A'\n{keys}"));
+        assert_eq!(powers(folders.load().get("a").unwrap()), expected, "{keys}");
+    }
 }
 
 #[test]

@@ -255,6 +255,13 @@ impl Tools {
         worktree.place(caller.clone())
     }
 
+    /// The caller's folder in a worktree that is there already.
+    pub(crate) async fn find_worktree(&self, caller: &Caller, session: &SessionId) -> Result<Root> {
+        let git = Git::outside(self, &caller.incarnation);
+        let top = folder_of(self, &caller.incarnation, session);
+        Root::open(&top.join(&git.repository().await?.prefix), &[])
+    }
+
     /// The latest commit where the caller works.
     pub(crate) async fn head_for(&self, caller: &Caller) -> Result<Option<String>> {
         let git = Git::outside(self, &caller.incarnation);

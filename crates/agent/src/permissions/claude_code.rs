@@ -1,0 +1,29 @@
+//! The `deny` and `ask` rules of Claude Code's settings, in Homing's terms.
+
+use super::{InvalidRule, Rule};
+use crate::definitions::built_in_tools_named;
+
+impl Rule {
+    /// The rules that stand for one of Claude Code's. There are none if Homing has no such tool.
+    pub fn from_claude_code(text: &str) -> Result<Vec<Self>, InvalidRule> {
+        let text = text.trim();
+        let whole = text.strip_suffix("(*)").or(text.strip_suffix("()")).unwrap_or(text);
+        if let Some((name, _)) = whole.split_once('(') {
+            let is_known = Self::tool_with_argument(name.trim()).is_some();
+            return if is_known { Ok(vec![text.parse()?]) } else { Ok(Vec::new()) };
+        }
+        if whole.starts_with("mcp__") {
+            let is_foreign = |c: char| !c.is_ascii_alphanumeric() && !"_-*".contains(c);
+            return Ok(vec![whole.replace(is_foreign, "_").parse()?]);
+        }
+        let rule: Self = whole.parse()?;
+        let tools = match Self::tool_with_argument(whole) {
+            _ if whole.contains('*') => return Ok(vec![rule]),
+            // It shows what is in a file as well.
+            Some("read_file") => &["read_file", "grep"],
+            Some(tool) => &[tool][..],
+            None => built_in_tools_named(whole).unwrap_or_default(),
+        };
+        tools.iter().map(|tool| tool.parse()).collect()
+    }
+}
