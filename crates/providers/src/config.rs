@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::Api;
+use crate::headers::Headers;
 
 /// One `[providers.NAME]` table of `homing.toml`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -18,6 +19,7 @@ pub struct ProviderConfig {
     pub(crate) api: Option<Api>,
     pub(crate) base_url: Option<BaseUrl>,
     pub(crate) api_key_env: Option<Variable>,
+    pub(crate) headers: Headers,
     context_window: Option<TokenCount>,
     max_output_tokens: Option<TokenCount>,
     price: Option<Price>,
@@ -42,9 +44,12 @@ pub(crate) struct Settings {
 }
 
 impl ProviderConfig {
-    /// Whether this provider is on this machine and is sent no key, so that naming it needs no trust.
+    /// Whether this provider is on this machine and is sent no key or header, so that naming it
+    /// needs no trust.
     pub fn is_keyless_loopback(&self) -> bool {
-        self.api_key_env.is_none() && self.base_url.as_ref().is_some_and(BaseUrl::is_loopback)
+        self.api_key_env.is_none()
+            && self.headers.0.is_empty()
+            && self.base_url.as_ref().is_some_and(BaseUrl::is_loopback)
     }
 
     /// The settings of the first of a model's names that has a table.

@@ -1,7 +1,7 @@
 //! One provider's server: its address, its HTTP client and its cooldown.
 
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use homing_agent::model::ModelError;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use crate::api::Api;
 use crate::config::{BaseUrl, Timeouts};
-use crate::key::Key;
+use crate::credentials::Credentials;
 
 #[derive(Debug)]
 pub(crate) struct Endpoint {
@@ -19,10 +19,26 @@ pub(crate) struct Endpoint {
     pub(crate) api: Api,
     /// With the API's path.
     pub(crate) url: BaseUrl,
-    pub(crate) key: Key,
+    pub(crate) credentials: Credentials,
     pub(crate) timeouts: Timeouts,
     client: OnceCell<Client>,
-    cooldown: Mutex<Option<(Instant, String)>>,
+    cooldown: Mutex<Option<Cooldown>>,
+}
+
+/// It ends by either clock. The steady one stands still while a laptop sleeps, and the other can be
+/// set back.
+#[derive(Debug)]
+struct Cooldown {
+    until: Instant,
+    until_by_wall_clock: SystemTime,
+    reason: String,
+}
+
+impl Cooldown {
+    fn remaining(&self) -> Duration {
+        let steady = self.until.saturating_duration_since(Instant::now());
+        steady.min(self.until_by_wall_clock.duration_since(SystemTime::now()).unwrap_or_default())
+    }
 }
 
 impl Endpoint {
@@ -30,7 +46,7 @@ impl Endpoint {
         name: &str,
         api: Api,
         mut url: BaseUrl,
-        key: Key,
+        credentials: Credentials,
         timeouts: Timeouts,
     ) -> Self {
         let path = api.path(url.0.path());
@@ -39,48 +55,49 @@ impl Endpoint {
             name: name.to_owned(),
             api,
             url,
-            key,
+            credentials,
             timeouts,
             client: OnceCell::new(),
             cooldown: Mutex::new(None),
         }
     }
 
-    /// A request that lacks only its body, unless none may be sent now.
-    pub(crate) async fn request(&self) -> Result<RequestBuilder, ModelError> {
-        let (header, scheme) = self.api.key_header();
-        let key = self
-            .key
-            .header(&self.name, scheme)
-            .map_err(|error| ModelError::NeedsOperator(error.to_string()))?;
+    /// A request for this model that lacks only its body, unless none may be sent now.
+    pub(crate) async fn request(&self, model: &str) -> Result<RequestBuilder, ModelError> {
+        let mut headers = match &self.credentials.headers {
+            Ok(headers) => headers.clone(),
+            Err(error) => return Err(ModelError::NeedsOperator(error.to_string())),
+        };
+        self.api.add_headers(model, &mut headers);
         let client = self.client.get_or_try_init(|| self.connect()).await?;
         self.check_cooldown()?;
-        let request = client
+        Ok(client
             .post(self.url.0.clone())
             .header(CONTENT_TYPE, "application/json")
-            .header(ACCEPT, "text/event-stream");
-        Ok(match key {
-            Some(key) => request.header(header, key),
-            None => request,
-        })
+            .header(ACCEPT, "text/event-stream")
+            .headers(headers))
     }
 
     /// Keeps every session away for this long. A longer cooldown is never shortened.
     pub(crate) fn cool_down(&self, wait: Duration, reason: &str) {
-        let until = Instant::now() + wait;
         let mut cooldown = self.cooldown.lock().unwrap_or_else(PoisonError::into_inner);
-        if cooldown.as_ref().is_none_or(|(current, _)| *current < until) {
-            *cooldown = Some((until, reason.to_owned()));
+        if cooldown.as_ref().is_none_or(|current| current.remaining() < wait) {
+            *cooldown = Some(Cooldown {
+                until: Instant::now() + wait,
+                until_by_wall_clock: SystemTime::now() + wait,
+                reason: reason.to_owned(),
+            });
         }
     }
 
     pub(crate) fn check_cooldown(&self) -> Result<(), ModelError> {
-        let now = Instant::now();
-        match &*self.cooldown.lock().unwrap_or_else(PoisonError::into_inner) {
-            Some((until, reason)) if *until > now => {
-                Err(ModelError::CoolingDown { reason: reason.clone(), remaining: *until - now })
+        let cooldown = self.cooldown.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(cooldown) = &*cooldown else { return Ok(()) };
+        match cooldown.remaining() {
+            Duration::ZERO => Ok(()),
+            remaining => {
+                Err(ModelError::CoolingDown { reason: cooldown.reason.clone(), remaining })
             }
-            _ => Ok(()),
         }
     }
 

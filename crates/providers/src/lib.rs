@@ -3,18 +3,23 @@
 //! A call is made once. Whether and when to try again is for the runtime, which can wait durably.
 
 mod api;
+mod complaint;
 mod config;
+mod credentials;
 mod draft;
 mod endpoint;
 mod error;
 mod fault;
+mod headers;
 mod history;
 mod json;
-mod key;
 mod model;
 mod providers;
 mod retry_after;
+mod secrets;
+mod services;
 mod sse;
+mod vendor;
 
 pub use config::ProviderConfig;
 pub use providers::{Providers, Route};

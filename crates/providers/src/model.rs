@@ -11,13 +11,14 @@ use reqwest::header::CONTENT_TYPE;
 use reqwest::{RequestBuilder, Response};
 use tokio::time::timeout;
 
-use crate::api::{Decoder, Target};
+use crate::api::{Api, Decoder, Target};
+use crate::complaint::Complaint;
 use crate::config::Settings;
 use crate::draft::{Draft, Tokens};
 use crate::endpoint::Endpoint;
-use crate::fault::{Complaint, Fault, quote};
+use crate::fault::{Fault, quote};
 use crate::sse::{Event, Events};
-use crate::{json, retry_after};
+use crate::{json, retry_after, services};
 
 /// How much of a response that is not a stream is read.
 const MAX_ERROR_BODY: usize = 64 << 10;
@@ -37,7 +38,7 @@ impl Model for HttpModel {
         request: Request<'_>,
         on_text: &(dyn for<'t> Fn(&'t str) + Send + Sync),
     ) -> Result<Reply, FailedCall> {
-        let http = self.endpoint.request().await?;
+        let http = self.endpoint.request(&self.name).await?;
         let limit = self.endpoint.timeouts.reply.0;
         // It outlives the call, so that its counts survive a failure or the timeout.
         let mut draft = Draft::new(on_text);
@@ -79,11 +80,12 @@ impl HttpModel {
         request: Request<'_>,
         draft: &mut Draft<'_>,
     ) -> Result<(Stop, Usage), Fault> {
-        let Endpoint { api, url, key, .. } = &*self.endpoint;
-        let target = Target { model: &self.name, host: url.host(), settings: self.settings };
+        let Endpoint { api, url, .. } = &*self.endpoint;
+        let dialect = services::dialect(url, &self.name);
+        let target = Target { model: &self.name, dialect, settings: self.settings };
         let body = api.encode(&target, &request).map_err(Fault::Unsendable)?;
         let prompt_bytes = body.len();
-        let response = self.patiently(false, api.headers(&target, http).body(body).send()).await?;
+        let response = self.patiently(false, http.body(body).send()).await?;
         let response = expect_stream(response).await?;
 
         let mut decoder = api.decoder(&target);
@@ -96,7 +98,7 @@ impl HttpModel {
         };
         decoder.finish(draft)?;
         if let Stop::Refusal(reason) = &mut stop {
-            *reason = quote(key, reason);
+            *reason = quote(&self.endpoint, reason);
         }
         Ok((stop, self.usage(draft.tokens_or_estimate(prompt_bytes))))
     }
@@ -107,11 +109,12 @@ impl HttpModel {
         decoder: &mut dyn Decoder,
         draft: &mut Draft<'_>,
     ) -> Result<(), Fault> {
+        let api = self.endpoint.api;
         let mut events = Events::default();
         while let Some(chunk) = self.patiently(draft.has_begun(), response.chunk()).await? {
             let mut rest = &chunk[..];
             while let Some(event) = events.next(&mut rest)? {
-                decode(&event, decoder, draft)?;
+                decode(api, &event, decoder, draft)?;
                 if draft.is_closed {
                     return Ok(());
                 }
@@ -119,7 +122,7 @@ impl HttpModel {
         }
         // Some servers leave out the blank line after the last event. A cut one is not JSON.
         let whole = |event: &Event| event.data == "[DONE]" || json::parse(&event.data).is_some();
-        events.finish().filter(whole).map_or(Ok(()), |event| decode(&event, decoder, draft))
+        events.finish().filter(whole).map_or(Ok(()), |event| decode(api, &event, decoder, draft))
     }
 
     async fn patiently<T>(
@@ -154,14 +157,19 @@ impl HttpModel {
     }
 }
 
-fn decode(event: &Event, decoder: &mut dyn Decoder, draft: &mut Draft<'_>) -> Result<(), Fault> {
+fn decode(
+    api: Api,
+    event: &Event,
+    decoder: &mut dyn Decoder,
+    draft: &mut Draft<'_>,
+) -> Result<(), Fault> {
     let parsed = json::parse(&event.data);
     // First, because the event that ends a reply with an error may also say what it spent.
     if let Some((value, _)) = &parsed {
         decoder.count_tokens(value, draft);
     }
     if event.is_error {
-        return Err(Fault::Complaint(Complaint::from_body(None, &event.data)));
+        return Err(Complaint::from_body(None, &event.data).into());
     }
     if event.data == "[DONE]" {
         decoder.done(draft);
@@ -169,8 +177,11 @@ fn decode(event: &Event, decoder: &mut dyn Decoder, draft: &mut Draft<'_>) -> Re
         return Ok(());
     }
     let (value, text) = parsed.ok_or(Fault::Broken("sent an event that is not JSON"))?;
-    if Complaint::is_in(&value) {
-        return Err(Fault::Complaint(Complaint::from_json(None, &value)));
+    if let Some(complaint) = Complaint::find(&value) {
+        return Err(complaint.into());
+    }
+    if !draft.has_begun() && Api::that_opens_with(&value).is_some_and(|spoken| spoken != api) {
+        return Err(Fault::OtherApi);
     }
     decoder.event(&value, &text, draft)
 }
@@ -193,10 +204,13 @@ async fn expect_stream(mut response: Response) -> Result<Response, Fault> {
     // The status says enough if the body never comes.
     let _ = timeout(ERROR_PATIENCE, reading).await;
     let body = decode_lossy(&body);
-    if status.is_success() && !json::parse(&body).is_some_and(|(json, _)| Complaint::is_in(&json)) {
+    if status.is_success()
+        && json::parse(&body).and_then(|(json, _)| Complaint::find(&json)).is_none()
+    {
         return Err(Fault::NotAStream);
     }
     let status = (!status.is_success()).then_some(status.as_u16());
-    let retry_after = retry_after::from_headers(response.headers());
-    Err(Fault::Complaint(Complaint { retry_after, ..Complaint::from_body(status, &body) }))
+    let mut complaint = Complaint::from_body(status, &body);
+    complaint.retry_after = retry_after::from_headers(response.headers());
+    Err(complaint.into())
 }

@@ -4,67 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use homing_agent::model::{Model, Models, Unavailable};
-use reqwest::Url;
 
 use crate::api::Api;
-use crate::config::{BaseUrl, ProviderConfig};
+use crate::config::ProviderConfig;
+use crate::credentials::{Credentials, Env};
 use crate::endpoint::Endpoint;
 use crate::error::SetupError;
-use crate::key::Key;
 use crate::model::HttpModel;
-
-/// A provider that needs no config.
-struct Vendor {
-    name: &'static str,
-    key_variable: &'static str,
-    url_variable: &'static str,
-    url: &'static str,
-    /// How the names of its models start.
-    prefix: &'static str,
-    default_model: &'static str,
-    aliases: &'static [(&'static str, &'static str)],
-}
-
-const VENDORS: [Vendor; 2] = [
-    Vendor {
-        name: "anthropic",
-        key_variable: "ANTHROPIC_API_KEY",
-        url_variable: "ANTHROPIC_BASE_URL",
-        url: "https://api.anthropic.com",
-        prefix: "claude-",
-        default_model: "claude-sonnet-5-6",
-        aliases: &[
-            ("haiku", "claude-haiku-5-5"),
-            ("opus", "claude-opus-5-6"),
-            ("sonnet", "claude-sonnet-5-6"),
-        ],
-    },
-    Vendor {
-        name: "openai",
-        key_variable: "OPENAI_API_KEY",
-        url_variable: "OPENAI_BASE_URL",
-        url: "https://api.openai.com/v1",
-        prefix: "gpt-",
-        default_model: "gpt-6.2-sol",
-        aliases: &[],
-    },
-];
-
-impl Vendor {
-    fn named(name: &str) -> Option<&'static Self> {
-        VENDORS.iter().find(|vendor| vendor.name == name)
-    }
-
-    fn alias(&self, name: &str) -> Option<&'static str> {
-        let found = self.aliases.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name));
-        found.map(|(_, model)| *model)
-    }
-}
+use crate::secrets::Secrets;
+use crate::services;
+use crate::vendor::{self, VENDORS, Vendor};
 
 /// Every provider that can be named. Its models share their provider's cooldown.
 #[derive(Debug)]
 pub struct Providers {
     providers: BTreeMap<String, Provider>,
+    /// Those of every provider, also of one that cannot be used.
+    secrets: Secrets,
 }
 
 /// How a model is reached.
@@ -92,14 +48,21 @@ impl Providers {
         env: impl Fn(&str) -> Option<String>,
     ) -> Self {
         let env = |name: &str| env(name).filter(|value| !value.trim().is_empty());
-        for vendor in VENDORS.iter().filter(|vendor| env(vendor.key_variable).is_some()) {
+        for vendor in VENDORS.iter().filter(|vendor| vendor.has_key(&env)) {
             configs.entry(vendor.name.to_owned()).or_default();
+        }
+        let mut secrets = Secrets::default();
+        for vendor in &VENDORS {
+            vendor.add_secrets(&mut secrets, &env);
+        }
+        for (name, config) in &configs {
+            vendor::sources(name, config, &env).add_secrets(&mut secrets, &env);
         }
         let providers = configs.into_iter().map(|(name, config)| {
             let endpoint = endpoint(&name, &config, &env).map(Arc::new);
             (name, Provider { config, endpoint })
         });
-        Self { providers: providers.collect() }
+        Self { providers: providers.collect(), secrets }
     }
 
     /// The model to use when no file names one.
@@ -128,21 +91,24 @@ impl Providers {
         Ok(Route { api: endpoint.api.name(), url: format!("{:?}", endpoint.url) })
     }
 
-    /// The environment variables that hold keys, to be kept out of child processes.
+    /// The environment variables that hold keys or headers, to be kept out of child processes.
     pub fn key_variables(&self) -> Vec<String> {
-        let named = self.providers.values().filter_map(|p| p.config.api_key_env.as_ref());
-        let usual = VENDORS.iter().map(|vendor| vendor.key_variable);
-        let all: BTreeSet<_> = named.map(|variable| variable.0.as_str()).chain(usual).collect();
-        all.into_iter().map(str::to_owned).collect()
+        let usual = VENDORS.iter().flat_map(Vendor::secret_variables);
+        let mut all: BTreeSet<_> = usual.map(str::to_owned).collect();
+        for Provider { config, .. } in self.providers.values() {
+            all.extend(config.api_key_env.iter().map(|variable| variable.0.clone()));
+            all.extend(config.headers.variables());
+        }
+        all.into_iter().collect()
     }
 
     /// What would stop a provider from being called, such as a key that is not set.
     pub fn problems(&self) -> Vec<String> {
         let problems = self.providers.values().filter_map(|provider| match &provider.endpoint {
-            Ok(endpoint) => endpoint.key.header(&endpoint.name, "").err(),
-            Err(problem) => Some(problem.clone()),
+            Ok(endpoint) => endpoint.credentials.headers.as_ref().err(),
+            Err(problem) => Some(problem),
         });
-        problems.map(|problem| problem.to_string()).collect()
+        problems.map(ToString::to_string).collect()
     }
 
     fn find<'a>(
@@ -192,43 +158,24 @@ impl Models for Providers {
     }
 
     fn hide_keys(&self, text: &mut String) {
-        for endpoint in self.providers.values().flat_map(|provider| &provider.endpoint) {
-            endpoint.key.hide(text);
-        }
+        self.secrets.hide(text);
     }
 }
 
-fn endpoint(
-    name: &str,
-    config: &ProviderConfig,
-    env: &impl Fn(&str) -> Option<String>,
-) -> Result<Endpoint, SetupError> {
+fn endpoint(name: &str, config: &ProviderConfig, env: Env<'_>) -> Result<Endpoint, SetupError> {
     if name.is_empty() || name.contains('/') {
         return Err(SetupError::Name(name.to_owned()));
     }
-    // A vendor's key goes to another URL from a file only if that file asks for it by name.
-    let (base, usual_variable) = match (&config.base_url, Vendor::named(name)) {
-        (Some(base), _) => {
-            let origin = |url: &str| Url::parse(url).map(|url| url.origin());
-            let vendor = VENDORS.iter().find(|vendor| origin(vendor.url) == Ok(base.0.origin()));
-            (base.clone(), vendor.map(|vendor| vendor.key_variable))
-        }
-        (None, Some(vendor)) => {
-            let url = env(vendor.url_variable).unwrap_or_else(|| vendor.url.to_owned());
-            let base = BaseUrl::try_from(url).map_err(|problem| SetupError::UrlVariable {
-                variable: vendor.url_variable,
-                problem,
-            })?;
-            (base, Some(vendor.key_variable))
-        }
+    let base = match (&config.base_url, Vendor::named(name)) {
+        (Some(base), _) => base.clone(),
+        (None, Some(vendor)) => vendor.base_url(env)?,
         (None, None) => return Err(SetupError::NoBaseUrl(name.to_owned())),
     };
-    let api = config.api.unwrap_or(match (name, base.host()) {
-        ("anthropic", _) | (_, "api.anthropic.com") => Api::Anthropic,
-        (_, "api.openai.com") => Api::Responses,
-        // What nearly every other server speaks.
-        _ => Api::Chat,
-    });
-    let variable = config.api_key_env.as_ref().map(|name| name.0.as_str()).or(usual_variable);
-    Ok(Endpoint::new(name, api, base, Key::new(variable, env), config.timeouts))
+    let api = match config.api {
+        Some(api) => api,
+        None if name == "anthropic" => Api::Anthropic,
+        None => services::api(&base),
+    };
+    let credentials = Credentials::read(name, api, &vendor::sources(name, config, env), env);
+    Ok(Endpoint::new(name, api, base, credentials, config.timeouts))
 }

@@ -30,6 +30,7 @@ mod reply;
 mod request;
 mod rules;
 mod server;
+mod service;
 mod wire;
 
 pub use gate::Gate;
@@ -38,4 +39,5 @@ pub use reply::Reply;
 pub use request::{Call, Request, Turn};
 pub use rules::Violation;
 pub use serde_json::json;
+pub use service::Service;
 pub use wire::Api;

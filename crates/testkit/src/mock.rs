@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use crate::rules::Ledger;
 use crate::server::Server;
-use crate::{Api, Reply, Request, Violation};
+use crate::service::Habits;
+use crate::{Api, Reply, Request, Service, Violation};
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -30,6 +31,7 @@ pub(crate) struct Shared {
 pub(crate) struct State {
     pub(crate) key: Option<String>,
     pub(crate) window: Option<u64>,
+    pub(crate) habits: Habits,
     pub(crate) ledger: Ledger,
     pub(crate) requests: Vec<Arc<Request>>,
     pub(crate) violations: Vec<Violation>,
@@ -77,6 +79,13 @@ impl MockModel {
     #[must_use]
     pub fn with_window(self, tokens: u64) -> Self {
         self.shared.state().window = Some(tokens);
+        self
+    }
+
+    /// Takes on the habits of a real service, in what it sends and in what it rejects.
+    #[must_use]
+    pub fn playing(self, service: Service) -> Self {
+        self.shared.state().habits = service.habits();
         self
     }
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde_json::json;
+
 use crate::Gate;
 
 /// A model's reply, or its failure to give one. The default is an empty reply.
@@ -48,6 +50,7 @@ pub(crate) enum End {
     #[default]
     Done,
     Length,
+    WindowFull,
     Refusal(String),
     Error(String),
     Early,
@@ -91,6 +94,15 @@ impl Reply {
         let code = Some("insufficient_quota".to_owned());
         let message = "Your credit balance is too low".to_owned();
         Self { kind: Kind::Error { status: 429, code, message }, ..Self::default() }
+    }
+
+    /// A 429 for an allowance that is used up, which says in its body when that resets.
+    pub fn usage_limit(resets_in_seconds: u64) -> Self {
+        let error = json!({
+            "type": "usage_limit_reached", "message": "The usage limit has been reached",
+            "resets_in_seconds": resets_in_seconds,
+        });
+        Self::raw(429, "application/json", json!({"error": error}).to_string())
     }
 
     /// Never answers.
@@ -148,6 +160,11 @@ impl Reply {
     /// Ends at the output limit.
     pub fn cut_by_length(self) -> Self {
         Self { end: End::Length, ..self }
+    }
+
+    /// Ends at the edge of the context window. Responses cannot tell that from the output limit.
+    pub fn cut_by_window(self) -> Self {
+        Self { end: End::WindowFull, ..self }
     }
 
     /// Sends a server error in the stream, after the content.

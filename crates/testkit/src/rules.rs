@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::Api;
 use crate::reply::{End, Part, Reply};
+use crate::service::{Habits, ReasoningStyle};
 use crate::wire::{Item, Prompt, ensure};
 
 /// A request that the mock rejected before any script saw it.
@@ -74,16 +75,17 @@ struct Issued {
 }
 
 impl Ledger {
-    pub(crate) fn issue(&mut self, api: Api, prefix: u64, reply: &mut Reply) {
+    pub(crate) fn issue(&mut self, api: Api, habits: Habits, prefix: u64, reply: &mut Reply) {
         self.replies += 1;
         let serial = self.replies;
         if api == Api::Chat {
             merge_reasoning(&mut reply.parts);
         }
+        let is_signed = api != Api::Chat || habits.reasoning == ReasoningStyle::Details;
         for (index, part) in reply.parts.iter_mut().enumerate() {
             match part {
                 Part::Call { id: id @ None, .. } => *id = Some(format!("call_{serial}_{index}")),
-                Part::Reasoning { signature, .. } if api != Api::Chat => {
+                Part::Reasoning { signature, .. } if is_signed => {
                     *signature = format!("sig_{serial}_{index}");
                 }
                 _ => {}

@@ -18,6 +18,7 @@ use tokio::net::TcpSocket;
 
 use crate::mock::{Shared, lock};
 use crate::reply::{End, Kind};
+use crate::service::Habits;
 use crate::{Api, Gate, Reply, Request, Violation, rules};
 
 pub(crate) struct Server {
@@ -61,11 +62,12 @@ impl Drop for Server {
 }
 
 async fn answer(shared: Arc<Shared>, api: Api, headers: HeaderMap, body: Bytes) -> Response {
+    let habits = shared.state().habits;
     let (request, prefix) = match admit(&shared, api, headers, body) {
         Ok(admitted) => admitted,
         Err((violation, reply)) => {
             shared.change(|state| state.violations.push(violation));
-            return respond(api, *reply, None);
+            return respond(api, habits, *reply, None);
         }
     };
     let script = AssertUnwindSafe(|| lock(&shared.script)(&request));
@@ -74,7 +76,12 @@ async fn answer(shared: Arc<Shared>, api: Api, headers: HeaderMap, body: Bytes) 
         shared.change(|state| state.violations.push(Violation::Malformed(message.clone())));
         Reply::error(400, message)
     });
-    shared.state().ledger.issue(api, prefix, &mut reply);
+    if habits.checks_calls
+        && let Some(rejection) = crate::wire::reject_call(&reply, &request.tools)
+    {
+        reply = rejection;
+    }
+    shared.state().ledger.issue(api, habits, prefix, &mut reply);
     reply.usage.get_or_insert((request.tokens, crate::wire::output_tokens(&reply.parts)));
     let flight = Flight::begin(shared, request);
     if !reply.delay.is_zero() {
@@ -83,7 +90,7 @@ async fn answer(shared: Arc<Shared>, api: Api, headers: HeaderMap, body: Bytes) 
     if let Some(gate) = &reply.held {
         gate.opened().await;
     }
-    respond(api, reply, Some(flight))
+    respond(api, habits, reply, Some(flight))
 }
 
 fn admit(
@@ -98,7 +105,7 @@ fn admit(
         let reply = Reply::error(401, format!("Incorrect API key provided: {given}"));
         return Err((Violation::WrongKey, reply.into()));
     }
-    let checked = api.parse(&headers, &body).and_then(|prompt| {
+    let checked = api.parse(state.habits, &headers, &body).and_then(|prompt| {
         rules::check(&prompt)?;
         state.ledger.check(api, &prompt)?;
         Ok(prompt)
@@ -110,20 +117,24 @@ fn admit(
     let prefix = rules::prefix(&prompt, prompt.items.len());
     let request = Request::new(api, prompt, headers, body);
     if let Some(window) = state.window.filter(|window| request.tokens > *window) {
-        let reply = Reply::error(400, api.overflow(request.tokens, window));
+        let usual = api.overflow(request.tokens, window);
+        let reply = Reply::error(400, state.habits.overflow.map_or(usual, str::to_owned));
         return Err((Violation::OverWindow(request.tokens), reply.into()));
     }
     Ok((request, prefix))
 }
 
-fn respond(api: Api, reply: Reply, flight: Option<Flight>) -> Response {
+fn respond(api: Api, habits: Habits, reply: Reply, flight: Option<Flight>) -> Response {
     let (status, content_type, content, closing) = match &reply.kind {
         Kind::Stream => {
-            let (content, closing) = api.stream(&reply);
+            let (content, closing) = api.stream(habits, &reply);
             (200, "text/event-stream", content.into_bytes(), closing.into_bytes())
         }
         Kind::Error { status, code, message } => {
-            let (status, body) = api.error(*status, code.as_deref(), message);
+            let (status, mut body) = api.error(*status, code.as_deref(), message);
+            if habits.wraps_errors {
+                body = crate::wire::wrap_error(status, &body);
+            }
             (status, "application/json", Vec::new(), body.to_string().into_bytes())
         }
         Kind::Raw { status, body } => (*status, "text/plain", body.clone(), Vec::new()),

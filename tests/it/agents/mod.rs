@@ -13,6 +13,7 @@ mod orchestration;
 mod providers;
 mod real_model;
 mod roles;
+mod services;
 mod terminal;
 
 use homing_testkit::{Reply, json};

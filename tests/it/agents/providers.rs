@@ -8,7 +8,7 @@ use crate::support::{Machine, eventually};
 
 const KEY: &str = "sk-test-0123456789abcdefghij";
 
-fn assert_nowhere(text: &str, machine: &Machine) {
+pub(super) fn assert_nowhere(text: &str, machine: &Machine) {
     for (path, bytes) in machine.files("home") {
         assert!(!String::from_utf8_lossy(&bytes).contains(text), "in {path:?}");
     }

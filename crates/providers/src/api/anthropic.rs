@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use homing_agent::model::{Block, Request, Stop};
-use reqwest::RequestBuilder;
+use reqwest::header::{HeaderMap, HeaderValue};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
@@ -19,6 +19,7 @@ const ADAPTIVE: (u8, u8) = (4, 6);
 /// The first Claude that binds thinking to all that came before it. Compaction changes that, and
 /// the request would be refused for good unless it asks for stale thinking to be dropped.
 const BINDING: (u8, u8) = (5, 1);
+const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -51,12 +52,14 @@ struct ToolUse<'a> {
     input: &'a RawValue,
 }
 
-pub(super) fn headers(target: &Target<'_>, http: RequestBuilder) -> RequestBuilder {
-    let http = http.header("anthropic-version", "2023-06-01");
-    if claude_version(target.model) >= Some(BINDING) {
-        return http.header("anthropic-beta", "thinking-binding-controls-2026-08-01");
+pub(super) fn add_headers(model: &str, headers: &mut HeaderMap) {
+    headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
+    if claude_version(model) >= Some(BINDING) {
+        // One list, since a gateway may pass on only one header of a name.
+        let own = headers.get("anthropic-beta").and_then(|betas| betas.to_str().ok());
+        let both = own.and_then(|own| HeaderValue::try_from(format!("{own},{BINDING_BETA}")).ok());
+        headers.insert("anthropic-beta", both.unwrap_or(HeaderValue::from_static(BINDING_BETA)));
     }
-    http
 }
 
 pub(super) fn encode(
@@ -181,7 +184,8 @@ impl Decoder for Reader {
                 let delta = &event["delta"];
                 draft.stop = Some(match text(&delta["stop_reason"]) {
                     "" => return Ok(()),
-                    "max_tokens" | "model_context_window_exceeded" => Stop::Length,
+                    "max_tokens" => Stop::Length,
+                    "model_context_window_exceeded" => return Err(Fault::WindowFull),
                     "refusal" => refusal(text(&delta["stop_details"]["explanation"])),
                     _ => Stop::End,
                 });

@@ -7,11 +7,13 @@ use homing_agent::model::{Block, Request, Stop};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Api, Decoder, FILTERED, Target, list, non_blank, refusal};
+use super::reasoning::{self, Reasoning};
+use super::{Api, Decoder, FILTERED, Target, list, non_blank, output_tokens, refusal};
 use crate::draft::{Draft, Tokens};
 use crate::fault::Fault;
 use crate::history::{Exchange, Fields, Part};
 use crate::json::{count, text};
+use crate::services::{self, Dialect, Finish};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -39,14 +41,13 @@ pub(super) fn encode(
     request: &Request<'_>,
     history: &[Exchange<'_>],
 ) -> serde_json::Result<Vec<u8>> {
-    let system = non_blank(request.system).map(|text| json!({"role": "system", "content": text}));
     let tools = request.tools.iter().map(|tool| {
         let function =
             json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
         json!({"type": "function", "function": function})
     });
     let limit = target.settings.max_output_tokens;
-    let is_openai = target.is_openai();
+    let is_openai = target.dialect == Dialect::OpenAi;
     serde_json::to_vec(&Body {
         model: target.model,
         stream: true,
@@ -58,8 +59,44 @@ pub(super) fn encode(
         prompt_cache_key: target.cache_key(request.cache_key),
         tools: tools.collect(),
         parallel_tool_calls: !request.tools.is_empty() && !is_openai,
-        messages: system.into_iter().chain(history.iter().flat_map(messages)).collect(),
+        messages: conversation(request.system, history, target.dialect == Dialect::CacheMarks),
     })
+}
+
+fn conversation(system: &str, history: &[Exchange<'_>], marks_cache: bool) -> Vec<Value> {
+    let mut all = Vec::new();
+    if let Some(text) = non_blank(system) {
+        all.push(json!({"role": "system", "content": text}));
+        if marks_cache {
+            mark_for_cache(&mut all);
+        }
+    }
+    for (index, exchange) in history.iter().enumerate() {
+        all.extend(messages(exchange));
+        // As in Messages: the last mark writes the cache, and the one before reads it.
+        if marks_cache && index + 2 >= history.len() {
+            mark_for_cache(&mut all);
+        }
+    }
+    // A server that has once sent this field refuses a reply without it, such as one that was empty.
+    let replies = all.iter_mut().filter(|message| message["role"] == "assistant");
+    for reply in replies.skip_while(|reply| reply[reasoning::CONTENT].is_null()) {
+        if reply[reasoning::CONTENT].is_null() {
+            reply[reasoning::CONTENT] = json!("");
+        }
+    }
+    all
+}
+
+/// Marks the end of the last message. Only a part can carry a mark, so a string becomes one.
+fn mark_for_cache(messages: &mut [Value]) {
+    let Some(content) = messages.last_mut().map(|last| &mut last["content"]) else { return };
+    if content.is_string() {
+        *content = json!([{"type": "text", "text": content.take()}]);
+    }
+    if let Some(part) = content.as_array_mut().and_then(|parts| parts.last_mut()) {
+        part["cache_control"] = json!({"type": "ephemeral"});
+    }
 }
 
 fn messages(exchange: &Exchange<'_>) -> impl Iterator<Item = Value> {
@@ -106,23 +143,25 @@ fn assistant(parts: &[Part<'_>]) -> Value {
 #[derive(Default)]
 pub(super) struct Reader {
     text: Option<usize>,
-    /// The field that reasoning came in, which is the one that it goes back in.
-    reasoning: Option<(&'static str, String)>,
+    reasoning: Reasoning,
     refusal: String,
+    filled_window: bool,
     /// From the server's index for a call to its block.
     calls: HashMap<Option<u64>, usize>,
 }
 
 impl Decoder for Reader {
     fn count_tokens(&mut self, event: &Value, draft: &mut Draft<'_>) {
-        if let usage @ Value::Object(_) = &event["usage"] {
+        let mut places = services::USAGE.iter().filter_map(|place| event.pointer(place));
+        if let Some(usage) = places.find(|usage| usage.is_object()) {
+            let input = count(&usage["prompt_tokens"]);
             let details = &usage["prompt_tokens_details"];
             draft.tokens = Tokens {
-                input: count(&usage["prompt_tokens"]),
+                input,
                 cached: count(&details["cached_tokens"])
                     .max(count(&usage["prompt_cache_hit_tokens"])),
                 cache_written: count(&details["cache_write_tokens"]),
-                output: count(&usage["completion_tokens"]),
+                output: output_tokens(usage, input, "completion_tokens"),
             };
         }
     }
@@ -130,15 +169,19 @@ impl Decoder for Reader {
     fn event(&mut self, event: &Value, _: &str, draft: &mut Draft<'_>) -> Result<(), Fault> {
         let choice = &event["choices"][0];
         self.delta(&choice["delta"], draft)?;
-        draft.stop = Some(match text(&choice["finish_reason"]) {
-            "" => return Ok(()),
+        let Some(reason) = non_blank(text(&choice["finish_reason"])) else { return Ok(()) };
+        draft.stop = Some(match services::finish(reason) {
             _ if !self.refusal.is_empty() => refusal(&self.refusal),
-            "length" | "model_length" => Stop::Length,
-            "content_filter" => refusal(FILTERED),
-            "error" | "abort" | "insufficient_system_resource" => {
-                return Err(Fault::Broken("gave up in the middle of its reply"));
+            Finish::Done => Stop::End,
+            Finish::OutputLimit => Stop::Length,
+            Finish::WindowFull => {
+                // The counts come after this event, and the call has to be paid for.
+                self.filled_window = true;
+                Stop::Length
             }
-            _ => Stop::End,
+            Finish::Filtered => refusal(FILTERED),
+            Finish::RejectedCall => return Err(Fault::RejectedCall),
+            Finish::GaveUp => return Err(Fault::Broken("gave up in the middle of its reply")),
         });
         Ok(())
     }
@@ -151,8 +194,12 @@ impl Decoder for Reader {
     }
 
     fn finish(&mut self, draft: &mut Draft<'_>) -> Result<(), Fault> {
-        if let Some((field, reasoning)) = self.reasoning.take() {
-            let data = json!({field: reasoning}).to_string();
+        if self.filled_window {
+            return Err(Fault::WindowFull);
+        }
+        let fields = std::mem::take(&mut self.reasoning).into_fields();
+        if !fields.is_empty() {
+            let data = Value::Object(fields).to_string();
             draft.blocks.insert(0, Block::Opaque { api: Api::Chat.name().to_owned(), data });
         }
         Ok(())
@@ -161,11 +208,7 @@ impl Decoder for Reader {
 
 impl Reader {
     fn delta(&mut self, delta: &Value, draft: &mut Draft<'_>) -> Result<(), Fault> {
-        let mut fields = ["reasoning_content", "reasoning"].into_iter();
-        if let Some(field) = fields.find(|field| !text(&delta[field]).is_empty()) {
-            let (_, reasoning) = self.reasoning.get_or_insert((field, String::new()));
-            *reasoning += draft.tally(text(&delta[field]))?;
-        }
+        self.reasoning.read(delta, draft)?;
         self.refusal += draft.tally(text(&delta["refusal"]))?;
         let parts = list(&delta["content"]).iter().map(|part| text(&part["text"]));
         for content in parts.chain([text(&delta["content"])]).filter(|text| !text.is_empty()) {

@@ -2,12 +2,13 @@
 
 mod anthropic;
 mod chat;
+mod reasoning;
 mod responses;
 
 use std::borrow::Cow;
 
 use homing_agent::model::{Request, Stop};
-use reqwest::RequestBuilder;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -15,6 +16,8 @@ use crate::config::Settings;
 use crate::draft::Draft;
 use crate::fault::Fault;
 use crate::history;
+use crate::json::{count, text};
+use crate::services::Dialect;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub(crate) enum Api {
@@ -29,7 +32,7 @@ pub(crate) enum Api {
 /// Whom a request is for.
 pub(crate) struct Target<'a> {
     pub(crate) model: &'a str,
-    pub(crate) host: &'a str,
+    pub(crate) dialect: Dialect,
     pub(crate) settings: Settings,
 }
 
@@ -51,6 +54,8 @@ pub(crate) trait Decoder: Send {
 }
 
 impl Api {
+    pub(crate) const ALL: [Self; 3] = [Self::Chat, Self::Responses, Self::Anthropic];
+
     /// Its name in the config, and in stored opaque blocks.
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -65,14 +70,28 @@ impl Api {
         format!("{}/fields", self.name())
     }
 
-    /// The path to post to, given that of `base_url`, which may already be the whole of it.
-    pub(crate) fn path(self, base: &str) -> String {
-        let base = base.trim_end_matches('/');
-        let end = match self {
+    /// The API whose streams start with such an event.
+    pub(crate) fn that_opens_with(event: &Value) -> Option<Self> {
+        match text(&event["type"]) {
+            "message_start" => Some(Self::Anthropic),
+            "response.created" => Some(Self::Responses),
+            "" if event["choices"][0]["delta"].is_object() => Some(Self::Chat),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn path_end(self) -> &'static str {
+        match self {
             Self::Chat => "/chat/completions",
             Self::Responses => "/responses",
             Self::Anthropic => "/messages",
-        };
+        }
+    }
+
+    /// The path to post to, given that of `base_url`, which may already be the whole of it.
+    pub(crate) fn path(self, base: &str) -> String {
+        let base = base.trim_end_matches('/');
+        let end = self.path_end();
         if base.ends_with(end) {
             return base.to_owned();
         }
@@ -82,12 +101,18 @@ impl Api {
     }
 
     /// The header that carries the key, and what comes before the key in it.
-    pub(crate) fn key_header(self) -> (&'static str, &'static str) {
-        if self == Self::Anthropic { ("x-api-key", "") } else { ("authorization", "Bearer ") }
+    pub(crate) fn key_header(self) -> (HeaderName, &'static str) {
+        match self {
+            Self::Anthropic => (HeaderName::from_static("x-api-key"), ""),
+            Self::Chat | Self::Responses => (AUTHORIZATION, "Bearer "),
+        }
     }
 
-    pub(crate) fn headers(self, target: &Target<'_>, http: RequestBuilder) -> RequestBuilder {
-        if self == Self::Anthropic { anthropic::headers(target, http) } else { http }
+    /// Adds the headers that the API itself needs to those of the provider.
+    pub(crate) fn add_headers(self, model: &str, headers: &mut HeaderMap) {
+        if self == Self::Anthropic {
+            anthropic::add_headers(model, headers);
+        }
     }
 
     pub(crate) fn encode(
@@ -116,21 +141,9 @@ impl Api {
 }
 
 impl Target<'_> {
-    /// Whether OpenAI itself answers, perhaps behind a gateway. Other servers lack some parameters.
-    fn is_openai(&self) -> bool {
-        let numbered = |prefix| {
-            let rest = self.model.strip_prefix(prefix);
-            rest.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-        };
-        self.host == "api.openai.com"
-            || self.host.ends_with(".openai.azure.com")
-            || numbered("gpt-")
-            || numbered("o")
-    }
-
     /// OpenAI's `prompt_cache_key`, which has at most 64 characters.
     fn cache_key<'k>(&self, key: &'k str) -> Option<Cow<'k, str>> {
-        if !self.is_openai() || key.is_empty() {
+        if self.dialect != Dialect::OpenAi || key.is_empty() {
             return None;
         }
         if key.len() <= 64 {
@@ -146,6 +159,11 @@ fn refusal(reason: &str) -> Stop {
 }
 
 const FILTERED: &str = "the provider's content filter stopped the reply";
+
+/// The output tokens. Some services count reasoning only in the total, and charge for it as output.
+fn output_tokens(usage: &Value, input: u64, output_key: &str) -> u64 {
+    count(&usage[output_key]).max(count(&usage["total_tokens"]).saturating_sub(input))
+}
 
 fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)

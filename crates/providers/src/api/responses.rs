@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Api, Decoder, FILTERED, Target, list, non_blank, refusal};
+use super::{Api, Decoder, FILTERED, Target, list, non_blank, output_tokens, refusal};
+use crate::complaint::Complaint;
 use crate::draft::{Draft, Tokens};
-use crate::fault::{Complaint, Fault};
+use crate::fault::Fault;
 use crate::history::{Exchange, Fields, Part};
 use crate::json::{count, text};
 
@@ -125,11 +126,12 @@ struct Done<'a> {
 impl Decoder for Reader {
     fn count_tokens(&mut self, event: &Value, draft: &mut Draft<'_>) {
         if let usage @ Value::Object(_) = &event["response"]["usage"] {
+            let input = count(&usage["input_tokens"]);
             draft.tokens = Tokens {
-                input: count(&usage["input_tokens"]),
+                input,
                 cached: count(&usage["input_tokens_details"]["cached_tokens"]),
                 cache_written: count(&usage["input_tokens_details"]["cache_write_tokens"]),
-                output: count(&usage["output_tokens"]),
+                output: output_tokens(usage, input, "output_tokens"),
             };
         }
     }
@@ -151,7 +153,7 @@ impl Decoder for Reader {
                 self.end(&event["response"], kind == "response.incomplete", draft)?;
             }
             "response.failed" => {
-                return Err(Fault::Complaint(Complaint::from_json(None, &event["response"])));
+                return Err(Complaint::from_json(None, &event["response"]).into());
             }
             _ => {}
         }

@@ -15,6 +15,11 @@ fn a_bad_value_is_reported_with_its_line() {
         ("api_key_env = 'sk-abc'", "name of the environment variable"),
         ("api_key_env = 'gsk_Zq81mXv04LwpT7ybRn3cZq81mXv04Lwp'", "name of the environment"),
         ("api_key_env = ''", "name of the environment variable"),
+        ("headers = 'x-team: a'", "table of strings"),
+        ("headers = { x-team = 1 }", "table of strings"),
+        ("headers = { 'x team' = 'a' }", "letters, digits and hyphens"),
+        ("headers = { Host = 'a' }", "cannot be replaced"),
+        ("headers = { x-team = 'a', X-Team = 'b' }", "twice"),
         ("context_window = 0", "above zero"),
         ("context_window = '32k'", "number of tokens"),
         ("max_output_tokens = -1", "above zero"),
@@ -115,7 +120,16 @@ fn a_name_that_leads_nowhere_says_what_to_configure() {
     }
     assert_eq!(all.problems().len(), 3);
     assert_eq!(all.problems()[1], "provider local has no key: set LOCAL_KEY");
-    assert_eq!(all.key_variables(), ["ANTHROPIC_API_KEY", "LOCAL_KEY", "OPENAI_API_KEY"]);
+    assert_eq!(
+        all.key_variables(),
+        [
+            "ANTHROPIC_API_KEY",
+            "ANTHROPIC_AUTH_TOKEN",
+            "ANTHROPIC_CUSTOM_HEADERS",
+            "LOCAL_KEY",
+            "OPENAI_API_KEY"
+        ]
+    );
 }
 
 #[test]

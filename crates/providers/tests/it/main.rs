@@ -2,10 +2,12 @@
 
 mod config;
 mod failures;
+mod headers;
 mod keys;
 mod mock;
 mod real_model;
 mod replies;
 mod requests;
+mod services;
 mod streams;
 mod support;

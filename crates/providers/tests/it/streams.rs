@@ -151,7 +151,7 @@ async fn redacted_thinking_is_kept_and_thinking_that_never_closed_is_not() {
         json!({"type": "content_block_stop", "index": 0}),
         json!({"type": "an_event_of_the_future"}),
         start(1, json!({"type": "thinking", "thinking": "so"})),
-        json!({"type": "message_delta", "delta": {"stop_reason": "model_context_window_exceeded"}}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "max_tokens"}}),
     ]);
     let reply = receive(Api::Anthropic, stream).await.unwrap();
     let kept = Block::Opaque { api: "anthropic".into(), data: redacted.to_string() };

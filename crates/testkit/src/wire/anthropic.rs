@@ -128,6 +128,7 @@ pub(super) fn stream(reply: &Reply) -> (String, String) {
     let closing = match &reply.end {
         End::Done => close(json!({"stop_reason": if calls { "tool_use" } else { "end_turn" }})),
         End::Length => close(json!({"stop_reason": "max_tokens"})),
+        End::WindowFull => close(json!({"stop_reason": "model_context_window_exceeded"})),
         End::Refusal(reason) => {
             let details = json!({"type": "refusal", "explanation": reason});
             close(json!({"stop_reason": "refusal", "stop_details": details}))

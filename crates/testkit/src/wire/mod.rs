@@ -7,8 +7,10 @@ mod responses;
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
+pub(crate) use self::chat::{reject_call, wrap_error};
 use crate::Violation;
 use crate::reply::{Part, Reply};
+use crate::service::Habits;
 
 macro_rules! ensure {
     ($condition:expr, $($message:tt)+) => {
@@ -73,27 +75,32 @@ impl Api {
 
     pub(crate) fn key(self, headers: &HeaderMap) -> &str {
         match self {
-            Self::Anthropic => header(headers, "x-api-key"),
+            Self::Anthropic if headers.contains_key("x-api-key") => header(headers, "x-api-key"),
             _ => header(headers, "authorization").strip_prefix("Bearer ").unwrap_or_default(),
         }
     }
 
-    pub(crate) fn parse(self, headers: &HeaderMap, body: &[u8]) -> Result<Prompt, Violation> {
+    pub(crate) fn parse(
+        self,
+        habits: Habits,
+        headers: &HeaderMap,
+        body: &[u8],
+    ) -> Result<Prompt, Violation> {
         ensure!(header(headers, "content-type") == "application/json", "the body must be JSON");
         let body: Value = serde_json::from_slice(body)
             .map_err(|e| Violation::Malformed(format!("invalid JSON: {e}")))?;
         ensure!(body["stream"] == true, "this server only streams");
         match self {
-            Self::Chat => chat::parse(&body),
+            Self::Chat => chat::parse(habits, &body),
             Self::Anthropic => anthropic::parse(headers, &body),
             Self::Responses => responses::parse(&body),
         }
     }
 
     /// The events that carry the content, and those that close the reply.
-    pub(crate) fn stream(self, reply: &Reply) -> (String, String) {
+    pub(crate) fn stream(self, habits: Habits, reply: &Reply) -> (String, String) {
         match self {
-            Self::Chat => chat::stream(reply),
+            Self::Chat => chat::stream(habits, reply),
             Self::Anthropic => anthropic::stream(reply),
             Self::Responses => responses::stream(reply),
         }

@@ -104,7 +104,7 @@ pub(super) fn stream(reply: &Reply) -> (String, String) {
     let completed = close("completed", "error", Value::Null);
     let closing = match &reply.end {
         End::Done => completed,
-        End::Length => {
+        End::Length | End::WindowFull => {
             close("incomplete", "incomplete_details", json!({"reason": "max_output_tokens"}))
         }
         End::Refusal(reason) => refusal(output.len(), reason) + &completed,

@@ -6,6 +6,7 @@
 use std::path::Path;
 
 use homing_agent::definitions::{Definitions, Origin};
+use homing_agent::variables;
 use serde_json::{Value, json};
 
 use super::error::names_a_secret;
@@ -56,7 +57,11 @@ fn in_config(merged: &Merged<'_>, sections: &Sections) -> Vec<Claim> {
             line: Some(layer.line(offset)),
             key: path.join("."),
             effect,
-            value: shown(json!(own)),
+            value: if path[0] == "providers" {
+                shown_provider(json!(own))
+            } else {
+                shown(json!(own))
+            },
             content: json!(merged.value(&path)).to_string(),
         })
     };
@@ -84,6 +89,17 @@ fn in_agent_files(workspace: &Path, agents: &Definitions) -> Vec<Claim> {
         })
     });
     claims.collect()
+}
+
+/// Any header of a provider may be a secret, so only the variables that it would send are shown.
+fn shown_provider(mut provider: Value) -> String {
+    let headers = provider.get_mut("headers").and_then(Value::as_object_mut);
+    for value in headers.into_iter().flat_map(|headers| headers.values_mut()) {
+        let names = variables::names(value.as_str().unwrap_or_default());
+        let names: Vec<String> = names.iter().map(|name| format!("${{{name}}}")).collect();
+        *value = if names.is_empty() { "…".into() } else { names.join(" ").into() };
+    }
+    provider.to_string()
 }
 
 /// All of a value, but for secrets written out in its `env` or `headers`. A `${VAR}` is always

@@ -69,7 +69,7 @@ impl Mistake {
             file: file.to_owned(),
             line: before.matches('\n').count() + 1,
             column: before[start..].chars().count() + 1,
-            quote: quote(text[start..].lines().next().unwrap_or_default()),
+            quote: quote(text[start..].lines().next().unwrap_or_default(), &text[..start]),
             message,
         }
     }
@@ -83,11 +83,13 @@ impl fmt::Display for Mistake {
 }
 
 /// A key pasted into the file by mistake must not go on to a log.
-fn quote(line: &str) -> String {
+fn quote(line: &str, above: &str) -> String {
+    let table = above.lines().rfind(|line| line.trim_start().starts_with('[')).unwrap_or_default();
+    let has_headers = line.contains("headers") || table.contains(".headers");
     let has_password = line.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
     let has_key = line.split(['"', '\'', ' ']).any(|word| word.starts_with("sk-"));
     match line.find(['=', ':']) {
-        Some(at) if has_password || has_key || names_a_secret(line) => {
+        Some(at) if has_password || has_key || has_headers || names_a_secret(line) => {
             format!("{} …", printable(&line[..=at]))
         }
         _ if line.chars().count() > MAX_QUOTE => {
