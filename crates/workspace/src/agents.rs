@@ -1,7 +1,12 @@
-//! The agents, as they are listed.
+//! The agents and skills, as they are listed.
 
-use homing_agent::definitions::{Agent, BUILT_IN_TOOLS, Definition, Permission};
+use std::collections::BTreeMap;
+
+use homing_agent::definitions::{
+    Agent, BUILT_IN_TOOLS, Definition, Definitions, Kind, Permission, SKILL_TOOL, Skill, Skills,
+};
 use homing_agent::tool::Access;
+use homing_providers::Providers;
 use serde::Serialize;
 
 use crate::Setup;
@@ -23,11 +28,37 @@ pub struct AgentListing {
     pub read_only: bool,
     /// What it runs, if it is a command or a program.
     pub command: Option<Vec<String>>,
+    /// The skills that are in its prompt from the start.
+    pub skills: Vec<String>,
+}
+
+/// One skill, as it is listed.
+#[derive(Clone, Debug, Serialize)]
+pub struct SkillListing {
+    /// Its name.
+    pub name: String,
+    /// What it is for.
+    pub description: String,
+    /// Its `SKILL.md`.
+    pub source: String,
+    /// Whether models may see it.
+    pub offered: bool,
+}
+
+impl From<&Skill> for SkillListing {
+    fn from(skill: &Skill) -> Self {
+        Self {
+            name: skill.name.clone(),
+            description: skill.description.clone(),
+            source: skill.file.display().to_string(),
+            offered: skill.is_offered,
+        }
+    }
 }
 
 impl Setup {
     /// One of [`Setup::agents`], with the tools that it has under this config.
-    pub fn listing(&self, agent: &Agent) -> AgentListing {
+    pub fn listing(&self, agent: &Agent, skills: &Skills) -> AgentListing {
         let definition = &agent.definition;
         let source = agent.source.as_ref().map(|file| file.display().to_string());
         AgentListing {
@@ -35,19 +66,24 @@ impl Setup {
             description: definition.description.clone(),
             source: source.unwrap_or_else(|| "built-in".to_owned()),
             model: definition.model.clone(),
-            tools: self.tools_of(definition),
+            tools: self.tools_of(definition, skills),
             read_only: definition.read_only,
             command: definition.kind.argv().map(<[_]>::to_vec),
+            skills: definition.skills.clone(),
         }
     }
 
-    fn tools_of(&self, definition: &Definition) -> Vec<String> {
+    fn tools_of(&self, definition: &Definition, skills: &Skills) -> Vec<String> {
         let built_in = BUILT_IN_TOOLS.iter().map(|(name, access)| ((*name).to_owned(), *access));
         let custom = self.tools.tools.iter().map(|(name, tool)| {
             (name.clone(), if tool.read_only { Access::Read } else { Access::Execute })
         });
         let servers = self.mcp.names().flat_map(|server| server_tools(definition, server));
-        let all = built_in.chain(custom).chain(servers.map(|name| (name, Access::Execute)));
+        let has_skills = skills.offered().next().is_some();
+        let for_skills = (has_skills && !self.tools.tools.contains_key(SKILL_TOOL))
+            .then(|| (SKILL_TOOL.to_owned(), Access::Read));
+        let servers = servers.map(|name| (name, Access::Execute));
+        let all = built_in.chain(for_skills).chain(custom).chain(servers);
         let grant = &self.permissions;
         all.filter(|(name, access)| definition.decide(grant, name, *access) != Permission::Deny)
             .flat_map(|(name, _)| definition.tools.arguments.listed(&name))
@@ -65,4 +101,30 @@ fn server_tools(definition: &Definition, server: &str) -> Vec<String> {
     }
     let named = definition.tools.allow.iter().flatten();
     named.filter(|name| name.starts_with(&prefix)).cloned().collect()
+}
+
+/// A warning for each alias that no provider here has. An agent that names one still starts, since
+/// files that are shared name models that not every user has.
+pub(crate) fn replaced_models(agents: &Definitions, providers: &Providers) -> Vec<String> {
+    let mut users: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for agent in agents.iter().map(|agent| &agent.definition) {
+        let alias = agent.model.as_deref().filter(|model| !model.contains('/'));
+        if let Some(alias) = alias.filter(|_| agent.kind == Kind::Model) {
+            users.entry(alias).or_default().push(&agent.name);
+        }
+    }
+    let mut warnings = Vec::new();
+    for (alias, names) in users {
+        let Err(why) = providers.resolve(alias) else { continue };
+        let others = match names.len() - 1 {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        warnings.push(format!(
+            "the agent `{}`{others} will run on the parent's or the default model, and not on \
+             `{alias}`: {why}",
+            names[0]
+        ));
+    }
+    warnings
 }

@@ -16,6 +16,8 @@ mod deletion;
 mod edits;
 mod error;
 mod grant;
+mod guidance;
+mod inventory;
 mod limits;
 mod list;
 mod location;
@@ -29,7 +31,7 @@ mod supervisor;
 mod trees;
 mod workspace;
 
-pub use self::agents::AgentListing;
+pub use self::agents::{AgentListing, SkillListing};
 pub use self::config::{
     Claim, ClaudeSettings, ConfigError, Mistake, Paths, Setup, TOKEN_VARIABLE, TrustRecord,
     printable,
@@ -37,6 +39,8 @@ pub use self::config::{
 pub use self::deletion::{Deleted, Deletion};
 pub use self::edits::Changes;
 pub use self::error::{Error, FixedBy, Result};
+pub use self::guidance::Guidance;
+pub use self::inventory::{InstructionListing, Inventory, UnusedListing};
 pub use self::limits::named_config;
 pub use self::list::{Item, List, ListError, ListPlan, ListRequest, StartedList, is_list};
 pub use self::location::Location;

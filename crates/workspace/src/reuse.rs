@@ -7,7 +7,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use homing_agent::definitions::{Definition, instructions};
+use homing_agent::definitions::{Definition, SKILL_TOOL};
 use homing_agent::tool::Access;
 use homing_domain::sha256;
 use homing_runtime::{ErrorKind, Outcome, Review, Session, Snapshot, Status, Task};
@@ -62,8 +62,18 @@ impl Workspace {
         let used = used.iter().map(|(name, tool)| {
             json!([name, tool.description, tool.command, tool.parameters, tool.stdin, tool.env])
         });
-        let told = instructions(&setup.paths.workspace).ok().flatten().map(|found| found.text);
-        let all = json!([self.scope(), task.text(), agents, told, used.collect::<Vec<_>>(), files]);
+        let told = self.guidance.instructions.text();
+        let used: Vec<_> = used.collect();
+        let mut all = json!([self.scope(), task.text(), agents, told, used, files]);
+        let reads_skills = |agent: &&Definition| {
+            !agent.skills.is_empty() || agent.offers(SKILL_TOOL, Access::Read)
+        };
+        // Without skills the key stays as it was, so that earlier outcomes are still found.
+        if agents.iter().any(reads_skills)
+            && let Some(skills) = self.guidance.skills.fingerprint()
+        {
+            all = json!([all, skills]);
+        }
         let index_file = setup.paths.state.join(FOLDER).join(sha256(all.to_string()));
         Ok(Work { index_file, files })
     }

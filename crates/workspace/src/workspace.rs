@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use homing_agent::definitions::{Definition, Permissions, instructions};
+use homing_agent::definitions::{Definition, Permissions};
 use homing_agent::model::Unavailable;
 use homing_agent::{AgentRunner, Settings};
 use homing_runtime::{Observer, Runner, Task, TreeLimits};
 use homing_tools::Tools;
 
-use crate::{Error, Location, Result, Setup, StoreAddress};
+use crate::{Error, Guidance, Location, Result, Setup, StoreAddress};
 
 /// What a caller asks for beyond the config. It is stored with every tree that the caller starts or
 /// continues, and so holds whoever runs that tree later.
@@ -32,6 +32,7 @@ impl Overrides {
 pub struct Workspace {
     pub(crate) setup: Setup,
     pub(crate) overrides: Overrides,
+    pub(crate) guidance: Guidance,
     pub(crate) tools: Tools,
     pub(crate) runner: AgentRunner,
     /// What new trees may do without asking.
@@ -54,14 +55,13 @@ impl Workspace {
         let custom_tools: Vec<String> = setup.tools.tools.keys().cloned().collect();
         grant.check(&custom_tools).map_err(|error| Error::Allow(error.to_string()))?;
         let tools = setup.build_tools(&store)?;
-        let instructions = instructions(&setup.paths.workspace).unwrap_or_else(|warning| {
-            setup.warnings.push(warning.to_string());
-            None
-        });
+        let guidance = setup.guidance(&store);
+        setup.warnings.extend_from_slice(&guidance.warnings);
         let runner = AgentRunner::new(Settings {
             workspace: setup.paths.workspace.clone(),
             definitions: setup.agents.clone(),
-            instructions: instructions.map(|found| found.text),
+            instructions: guidance.instructions.clone(),
+            skills: guidance.skills.clone(),
             default_model: setup
                 .model
                 .as_ref()
@@ -72,12 +72,17 @@ impl Workspace {
             toolbox: Arc::new(tools.clone()),
             programs: Arc::new(tools.clone()),
         });
-        Ok(Self { setup, overrides, tools, runner, grant, store, slots_for_lists: 0 })
+        Ok(Self { setup, overrides, guidance, tools, runner, grant, store, slots_for_lists: 0 })
     }
 
     /// The config.
     pub fn setup(&self) -> &Setup {
         &self.setup
+    }
+
+    /// The instructions and skills.
+    pub fn guidance(&self) -> &Guidance {
+        &self.guidance
     }
 
     /// Where the store is.

@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use clap::Args;
-use homing_agent::definitions::instructions;
 use homing_tools::Tools;
-use homing_workspace::{ConfigError, ModelCheck, Setup, printable};
+use homing_workspace::{ConfigError, Inventory, ModelCheck, Setup, printable};
 use serde_json::{Value, json};
 
-use crate::cli::terminal::{note, print, warn};
+use crate::cli::terminal::{inventory, note, print, warn};
 use crate::cli::{Exit, Explain, Failure, Global, block_on, os};
 
 #[derive(Args)]
@@ -58,6 +57,9 @@ impl Check {
             Findings { problems: Vec::new(), warnings: tools.warnings(), model: None };
         findings.models(&setup);
         findings.agents(&setup, &tools);
+        let guidance = setup.guidance(&store);
+        findings.warnings.extend_from_slice(&guidance.warnings);
+        let found = setup.inventory(&guidance);
         let of_tools = setup.tools.check(&setup.paths.workspace);
         findings.problems.extend(of_tools.iter().map(ToString::to_string));
         if self.mcp {
@@ -68,8 +70,11 @@ impl Check {
         }
         if !global.json {
             print(summary(&setup, store.folder()))?;
+            for section in inventory::sections(&found, &guidance.repository) {
+                print(section)?;
+            }
         }
-        findings.report(global.json)
+        findings.report(&found, global.json)
     }
 }
 
@@ -101,11 +106,13 @@ fn with_processes<T>(tools: &Tools, work: impl Future<Output = T>) -> Result<T, 
 }
 
 impl Findings {
-    fn report(self, json: bool) -> Result<(), Failure> {
+    fn report(self, found: &Inventory, json: bool) -> Result<(), Failure> {
         let Self { problems, warnings, model } = self;
         if json {
-            let mut report =
-                json!({"ok": problems.is_empty(), "problems": problems, "warnings": warnings});
+            let mut report = json!(found);
+            report["ok"] = json!(problems.is_empty());
+            report["problems"] = json!(problems);
+            report["warnings"] = json!(warnings);
             if let Some(model) = model {
                 report["model"] = json!(model);
             }
@@ -134,6 +141,8 @@ impl Findings {
         }
         let mut models: Vec<_> =
             setup.agents.iter().filter_map(|a| a.definition.model.as_ref()).collect();
+        // The config has a warning of its own for an alias.
+        models.retain(|name| name.contains('/'));
         models.sort();
         models.dedup();
         let unavailable = models.into_iter().filter_map(|name| setup.providers.resolve(name).err());
@@ -159,7 +168,6 @@ impl Findings {
         let skipped: Vec<String> = skipped.map(ToString::to_string).collect();
         self.warnings.extend(setup.warnings.iter().filter(|w| !skipped.contains(w)).cloned());
         self.problems.extend(skipped);
-        self.warnings.extend(instructions(&setup.paths.workspace).err().map(|w| w.to_string()));
         for agent in setup.agents.iter().map(|agent| &agent.definition) {
             let program = agent.kind.argv().and_then(<[_]>::first);
             if let Some(Err(why)) = program.map(|program| tools.check_program(program, &agent.env))

@@ -25,7 +25,7 @@ impl Mcp {
         let runtime = Arc::new(workspace.open(Role::CommandsOnly).await.explain(global)?);
         os::hold_signals();
         let jobs = background_jobs(global.clone(), runtime.clone());
-        let service = service::new(jobs.clone(), runtime.workspace().setup());
+        let service = service::new(jobs.clone(), runtime.workspace());
         let revive = async {
             if let Err(error) = jobs.revive().await {
                 tracing::warn!("cannot continue the unfinished runs: {error}");

@@ -75,7 +75,7 @@ impl Serve {
         let runtime = workspace.open(Role::Worker { max_trees }).await.explain(global)?;
         os::hold_signals();
         let jobs = Jobs::new(runtime.homing().clone(), config);
-        let service = service::new(jobs, runtime.workspace().setup());
+        let service = service::new(jobs, runtime.workspace());
         let url = format!("http://{}", listening.address());
         let stop = async {
             if let Err(failure) = announce(global, &url, &token, file) {

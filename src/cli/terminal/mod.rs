@@ -2,6 +2,7 @@
 
 pub(crate) mod ask;
 pub(crate) mod format;
+pub(crate) mod inventory;
 pub(crate) mod live;
 pub(crate) mod logs;
 mod output;

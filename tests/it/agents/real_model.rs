@@ -52,3 +52,23 @@ fn a_real_model_spawns_a_child_and_receives_its_outcome() {
     assert_eq!(outcome["admitted"], true);
     assert!(outcome["outcome"]["output"].as_str().unwrap().contains("Paris"));
 }
+
+#[test]
+#[ignore = "needs a model server at HOMING_TEST_MODEL_URL"]
+fn a_real_model_reads_a_skill_and_finishes_a_task_with_a_child() {
+    let machine = machine(Api::Chat);
+    let lead = "---\ntools: Skill, spawn_agent\nmaxTurns: 6\n---\nYou use your tools.";
+    // Only the skill says what the child is to be asked.
+    let skill = "---\nname: quiz\ndescription: How to run the quiz\n---\n\
+                 Call spawn_agent with the task \"What is the capital of France?\"";
+    machine.write("work/.claude/agents/lead.md", lead);
+    machine.write("work/.agents/skills/quiz/SKILL.md", skill);
+    let task = "Read the skill quiz, and do what it says.";
+    let ran = run(&machine, &["run", task, "--agent", "lead", "--id", "p"]);
+    run(&machine, &["show", "p"]).says("read_skill");
+    ran.exits(0);
+    let inbox = machine.inbox("p");
+    let outcome = inbox.iter().find(|item| item["kind"] == "outcome").expect("an outcome");
+    assert_eq!(outcome["admitted"], true);
+    assert!(outcome["outcome"]["output"].as_str().unwrap().contains("Paris"));
+}

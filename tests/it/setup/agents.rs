@@ -1,3 +1,4 @@
+use homing_testkit::{MockModel, Reply};
 use serde_json::json;
 
 use super::Machine;
@@ -47,5 +48,22 @@ fn a_strangers_text_cannot_drive_the_terminal() {
     );
     for command in ["agents", "check", "trust", "check"] {
         machine.homing(&[command]).omits("\u{1b}").omits("\u{202e}");
+    }
+}
+
+#[test]
+fn an_agent_never_runs_on_another_model_in_silence() {
+    let mock = MockModel::replying([Reply::text("done")]);
+    let machine = Machine::with_model(&mock, "");
+    for (alias, runs_on, warning) in [
+        ("fable", "test", "the default model, and not on `fable`"),
+        ("opusplan", "test", "the default model, and not on `opusplan`"),
+        ("opus[1m]", "test", "the default model, and not on `opus`"),
+        ("mock/large[1M]", "large", "`[1m]` is ignored: `mock/large` has the context"),
+    ] {
+        machine.write("work/.claude/agents/big.md", format!("---\nmodel: {alias}\n---\nThink."));
+        machine.homing(&["run", alias, "--agent", "big"]).exits(0).says(warning);
+        assert_eq!(mock.requests_for(alias)[0].model, runs_on);
+        machine.homing(&["check"]).exits(0).says(warning);
     }
 }

@@ -88,3 +88,41 @@ fn mcp_servers_are_started_only_when_asked() {
     machine.homing(&["check", "--mcp"]).exits(1).says("mute");
     assert!(machine.path("work/ran").exists());
 }
+
+#[test]
+fn what_was_loaded_is_listed_and_so_is_what_is_not_used() {
+    let machine = Machine::new();
+    let skill = "---\ndescription: Ships\nallowed-tools: Bash\ncontext: fork\n---\nShip it.";
+    let settings = r#"{"hooks": {"Stop": []}, "enabledPlugins": {"a@b": true}, "model": "opus"}"#;
+    (machine.write("work/AGENTS.md", "See @GEMINI.md").write("work/GEMINI.md", "More."))
+        .write("work/CLAUDE.md", "A copy.")
+        .write("work/.claude/skills/ship/SKILL.md", skill)
+        .write("work/.claude/agents/scout.md", "---\ndescription: Looks\n---\n")
+        .write("work/.claude/commands/fix.md", "Fix it.")
+        .write("work/.claude/settings.json", settings)
+        .write("home/.claude/CLAUDE.md", "Mine.")
+        .write("work/.mcp.json", r#"{"mcpServers": {"logs": {"command": "true"}}}"#);
+    machine.homing(&["trust"]).exits(0);
+
+    let report = machine.homing(&["check", "--json"]).exits(0).json();
+    let ends = |value: &serde_json::Value, end| value.as_str().unwrap().ends_with(end);
+    assert!(ends(&report["instructions"][1]["source"], "work/GEMINI.md"));
+    assert!(ends(&report["instructions"][1]["imported_by"], "work/AGENTS.md"));
+    assert!(ends(&report["agent_files"][0], "scout.md"));
+    assert_eq!(report["skills"][0]["name"], "ship");
+    assert_eq!(report["mcp_servers"][0], "logs");
+    assert_eq!(report["unused"].as_array().unwrap().len(), 8, "{report}");
+    (machine.homing(&["check"]).exits(0))
+        .says("Instructions:\n  AGENTS.md (14 bytes)\n  GEMINI.md (5 bytes; imported by AGENTS.md)")
+        .says("Skills:\n  ship (.claude/skills/ship/SKILL.md)")
+        .says("Agent files:\n  .claude/agents/scout.md")
+        .says("MCP servers:\n  logs")
+        .says("CLAUDE.md: AGENTS.md is read instead")
+        .says("SKILL.md: `allowed-tools` grants nothing")
+        .says("SKILL.md: the key `context` is ignored")
+        .says(".claude/settings.json: its hooks are not run")
+        .says(".claude/settings.json: its plugins are not loaded")
+        .says(".claude/settings.json: these settings are ignored: `model`")
+        .says(".claude/commands: commands are not offered")
+        .says("home/.claude/CLAUDE.md: instructions are read from the repository alone");
+}

@@ -3,7 +3,9 @@
 mod agents;
 mod check;
 mod config;
+mod instructions;
 mod layout;
+mod skills;
 mod trust;
 
 use crate::support::{Machine, USER_CONFIG};

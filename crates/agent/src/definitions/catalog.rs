@@ -1,9 +1,9 @@
 //! The agents of a workspace: looking one up, and telling a model what there is.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::listing::{self, Listed};
 use super::text::{fold, shorten};
 use super::{Definition, InvalidAgent, ORCHESTRATION_TOOLS, Origin, ToolFilter, Warning, closest};
 
@@ -13,10 +13,6 @@ pub const SUPERVISOR: &str = "supervisor";
 pub const WORKER: &str = "worker";
 /// The default reviewer of answers.
 pub const GUARDIAN: &str = "guardian";
-
-/// The lengths that descriptions are cut to, in turn, until the directory fits.
-const DESCRIPTION_BYTES: [usize; 4] = [400, 200, 100, 60];
-const MAX_MATCHES: usize = 20;
 
 pub(super) fn built_in() -> [Definition; 3] {
     let agent = |name: &str, description: &str, prompt: &str| Definition {
@@ -73,6 +69,26 @@ impl Agent {
             "" => format!("- {name}{mark}\n"),
             description => format!("- {name}{mark}: {description}\n"),
         }
+    }
+}
+
+impl Listed for Agent {
+    const DESCRIPTION_BYTES: &[usize] = &[400, 200, 100, 60];
+
+    fn name(&self) -> &str {
+        &self.definition.name
+    }
+
+    fn label(&self) -> &str {
+        &self.label
+    }
+
+    fn description(&self) -> &str {
+        &self.definition.description
+    }
+
+    fn item(&self, description_bytes: usize) -> String {
+        self.line(description_bytes)
     }
 }
 
@@ -134,43 +150,12 @@ impl Definitions {
     pub fn directory(&self, budget_bytes: usize) -> String {
         let mut agents: Vec<&Agent> = self.iter().collect();
         agents.sort_by_key(|agent| (agent.definition.name != WORKER, agent.origin == Origin::User));
-        for bytes in DESCRIPTION_BYTES {
-            let text: String = agents.iter().map(|agent| agent.line(bytes)).collect();
-            if text.len() <= budget_bytes {
-                return text;
-            }
-        }
-        let rest = |count: usize| format!("and {count} more\n");
-        let mut text = String::new();
-        for (listed, agent) in agents.iter().enumerate() {
-            let name = &agent.definition.name;
-            let left = agents.len() - listed;
-            if text.len() + name.len() + ", ".len() + rest(left).len() > budget_bytes {
-                text.push_str(&rest(left));
-                text.truncate(text.floor_char_boundary(budget_bytes));
-                return text;
-            }
-            text.push_str(name);
-            text.push_str(if left == 1 { "\n" } else { ", " });
-        }
-        text
+        listing::directory(&agents, budget_bytes)
     }
 
     /// Up to 20 agents whose name or description has words of the query, the best first.
     pub fn search(&self, query: &str) -> Vec<&Agent> {
-        let query = shorten(query, 400).to_lowercase();
-        let words: Vec<&str> =
-            query.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 1).collect();
-        let score = |agent: &Agent| -> usize {
-            let name = agent.label.to_lowercase();
-            let description = agent.definition.description.to_lowercase();
-            let has = |text: &str, word: &str| usize::from(text.contains(word));
-            words.iter().map(|word| 3 * has(&name, word) + has(&description, word)).sum()
-        };
-        let mut matches: Vec<_> = self.iter().map(|agent| (score(agent), agent)).collect();
-        matches.retain(|(score, _)| *score > 0);
-        matches.sort_by_key(|(score, _)| Reverse(*score));
-        matches.into_iter().take(MAX_MATCHES).map(|(_, agent)| agent).collect()
+        listing::search(self.iter(), query)
     }
 
     fn unknown(&self, name: &str) -> UnknownAgent {

@@ -1,6 +1,7 @@
 //! An agent in Homing's own keys: `[agents.NAME]`, or a file in `.homing/agents`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::num::NonZeroU32;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
@@ -11,10 +12,9 @@ use serde_json::Value;
 use super::catalog::{GUARDIAN, built_in};
 use super::definition::is_default;
 use super::error::{InvalidAgent, InvalidKey, InvalidReport};
-use super::instructions::inside;
 use super::tool_names::{is_foreign, misspelt};
 use super::tool_rules::{Limit, ToolRules};
-use super::{Definition, Guardian, Isolation, Kind, Report, read_text};
+use super::{Definition, Guardian, Isolation, Kind, Report, SKILL_TOOL, read_text, shorten};
 
 const MAX_SCHEMA_BYTES: usize = 256 * 1024;
 const DEFAULT_REVIEWS: u32 = 2;
@@ -29,6 +29,7 @@ pub struct AgentConfig {
     effort: Option<String>,
     tools: Option<Vec<String>>,
     deny_tools: Option<Vec<String>>,
+    skills: Vec<String>,
     read_only: bool,
     orchestration_only: bool,
     max_turns: Option<NonZeroU32>,
@@ -82,7 +83,16 @@ impl AgentConfig {
         // Changing one key of a built-in agent keeps the rest.
         let base = built_in().into_iter().find(|agent| agent.name == name).unwrap_or_default();
         self.read_tools(rules)?;
-        let (tools, limit) = rules.finish();
+        let (mut tools, limit) = rules.finish();
+        let skills = self.skills();
+        // Its skills come with files, and `read_file` reaches none outside the workspace.
+        if !skills.is_empty()
+            && tools.allows("read_file")
+            && let Some(allowed) = &mut tools.allow
+            && !allowed.iter().any(|tool| tool == SKILL_TOOL)
+        {
+            allowed.push(SKILL_TOOL.to_owned());
+        }
         let is_read_only = limit == Limit::ReadOnly || self.read_only || base.read_only;
         let names_external = tools.external.iter().any(|name| !is_foreign(name));
         let kind = self.kind()?;
@@ -106,6 +116,7 @@ impl AgentConfig {
             report: self.report(place)?,
             guardian: self.guardian()?,
             inputs: self.inputs()?,
+            skills,
             kind,
             env: self.env.clone(),
         })
@@ -127,6 +138,12 @@ impl AgentConfig {
             }
         }
         Ok(())
+    }
+
+    fn skills(&self) -> Vec<String> {
+        let names = self.skills.iter().map(|name| shorten(name, 100));
+        let mut seen = BTreeSet::new();
+        names.filter(|name| !name.is_empty() && seen.insert(name.clone())).collect()
     }
 
     fn kind(&self) -> Result<Kind, InvalidKey> {
@@ -225,5 +242,15 @@ fn schema_file(path: &str, place: &Place<'_>) -> Result<Value, InvalidReport> {
             serde_json::from_str(&text).map_err(|error| InvalidReport::FileNotJson { file, error })
         }
         Err(error) => Err(InvalidReport::Unreadable { file, error }),
+    }
+}
+
+/// Resolves a path whose text goes to a model, so that a stranger's link cannot send it a secret.
+fn inside(workspace: &Path, file: &Path) -> io::Result<PathBuf> {
+    let file = file.canonicalize()?;
+    if file.starts_with(workspace.canonicalize()?) {
+        Ok(file)
+    } else {
+        Err(io::Error::other("it leads outside the workspace"))
     }
 }

@@ -64,6 +64,9 @@ pub struct Definition {
     /// Globs of the files that its outcome depends on, for `--reuse`.
     #[serde(skip_serializing_if = "is_default")]
     pub inputs: Vec<String>,
+    /// The skills whose instructions are in its prompt from the start.
+    #[serde(skip_serializing_if = "is_default")]
+    pub skills: Vec<String>,
     /// What does the work.
     #[serde(skip_serializing_if = "is_default")]
     pub kind: Kind,

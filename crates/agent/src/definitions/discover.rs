@@ -1,7 +1,6 @@
 //! Finds every definition, in order of precedence.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -11,7 +10,7 @@ use super::config::Place;
 use super::file::{self, Loaded};
 use super::tool_names::is_foreign;
 use super::tool_rules::ToolRules;
-use super::{Agent, AgentConfig, Definitions, InvalidAgent};
+use super::{Agent, AgentConfig, Definitions, InvalidAgent, Warning};
 
 const FOLDERS: [&str; 5] =
     [".homing/agents", ".claude/agents", ".codex/agents", ".opencode/agents", ".opencode/agent"];
@@ -60,29 +59,6 @@ pub struct Sources {
     pub declared: Vec<Declared>,
     /// The names of the tools in the config.
     pub custom_tools: Vec<String>,
-}
-
-/// Something that was passed over or not understood.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Warning {
-    /// The file, or the first of several.
-    pub file: PathBuf,
-    /// What happened.
-    pub message: String,
-    /// Whether the whole file was left out.
-    pub skipped: bool,
-}
-
-impl Warning {
-    pub(super) fn skipped(file: &Path, why: impl fmt::Display) -> Self {
-        Self { file: file.to_owned(), message: format!("skipped: {why}"), skipped: true }
-    }
-}
-
-impl fmt::Display for Warning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.file.display(), self.message)
-    }
 }
 
 impl Definitions {
@@ -172,12 +148,7 @@ impl<'a> Found<'a> {
             match entry {
                 Ok(entry) if entry.file_type().is_dir() => {}
                 Ok(entry) => self.file(entry.path(), root, folder, origin),
-                // Whatever a loop leads to has been read already.
-                Err(error) if error.loop_ancestor().is_some() => {}
-                Err(error) => {
-                    let why = error.io_error().map(ToString::to_string).unwrap_or_default();
-                    self.skipped.push(Warning::skipped(error.path().unwrap_or(root), why));
-                }
+                Err(error) => self.skipped.extend(Warning::of_walk(root, &error)),
             }
         }
         if entries.next().is_some() {

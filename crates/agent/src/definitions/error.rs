@@ -72,7 +72,7 @@ pub(super) enum InvalidReport {
     Schema(#[from] InvalidSchema),
 }
 
-/// Why an agent file is skipped.
+/// Why an agent file or a skill is skipped.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum InvalidFile {
     #[error(transparent)]
@@ -83,6 +83,10 @@ pub(super) enum InvalidFile {
     LateFrontMatter,
     #[error("its front matter has no closing `---`")]
     UnclosedFrontMatter,
+    #[error("its front matter must be between two lines of `---`")]
+    UnfencedFrontMatter,
+    #[error("it has neither a description nor any instructions")]
+    EmptySkill,
     #[error("its front matter is larger than {max_kib} KiB")]
     LargeFrontMatter { max_kib: usize },
     #[error("`{key}`: {message}")]

@@ -5,12 +5,13 @@ use serde_json::{Map, Value};
 
 use super::config::Place;
 use super::error::InvalidFile;
-use super::front_matter::{self, Document};
+use super::front_matter::{self, Document, Keys};
 use super::text::{fold, shorten, toml_syntax};
 use super::tool_rules::ToolRules;
 use super::{AgentConfig, Definition, read_text};
 
 const MAX_BYTES: usize = 512 * 1024;
+const LONG_CONTEXT: &str = "[1m]";
 
 /// Folded keys that can take tools away.
 pub(super) const RESTRICTING: &[&str] = &[
@@ -42,6 +43,7 @@ const SHARED: &[(&str, &str)] = &[
     ("maxturns", "max_turns"),
     ("steps", "max_turns"),
     ("maxsteps", "max_turns"),
+    ("skills", "skills"),
     ("isolation", "isolation"),
     ("readonly", "read_only"),
     ("writepaths", "write_paths"),
@@ -65,7 +67,9 @@ const OWN: &[&str] = &[
 const OTHER: &[&str] =
     &["name", "disable", "disabled", "color", "mode", "hidden", "background", "nicknamecandidates"];
 
-pub(super) fn is_known_key(key: &str) -> bool {
+const KEYS: Keys = Keys { is_known: is_known_key, may_restrict };
+
+fn is_known_key(key: &str) -> bool {
     let key = fold(key);
     OTHER.contains(&key.as_str())
         || SHARED.iter().any(|(known, _)| *known == key)
@@ -97,7 +101,8 @@ pub(super) fn load(
 ) -> Result<Option<Loaded>, InvalidFile> {
     let text = read_text(place.file, MAX_BYTES)?;
     let is_toml = place.file.extension().is_some_and(|ext| ext.eq_ignore_ascii_case("toml"));
-    let document = if is_toml { Some(toml_document(&text)?) } else { front_matter::parse(&text)? };
+    let document =
+        if is_toml { Some(toml_document(&text)?) } else { front_matter::parse(&text, KEYS)? };
     // A page of notes may have front matter too, with a title and a date.
     let of_agents = |(key, _): &(String, Value)| is_known_key(key) || may_restrict(key);
     let Some(document) = document.filter(|document| document.fields.iter().any(of_agents)) else {
@@ -128,7 +133,8 @@ fn toml_document(text: &str) -> Result<Document, InvalidFile> {
             message: toml_syntax(text, &error),
         }
     })?;
-    Ok(Document { fields: table.into_iter().collect(), body: String::new(), cut_short: false })
+    let fields = table.into_iter().collect();
+    Ok(Document { fields, body: String::new(), is_yaml: false, cut_short: false })
 }
 
 #[derive(Default)]
@@ -174,6 +180,8 @@ impl Draft<'_> {
                 self.rules.notes.push(note.to_owned());
             }
             "hooks" => self.unknown_keys.push(key.to_owned()),
+            // Codex has a table of this name, which switches skills on and off.
+            "skills" if value.is_object() => self.unknown_keys.push(key.to_owned()),
             _ => return self.setting(key, &folded, value),
         }
         Ok(())
@@ -206,6 +214,11 @@ impl Draft<'_> {
         if value.is_null() && !may_restrict(key) {
             return Ok(());
         }
+        if matches!(folded, "steps" | "maxsteps") {
+            // opencode ends such an agent as if it had finished.
+            let note = format!("`{key}` is read as `max_turns`, so an agent that runs out fails");
+            self.rules.notes.push(note);
+        }
         let value = coerce(target, value);
         let alone = Value::Object(Map::from_iter([(target.to_owned(), value.clone())]));
         match AgentConfig::deserialize(alone).map_err(|error| shorten(&error.to_string(), 200)) {
@@ -228,6 +241,17 @@ impl Draft<'_> {
             self.config.insert("model".to_owned(), model.into());
             self.config.entry("effort").or_insert(effort.into());
         }
+        // Claude Code writes `opus[1m]` to ask for a long context. No provider knows such a name.
+        let model = self.config.get("model").and_then(Value::as_str).map(str::to_lowercase);
+        if model.is_some_and(|model| model.ends_with(LONG_CONTEXT))
+            && let Some(Value::String(model)) = self.config.get_mut("model")
+        {
+            model.truncate(model.len() - LONG_CONTEXT.len());
+            self.rules.notes.push(format!(
+                "`{LONG_CONTEXT}` is ignored: `{}` has the context that its provider gives unasked",
+                shorten(model, 60)
+            ));
+        }
         let label = self.name.filter(|name| !name.is_empty()).unwrap_or(default_name.to_owned());
         let config = AgentConfig::deserialize(Value::Object(self.config))?;
         let definition = config.build(&label, place, &mut self.rules)?;
@@ -242,6 +266,10 @@ fn coerce(target: &str, value: &Value) -> Value {
     match target {
         "max_turns" | "max_reviews" | "read_only" | "orchestration_only" | "repeatable" => {
             serde_json::from_str(&text.to_lowercase()).unwrap_or_else(|_| text.into())
+        }
+        "skills" => {
+            let names = text.split([',', '\n']).map(|name| name.trim().trim_start_matches("- "));
+            names.map(|name| name.trim_matches(['[', ']', '"', '\''])).collect()
         }
         "isolation" => text.to_lowercase().into(),
         _ => text.into(),

@@ -1,28 +1,39 @@
-//! The header of a Markdown agent file, which is often not valid YAML.
+//! The header of a Markdown file, which is often not valid YAML.
 
 use serde_json::Value;
 
 use super::error::InvalidFile;
-use super::file::{RESTRICTING, is_known_key, may_restrict};
+use super::file::RESTRICTING;
 use super::text::fold;
 
 const MAX_BYTES: usize = 64 * 1024;
 
-/// An agent file's keys and the text after them.
+/// The keys of one kind of file, by which a header that is not YAML is taken apart.
+#[derive(Clone, Copy)]
+pub(super) struct Keys {
+    pub(super) is_known: fn(&str) -> bool,
+    /// Whether a key may set a limit, and so must never be lost in another's value.
+    pub(super) may_restrict: fn(&str) -> bool,
+}
+
+/// A file's keys and the text after them.
 pub(super) struct Document {
     /// Keys as written. One may be repeated.
     pub(super) fields: Vec<(String, Value)>,
     pub(super) body: String,
-    /// Whether a limit on tools may have been cut off by a `---` inside a value.
+    /// Whether the header could be read as a whole.
+    pub(super) is_yaml: bool,
+    /// Whether a limit may have been cut off by a `---` inside a value.
     pub(super) cut_short: bool,
 }
 
 /// `None` is a page with no front matter, such as a README.
-pub(super) fn parse(text: &str) -> Result<Option<Document>, InvalidFile> {
+pub(super) fn parse(text: &str, keys: Keys) -> Result<Option<Document>, InvalidFile> {
+    let Keys { is_known, may_restrict } = keys;
     let lines: Vec<&str> = text.trim_start().lines().collect();
     let Some((_, lines)) = lines.split_first().filter(|(first, _)| is_fence(first)) else {
         let opens = |pair: &[&str]| {
-            is_fence(pair[0]) && key_of(pair[1]).is_some_and(|(key, _)| is_known_key(key))
+            is_fence(pair[0]) && key_of(pair[1]).is_some_and(|(key, _)| is_known(key))
         };
         return match lines.windows(2).take(3).any(opens) {
             true => Err(InvalidFile::LateFrontMatter),
@@ -43,15 +54,17 @@ pub(super) fn parse(text: &str) -> Result<Option<Document>, InvalidFile> {
     }
 
     let restricts = |line: &&str| key_of(line).is_some_and(|(key, _)| may_restrict(key));
-    let (fields, cut_short) = match strict(&source, header) {
+    let strict = strict(&source, header, keys);
+    let is_yaml = strict.is_some() || source.trim().is_empty();
+    let (fields, cut_short) = match strict {
         Some(fields) => (fields, false),
         None => {
             let last_fence = body.iter().rposition(|line| is_fence(line)).unwrap_or(0);
             let lost = !header.iter().any(restricts) && body[..last_fence].iter().any(restricts);
-            (lenient(header), lost)
+            (lenient(header, keys), lost)
         }
     };
-    Ok(Some(Document { fields, body: body.join("\n").trim().to_owned(), cut_short }))
+    Ok(Some(Document { fields, body: body.join("\n").trim().to_owned(), is_yaml, cut_short }))
 }
 
 /// Drops what pasting from a terminal or a web page leaves behind, which could hide a key.
@@ -80,29 +93,30 @@ fn yaml(source: &str) -> Option<serde_json::Map<String, Value>> {
     serde_saphyr::from_str(source).ok()
 }
 
-fn strict(source: &str, lines: &[&str]) -> Option<Vec<(String, Value)>> {
+fn strict(source: &str, lines: &[&str], keys: Keys) -> Option<Vec<(String, Value)>> {
     let map = yaml(source)?;
     // A stray quote can make valid YAML in which later keys are part of a value.
     let unindented = lines.iter().filter(|line| !line.starts_with(char::is_whitespace));
     let swallowed = unindented
         .filter_map(|line| key_of(line))
-        .any(|(key, _)| may_restrict(key) && !map.contains_key(key));
+        .any(|(key, _)| (keys.may_restrict)(key) && !map.contains_key(key));
     (!swallowed).then(|| map.into_iter().collect())
 }
 
 /// Reads key by key, so that one bad value costs no other.
-fn lenient(lines: &[&str]) -> Vec<(String, Value)> {
+fn lenient(lines: &[&str], keys: Keys) -> Vec<(String, Value)> {
+    let Keys { is_known, may_restrict } = keys;
     let mut entries: Vec<(&str, Vec<&str>)> = Vec::new();
     for line in lines {
         let start = key_of(line).filter(|(key, _)| match entries.last() {
             None => true,
             Some((_, value)) if line.starts_with(char::is_whitespace) => {
-                may_restrict(key) || (is_known_key(key) && !opens_block(value[0]))
+                may_restrict(key) || (is_known(key) && !opens_block(value[0]))
             }
             // A description may hold a dialogue, whose lines look like keys: `user:`, `Model:`.
             Some((open, _)) if fold(open) == "description" => {
                 let capital = |key: &str| key.starts_with(char::is_uppercase);
-                may_restrict(key) || (is_known_key(key) && capital(key) == capital(open))
+                may_restrict(key) || (is_known(key) && capital(key) == capital(open))
             }
             Some(_) => true,
         });

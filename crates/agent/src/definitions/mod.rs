@@ -1,4 +1,5 @@
-//! What agents there are: built in, declared in the config, or found in agent files.
+//! What agents there are: built in, declared in the config, or found in agent files. And what they
+//! are told besides: instructions and skills.
 
 mod catalog;
 mod config;
@@ -6,10 +7,14 @@ mod definition;
 mod discover;
 mod error;
 mod file;
+mod findings;
 mod front_matter;
 mod instructions;
+mod listing;
 mod opencode;
 mod report;
+mod repository;
+mod skills;
 mod text;
 mod tool_names;
 mod tool_rules;
@@ -18,13 +23,16 @@ pub use catalog::{Agent, Definitions, GUARDIAN, SUPERVISOR, UnknownAgent, WORKER
 pub use config::AgentConfig;
 pub(crate) use definition::is_default;
 pub use definition::{Definition, Guardian, Isolation, Kind};
-pub use discover::{Declared, Origin, Sources, Warning};
+pub use discover::{Declared, Origin, Sources};
 pub use error::InvalidAgent;
-pub use instructions::{Instructions, instructions};
+pub use findings::{Unused, Warning};
+pub use instructions::{InstructionFile, Instructions};
 pub use report::Report;
+pub use repository::Repository;
+pub use skills::{Skill, Skills, UnreadableSkill};
 pub use text::{closest, read_text, toml_syntax};
 pub(crate) use text::{fold, shorten};
 pub(crate) use tool_names::built_in as built_in_tools_named;
-pub use tool_names::{BUILT_IN_TOOLS, ORCHESTRATION_TOOLS};
+pub use tool_names::{BUILT_IN_TOOLS, ORCHESTRATION_TOOLS, SKILL_TOOL};
 
 pub use crate::permissions::{Permission, Permissions, ToolFilter};

@@ -8,6 +8,10 @@ use crate::tool::Access;
 pub const ORCHESTRATION_TOOLS: &[&str] =
     &["spawn_agent", "wait_agents", "send_message", "cancel_agent", "list_agents", "read_result"];
 
+/// The tool that reads skills. It is there only if there are some, and yields to any other tool of
+/// this name.
+pub const SKILL_TOOL: &str = "read_skill";
+
 /// Every tool that needs no config.
 pub const BUILT_IN_TOOLS: &[(&str, Access)] = &[
     ("spawn_agent", Access::Read),
@@ -49,7 +53,6 @@ const FOREIGN: &[&str] = &[
     "killshell",
     "lsp",
     "notebookedit",
-    "skill",
     "slashcommand",
     "todoread",
     "todowrite",
@@ -60,6 +63,9 @@ const FOREIGN: &[&str] = &[
 /// The built-in tools that a name stands for.
 pub(crate) fn built_in(name: &str) -> Option<&'static [&'static str]> {
     let name = fold(name);
+    if name == "skill" || name == fold(SKILL_TOOL) {
+        return Some(&[SKILL_TOOL]);
+    }
     let own = BUILT_IN_TOOLS.iter().find(|(tool, _)| fold(tool) == name);
     own.map(|(tool, _)| std::slice::from_ref(tool)).or_else(|| {
         ALIASES.iter().find(|(names, _)| names.contains(&name.as_str())).map(|(_, tools)| *tools)
@@ -78,5 +84,5 @@ pub(super) fn misspelt(name: &str) -> Option<&'static str> {
 
 /// Whether this is a built-in tool that can change nothing, even by way of a child.
 pub(super) fn is_harmless(tool: &str) -> bool {
-    tool != "spawn_agent" && BUILT_IN_TOOLS.contains(&(tool, Access::Read))
+    tool == SKILL_TOOL || (tool != "spawn_agent" && BUILT_IN_TOOLS.contains(&(tool, Access::Read)))
 }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::opencode;
 use super::text::{fold, shorten};
 use super::tool_names::{
-    BUILT_IN_TOOLS, ORCHESTRATION_TOOLS, built_in, is_foreign, is_harmless, misspelt,
+    BUILT_IN_TOOLS, ORCHESTRATION_TOOLS, SKILL_TOOL, built_in, is_foreign, is_harmless, misspelt,
 };
 use crate::permissions::{
     ArgumentRules, Permission, Rule, ToolFilter, any_matches, is_pattern, matches,
@@ -352,7 +352,7 @@ impl<'a> ToolRules<'a> {
             if named.iter().all(|tool| is_harmless(tool)) {
                 read_only = true;
             } else {
-                let own = BUILT_IN_TOOLS.iter().map(|(tool, _)| *tool);
+                let own = BUILT_IN_TOOLS.iter().map(|(tool, _)| *tool).chain([SKILL_TOOL]);
                 named.extend(own.filter(|tool| is_harmless(tool)).map(str::to_owned));
                 closed = true;
             }

@@ -67,8 +67,7 @@ impl Loop<'_> {
                 Plan::Effect(arguments) => self.act(call, arguments).await?,
                 Plan::Query(query) => {
                     let result = query.answer(self.work.run, &self.work.settings.definitions).await;
-                    let mut step = self.work.run.record();
-                    step.result(&call.id, Item::result(&call.id, result)).commit().await?;
+                    self.commit_results(vec![(call.id.clone(), result)]).await?;
                 }
                 Plan::Report(report) => {
                     let conclusion = self

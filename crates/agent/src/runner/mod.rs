@@ -21,6 +21,7 @@ mod rejected_call;
 mod repeats;
 mod retries;
 mod rules;
+mod skills;
 mod spec;
 mod turns;
 
@@ -35,7 +36,7 @@ pub use item::{Item, OPENING};
 use spec::Spec;
 pub use spec::{Verify, may_write};
 
-use crate::definitions::{Definitions, Kind};
+use crate::definitions::{Definitions, Instructions, Kind, Skills};
 use crate::model::{Models, Unavailable};
 use crate::tool::{Caller, Finished, Launch, Prepared, Programs, ToolError, Toolbox};
 
@@ -54,8 +55,10 @@ pub struct Settings {
     pub workspace: PathBuf,
     /// The agents that can be started.
     pub definitions: Definitions,
-    /// The workspace's `AGENTS.md`, for every prompt.
-    pub instructions: Option<String>,
+    /// `AGENTS.md` and its like, for every prompt.
+    pub instructions: Instructions,
+    /// The skills that agents can read.
+    pub skills: Arc<Skills>,
     /// The model of a root that names none, or why there is none.
     pub default_model: Result<String, Unavailable>,
     /// Whether the process has a dollar cap, which a model with no price could pass unseen.

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use homing_runtime::RunError;
 
-use super::Work;
 use super::external;
 use super::orchestration::{self, Handler};
+use super::{Work, skills};
+use crate::definitions::SKILL_TOOL;
 use crate::permissions::{Permission, Permissions, ToolNames};
 use crate::tool::{Access, ToolSpec};
 
@@ -15,6 +16,7 @@ use crate::tool::{Access, ToolSpec};
 pub(super) enum Offer {
     Orchestration(Handler),
     Report,
+    Skills,
     Toolbox(Access),
     External(Access),
 }
@@ -58,6 +60,9 @@ impl Offers {
                     offers.add(external::spec(tool), Offer::External(access));
                 }
             }
+        }
+        if work.settings.skills.offered().next().is_some() && is_allowed(SKILL_TOOL, Access::Read) {
+            offers.add(skills::spec(), Offer::Skills);
         }
         if let Some(tool) = work.spec.report_tool() {
             offers.add(tool, Offer::Report);

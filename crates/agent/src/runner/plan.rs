@@ -7,6 +7,7 @@ use super::external;
 use super::offer::Offer;
 use super::orchestration::{Describe, Operation, Query};
 use super::rules::{Attempt, Rules};
+use super::skills::ReadSkill;
 use super::turns::Loop;
 use crate::definitions::{Permission, closest};
 use crate::model::ToolCall;
@@ -93,6 +94,10 @@ impl Loop<'_> {
                 external::check_arguments(tool, &arguments)?;
                 // After an approval this is the call's second request, which replaces the first.
                 (Plan::Park(RequestKind::Result, arguments), access)
+            }
+            Offer::Skills => {
+                let read = ReadSkill::new(&self.work, arguments.clone()?)?;
+                (Plan::Query(Box::new(read)), Access::Read)
             }
             Offer::Toolbox(Access::Read) => (Plan::Read(arguments.clone()?), Access::Read),
             Offer::Toolbox(access) => (Plan::Effect(arguments.clone()?), access),

@@ -107,6 +107,7 @@ impl Setup {
 
         let providers =
             Arc::new(Providers::new(sections.providers, |name| std::env::var(name).ok()));
+        warnings.extend(crate::agents::replaced_models(&agents, &providers));
         let model = match &sections.model {
             Some(name) => {
                 providers.resolve(name).map_err(|why| merged.mistake(&["model"], &why.to_string()))

@@ -46,6 +46,10 @@ impl Paths {
         self.state.join("tokens").join(self.workspace_key())
     }
 
+    pub(crate) fn home(&self) -> Option<&Path> {
+        self.home.as_deref()
+    }
+
     pub(super) fn user_config(&self) -> Option<PathBuf> {
         Some(self.config_home.as_ref()?.join("homing/config.toml"))
     }

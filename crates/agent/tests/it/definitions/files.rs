@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use homing_agent::definitions::{Definitions, Origin, Sources, instructions};
+use homing_agent::definitions::{Definitions, Instructions, Origin, Repository, Sources};
 use homing_agent::tool::Access;
 
 use super::{Folders, powers, warnings};
@@ -199,12 +199,19 @@ fn opencode_names_an_agent_by_its_path_and_puts_the_effort_after_the_model() {
     let lead = agents.get("team/lead").unwrap();
     assert_eq!((&*lead.name, lead.max_turns), ("team-lead", Some(5)));
     assert_eq!((lead.model.as_deref(), lead.effort.as_deref()), (Some("p/m"), Some("high")));
+    assert!(
+        warnings(&agents).contains("`steps` is read as `max_turns`, so an agent that runs out")
+    );
+}
+
+fn instructions(folders: &Folders) -> Instructions {
+    Instructions::load(&Repository::find(&folders.path("work"), None, &[]))
 }
 
 #[test]
 fn instructions_come_from_agents_md_or_else_claude_md_and_are_bounded() {
     let folders = Folders::new();
-    let read = || instructions(&folders.path("work")).unwrap().map(|found| found.text);
+    let read = || instructions(&folders).text();
     assert_eq!(read(), None);
     folders.write("work/CLAUDE.md", "\u{feff}Be brief.\r\n");
     assert_eq!(read().unwrap(), "Be brief.");
@@ -220,6 +227,7 @@ fn instructions_are_not_read_through_a_link_out_of_the_workspace() {
     let folders = Folders::new();
     folders.write("home/secret", "hunter2");
     symlink(folders.path("home/secret"), folders.path("work/AGENTS.md")).unwrap();
-    let warning = instructions(&folders.path("work")).unwrap_err();
-    assert_eq!(warning.message, "skipped: it leads outside the workspace");
+    let loaded = instructions(&folders);
+    assert_eq!(loaded.text(), None);
+    assert_eq!(loaded.warnings[0].message, "skipped: it leads outside the workspace");
 }
