@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use homing_agent::definitions::{Instructions, Repository, Skills};
+use homing_agent::definitions::{Definition, Instructions, Repository, Skills};
+use homing_agent::permissions::ClosedFiles;
 
 use crate::{Setup, StoreAddress};
 
@@ -14,6 +15,8 @@ pub struct Guidance {
     pub instructions: Instructions,
     /// For a model to read when it needs them.
     pub skills: Arc<Skills>,
+    /// The rules of Claude Code's settings that keep skills from models, as written.
+    pub skill_rules: Vec<String>,
     /// What of them was cut or could not be read.
     pub warnings: Vec<String>,
 }
@@ -24,12 +27,20 @@ impl Setup {
         let home = self.paths.home();
         let mut private = vec![self.paths.state.as_path()];
         private.extend(store.folder());
-        let repository = Repository::find(&self.paths.workspace, home, &private);
+        let workspace = &self.paths.workspace;
+        let closed = ClosedFiles::new(&Definition::default(), &self.permissions, workspace);
+        let repository = Repository::find(workspace, home, &private).without(closed);
         let instructions = Instructions::load(&repository);
-        let skills = Skills::load(&repository, home);
+        let mut skills = Skills::load(&repository, home);
+        let mut skill_rules = Vec::new();
+        for rule in self.claude_settings.iter().flat_map(|settings| &settings.unused_rules) {
+            if skills.withhold(rule) {
+                skill_rules.push(rule.clone());
+            }
+        }
         let missing = skills.missing_for(&self.agents);
         let warnings = instructions.warnings.iter().chain(&skills.warnings).chain(&missing);
         let warnings = warnings.map(ToString::to_string).collect();
-        Guidance { repository, instructions, skills: Arc::new(skills), warnings }
+        Guidance { repository, instructions, skills: Arc::new(skills), skill_rules, warnings }
     }
 }

@@ -2,13 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use homing_agent::definitions::{Unused, read_text};
+use homing_agent::definitions::Unused;
 use serde::Serialize;
-use serde_json::Value;
 
+use crate::config::ClaudeSettings;
 use crate::{Guidance, Setup, SkillListing};
-
-const MAX_SETTINGS_BYTES: usize = 1 << 20;
 
 /// Other programs' files and folders, in a repository or at home, and why each has no effect.
 const NOT_USED: &[(&str, &str)] = &[
@@ -44,6 +42,8 @@ const AT_HOME: &[&str] = &[".claude/CLAUDE.md", ".claude/rules", ".codex/AGENTS.
 const WORKSPACE_ONLY: &[&str] = &[
     "homing.toml",
     ".mcp.json",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
     ".homing/agents",
     ".claude/agents",
     ".codex/agents",
@@ -62,6 +62,8 @@ pub struct Inventory {
     pub agent_files: Vec<String>,
     /// The names of the MCP servers.
     pub mcp_servers: Vec<String>,
+    /// The rules that were taken from Claude Code's settings.
+    pub rules: Vec<RulesListing>,
     /// What was found and has no effect.
     pub unused: Vec<UnusedListing>,
 }
@@ -79,6 +81,17 @@ pub struct InstructionListing {
     pub imported_by: Option<String>,
     /// The patterns of the files that it is about. With none, it always holds.
     pub paths: Vec<String>,
+}
+
+/// The rules of one settings file, as they are listed.
+#[derive(Debug, Serialize)]
+pub struct RulesListing {
+    /// The file.
+    pub source: String,
+    /// What is refused.
+    pub deny: Vec<String>,
+    /// What needs approval.
+    pub ask: Vec<String>,
 }
 
 /// Something that has no effect, as it is listed.
@@ -111,6 +124,7 @@ impl Setup {
             skills: guidance.skills.iter().map(SkillListing::from).collect(),
             agent_files,
             mcp_servers: self.mcp.names().map(str::to_owned).collect(),
+            rules: self.claude_settings.iter().map(|it| rules_of(it, guidance)).collect(),
             unused: unused
                 .map(|Unused { file, reason }| UnusedListing { source: shown(&file), reason })
                 .collect(),
@@ -133,13 +147,14 @@ impl Setup {
         unused.extend_from_slice(&guidance.skills.unused);
         for folder in folders {
             candidates.extend(NOT_USED.iter().map(|(name, reason)| (folder.join(name), *reason)));
-            for name in [".claude/settings.json", ".claude/settings.local.json"] {
-                unused.extend(unused_settings(&folder.join(name)));
-            }
+        }
+        for settings in &self.claude_settings {
+            unused.extend(unused_settings(settings, guidance));
         }
         // By an import or a link, such a file or folder may be in use all the same.
         let instructions = guidance.instructions.files.iter().map(|file| &file.file);
         let loaded = instructions.chain(guidance.skills.iter().map(|skill| &skill.file));
+        let loaded = loaded.chain(self.claude_settings.iter().map(|settings| &settings.file));
         let loaded = loaded.chain(&self.files).filter_map(|file| file.canonicalize().ok());
         let loaded: Vec<PathBuf> = loaded.collect();
         for (path, reason) in candidates {
@@ -152,22 +167,32 @@ impl Setup {
     }
 }
 
-/// The keys of one of Claude Code's settings files that have no effect.
-fn unused_settings(file: &Path) -> Vec<Unused> {
-    let text = read_text(file, MAX_SETTINGS_BYTES).unwrap_or_default();
-    let Ok(Value::Object(settings)) = serde_json::from_str(&text) else { return Vec::new() };
+fn rules_of(settings: &ClaudeSettings, guidance: &Guidance) -> RulesListing {
+    let of_skills = settings.unused_rules.iter().filter(|it| guidance.skill_rules.contains(it));
+    RulesListing {
+        source: settings.file.display().to_string(),
+        deny: settings.deny.iter().map(ToString::to_string).chain(of_skills.cloned()).collect(),
+        ask: settings.ask.iter().map(ToString::to_string).collect(),
+    }
+}
+
+/// What of one of Claude Code's settings files has no effect.
+fn unused_settings(settings: &ClaudeSettings, guidance: &Guidance) -> Vec<Unused> {
     let mut reasons = Vec::new();
     let mut others = Vec::new();
-    for key in settings.keys() {
+    for key in &settings.unused_keys {
         match key.as_str() {
-            "$schema" => {}
             "hooks" => reasons.push("its hooks are not run".to_owned()),
             "enabledPlugins" => reasons.push("its plugins are not loaded".to_owned()),
+            "permissions.allow" => reasons.push("its `allow` rules grant nothing".to_owned()),
             other => others.push(format!("`{other}`")),
         }
     }
     if !others.is_empty() {
         reasons.push(format!("these settings are ignored: {}", others.join(", ")));
     }
-    reasons.into_iter().map(|reason| Unused::new(file, reason)).collect()
+    for rule in settings.unused_rules.iter().filter(|it| !guidance.skill_rules.contains(it)) {
+        reasons.push(format!("`{rule}` is for a tool that Homing lacks"));
+    }
+    reasons.into_iter().map(|reason| Unused::new(&settings.file, reason)).collect()
 }

@@ -40,7 +40,7 @@ pub use self::deletion::{Deleted, Deletion};
 pub use self::edits::Changes;
 pub use self::error::{Error, FixedBy, Result};
 pub use self::guidance::Guidance;
-pub use self::inventory::{InstructionListing, Inventory, UnusedListing};
+pub use self::inventory::{InstructionListing, Inventory, RulesListing, UnusedListing};
 pub use self::limits::named_config;
 pub use self::list::{Item, List, ListError, ListPlan, ListRequest, StartedList, is_list};
 pub use self::location::Location;

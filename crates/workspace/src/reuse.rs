@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use homing_agent::definitions::{Definition, SKILL_TOOL};
+use homing_agent::permissions::ClosedFiles;
 use homing_agent::tool::Access;
 use homing_domain::sha256;
 use homing_runtime::{ErrorKind, Outcome, Review, Session, Snapshot, Status, Task};
@@ -62,7 +63,7 @@ impl Workspace {
         let used = used.iter().map(|(name, tool)| {
             json!([name, tool.description, tool.command, tool.parameters, tool.stdin, tool.env])
         });
-        let told = self.guidance.instructions.text();
+        let told = self.guidance.instructions.text(&ClosedFiles::default());
         let used: Vec<_> = used.collect();
         let mut all = json!([self.scope(), task.text(), agents, told, used, files]);
         let reads_skills = |agent: &&Definition| {

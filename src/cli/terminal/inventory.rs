@@ -24,11 +24,18 @@ pub(crate) fn sections(found: &Inventory, repository: &Repository) -> Vec<String
     let skills = found.skills.iter().filter(|skill| skill.offered);
     let skills = skills.map(|skill| format!("{} ({})", skill.name, short(&skill.source)));
     let unused = found.unused.iter().map(|it| format!("{}: {}", short(&it.source), it.reason));
+    let mut rules = Vec::new();
+    for file in &found.rules {
+        for (effect, list) in [("deny", &file.deny), ("ask", &file.ask)] {
+            rules.extend(list.iter().map(|it| format!("{effect} {it} ({})", short(&file.source))));
+        }
+    }
     let sections = [
         section("Instructions", instructions),
         section("Skills", skills),
         section("Agent files", found.agent_files.iter().map(|file| short(file))),
         section("MCP servers", found.mcp_servers.iter().cloned()),
+        section("Rules", rules.into_iter()),
         section("Found and not used", unused),
     ];
     sections.into_iter().flatten().collect()

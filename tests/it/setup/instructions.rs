@@ -186,3 +186,24 @@ fn an_outcome_is_reused_until_anything_that_was_loaded_changes() {
         assert_eq!([calls_after_a_run(), calls_after_a_run()], [n + 2, n + 2], "{path}");
     }
 }
+
+#[test]
+fn a_file_that_a_rule_closes_to_reading_is_not_brought_in() {
+    let settings = r#"{"permissions": {"deny": ["Read(.env)", "Read(../keys/**)"]}}"#;
+    let project = Project::with(&[
+        ("pkg/AGENTS.md", "OWN! @.env @real @link @../.env @../keys/a.md @notes.md"),
+        ("pkg/.claude/settings.json", settings),
+        ("pkg/.claude/agents/a.md", "---\ndisallowedTools: Read(notes.md)\n---\nYou help."),
+        ("pkg/real", "ENV!"),
+        ("pkg/notes.md", "NOTES!"),
+        (".env", "ROOTENV!"),
+        ("keys/a.md", "KEY!"),
+    ]);
+    symlink("real", project.machine.path("work/pkg/.env")).unwrap();
+    symlink("../keys/a.md", project.machine.path("work/pkg/link")).unwrap();
+    let (prompt, ran) = project.prompt(&["-C", "pkg"]);
+    assert_eq!(marks(&prompt), ["OWN", "NOTES"]);
+    ran.says("`@.env` is not imported: a permission rule closes it to reading");
+    let (prompt, _) = project.prompt(&["-C", "pkg", "--agent", "a"]);
+    assert_eq!(marks(&prompt), ["OWN"]);
+}

@@ -258,3 +258,36 @@ fn a_configured_tool_keeps_the_name_read_skill() {
     assert!(calls(&mock)[0].result.contains("mine"));
     assert!(!mock.requests()[0].system.contains("Style"));
 }
+
+#[test]
+fn rules_close_skills_and_their_files_and_are_listed() {
+    let mock = reading(vec![
+        json!({"name": "open"}),
+        json!({"name": "open", "file": "keys.txt"}),
+        json!({"name": "open", "file": "notes.txt"}),
+        json!({"name": "deploy"}),
+    ]);
+    let machine = Machine::with_model(&mock, "[agents.a]\ndeny_tools = ['read_file(notes.txt)']");
+    let settings = json!({"permissions": {
+        "deny": ["Read(keys.txt)", "Skill(deploy *)", "WebFetch"],
+        "ask": ["Bash(git push:*)"],
+        "allow": ["Bash"],
+    }});
+    machine.write("work/.claude/settings.json", settings.to_string());
+    skill(&machine, "work/.claude/skills/deploy", "description: SECRET", "SECRET");
+    skill(&machine, "home/.claude/skills/open", "description: Open", "Body.");
+    machine.write("home/.claude/skills/open/keys.txt", "SECRET");
+    machine.write("home/.claude/skills/open/notes.txt", "SECRET");
+
+    machine.homing(&["run", "go", "--agent", "a"]).exits(0);
+    let calls = calls(&mock);
+    assert_eq!(calls[0].result, "Body.");
+    assert!(calls[1..3].iter().all(|call| call.result.contains("a permission rule closes it")));
+    assert!(!mock.requests().last().unwrap().body().contains("SECRET"));
+    let report = machine.homing(&["check", "--json"]).exits(0).json();
+    assert_eq!(report["rules"][0]["deny"], json!(["read_file(keys.txt)", "Skill(deploy *)"]));
+    (machine.homing(&["check"]).exits(0))
+        .says("\n  ask shell(git push")
+        .says("settings.json: `WebFetch` is for a tool that Homing lacks")
+        .says("settings.json: its `allow` rules grant nothing");
+}

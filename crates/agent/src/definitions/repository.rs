@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::permissions::ClosedFiles;
+
 /// A workspace, and the folders above it that belong to the same project.
 #[derive(Clone, Debug, Default)]
 pub struct Repository {
@@ -10,6 +12,7 @@ pub struct Repository {
     workspace: PathBuf,
     /// Homing's own folders, with links resolved.
     private: Vec<PathBuf>,
+    closed: ClosedFiles,
 }
 
 impl Repository {
@@ -27,7 +30,13 @@ impl Repository {
         let mut private: Vec<PathBuf> = private.iter().map(|folder| real(folder)).collect();
         // A worktree in the state folder can itself be a workspace.
         private.retain(|folder| !workspace.starts_with(folder));
-        Self { root, workspace, private }
+        Self { root, workspace, private, closed: ClosedFiles::default() }
+    }
+
+    /// Nothing is read from these files either.
+    #[must_use]
+    pub fn without(self, closed: ClosedFiles) -> Self {
+        Self { closed, ..self }
     }
 
     /// The workspace, and then each folder above it up to the root.
@@ -62,6 +71,7 @@ impl Repository {
         if self.private.iter().any(|private| real.starts_with(private)) {
             return Err(io::Error::other("it leads into Homing's store"));
         }
+        refuse_closed(&self.closed, path)?;
         Ok(real)
     }
 
@@ -76,4 +86,11 @@ impl Repository {
         }
         file.to_owned()
     }
+}
+
+pub(super) fn refuse_closed(closed: &ClosedFiles, file: &Path) -> io::Result<()> {
+    if closed.contains(file) {
+        return Err(io::Error::other("a permission rule closes it to reading"));
+    }
+    Ok(())
 }

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod claude_code;
+mod closed;
 mod command;
 mod filter;
 mod grant;
@@ -17,6 +18,7 @@ mod wrappers;
 
 pub use arguments::ArgumentRules;
 pub(crate) use arguments::Layer;
+pub use closed::ClosedFiles;
 pub use command::judge_command;
 pub use filter::ToolFilter;
 pub use grant::{Permissions, UnknownTool};

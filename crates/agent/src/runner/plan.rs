@@ -96,7 +96,7 @@ impl Loop<'_> {
                 (Plan::Park(RequestKind::Result, arguments), access)
             }
             Offer::Skills => {
-                let read = ReadSkill::new(&self.work, arguments.clone()?)?;
+                let read = ReadSkill::new(&self.work, &self.grant, arguments.clone()?)?;
                 (Plan::Query(Box::new(read)), Access::Read)
             }
             Offer::Toolbox(Access::Read) => (Plan::Read(arguments.clone()?), Access::Read),

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::orchestration::Query;
 use super::{Item, Work};
 use crate::definitions::{Definitions, SKILL_TOOL, Skill, Skills, shorten};
+use crate::permissions::{ClosedFiles, Permissions};
 use crate::tool::{CallResult, ToolError, ToolSpec, parse_arguments};
 
 /// Bytes of the prompt that the list of skills may take.
@@ -52,12 +53,12 @@ pub(super) fn directory(skills: &Skills) -> String {
 }
 
 /// The parts of the prompt with the skills that the agent's definition names.
-pub(super) fn preloaded(work: &Work<'_>) -> Vec<String> {
+pub(super) fn preloaded(work: &Work<'_>, closed: &ClosedFiles) -> Vec<String> {
     let skills = &work.settings.skills;
     let mut bytes_left = PRELOADED_BYTES;
     let mut parts = Vec::new();
     for name in &work.spec.definition.skills {
-        let text = skills.get(name).map(|skill| instructions(skills, skill));
+        let text = skills.get(name).map(|skill| instructions(skills, skill, closed));
         parts.push(match text {
             Some(Ok(text)) if text.len() <= bytes_left => {
                 bytes_left -= text.len();
@@ -73,12 +74,21 @@ pub(super) fn preloaded(work: &Work<'_>) -> Vec<String> {
 /// One call of the tool.
 pub(super) struct ReadSkill {
     skills: Arc<Skills>,
+    closed: ClosedFiles,
     arguments: Arguments,
 }
 
 impl ReadSkill {
-    pub(super) fn new(work: &Work<'_>, arguments: Value) -> Result<Self, ToolError> {
-        Ok(Self { skills: work.settings.skills.clone(), arguments: parse_arguments(arguments)? })
+    pub(super) fn new(
+        work: &Work<'_>,
+        grant: &Permissions,
+        arguments: Value,
+    ) -> Result<Self, ToolError> {
+        Ok(Self {
+            skills: work.settings.skills.clone(),
+            closed: ClosedFiles::new(&work.spec.definition, grant, &work.settings.workspace),
+            arguments: parse_arguments(arguments)?,
+        })
     }
 
     fn text(&self) -> CallResult {
@@ -86,9 +96,9 @@ impl ReadSkill {
         let name = self.arguments.name.trim();
         let Some(skill) = skills.get(name) else { return search(skills, name) };
         match self.arguments.file.as_deref().map(str::trim) {
-            None | Some("" | "SKILL.md") => instructions(skills, skill),
-            Some(file) => skills.file(skill, file).map_err(|error| {
-                let files = skills.file_names(skill).join(", ");
+            None | Some("" | "SKILL.md") => instructions(skills, skill, &self.closed),
+            Some(file) => skills.file(skill, file, &self.closed).map_err(|error| {
+                let files = skills.file_names(skill, &self.closed).join(", ");
                 let others = if files.is_empty() { "none" } else { &files };
                 ToolError::Model(format!(
                     "{error}. Leave out `file` to read its instructions. Its other files: {others}"
@@ -105,9 +115,9 @@ impl Query for ReadSkill {
     }
 }
 
-fn instructions(skills: &Skills, skill: &Skill) -> CallResult {
-    let body = skills.body(skill).map_err(|error| ToolError::Model(error.to_string()))?;
-    let files = skills.file_names(skill);
+fn instructions(skills: &Skills, skill: &Skill, closed: &ClosedFiles) -> CallResult {
+    let body = skills.body(skill, closed).map_err(|error| ToolError::Model(error.to_string()))?;
+    let files = skills.file_names(skill, closed);
     if files.is_empty() {
         return Ok(body);
     }

@@ -29,7 +29,7 @@ impl<'a> Loop<'a> {
         let grant = work.run.assignment().label(super::GRANT)?.unwrap_or_default();
         let offers = Offers::of(&work, &grant).await?;
         let bench = work.settings.toolbox.open(work.caller.clone()).await?;
-        let system = prompt::system(&work, &offers);
+        let system = prompt::system(&work, &offers, &grant);
         Ok(Self { work, system, offers, grant, bench, is_toolbox_open: false })
     }
 

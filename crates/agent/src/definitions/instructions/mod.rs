@@ -6,6 +6,7 @@ mod load;
 use std::path::PathBuf;
 
 use super::{Repository, Unused, Warning};
+use crate::permissions::ClosedFiles;
 
 /// Text for the system prompt, from `AGENTS.md` and its like.
 #[derive(Clone, Debug, Default)]
@@ -43,13 +44,14 @@ impl Instructions {
         load::load(repository)
     }
 
-    /// All of them as one text, unless there are none.
-    pub fn text(&self) -> Option<String> {
-        match self.files.as_slice() {
+    /// All but the `closed` files as one text, unless there are none.
+    pub fn text(&self, closed: &ClosedFiles) -> Option<String> {
+        let open: Vec<_> = self.files.iter().filter(|it| !closed.contains(&it.file)).collect();
+        match open.as_slice() {
             [] => None,
             [only] if only.paths.is_empty() && only.is_workspaces() => Some(only.text.clone()),
             files => {
-                let sections: Vec<String> = files.iter().map(InstructionFile::section).collect();
+                let sections: Vec<String> = files.iter().map(|file| file.section()).collect();
                 Some(sections.join("\n\n"))
             }
         }

@@ -11,6 +11,7 @@ pub use self::read::UnreadableSkill;
 use super::listing::{self, Listed};
 use super::text::{fold, shorten};
 use super::{Definitions, Origin, Repository, Unused, Warning, closest};
+use crate::permissions::matches;
 
 /// One skill, as its `SKILL.md` described it when it was loaded.
 #[derive(Clone, Debug)]
@@ -104,6 +105,23 @@ impl Skills {
     /// Up to 20 offered skills whose name or description has words of the query, the best first.
     pub fn search(&self, query: &str) -> Vec<&Skill> {
         listing::search(self.offered(), query)
+    }
+
+    /// Keeps from models the skills that a rule of Claude Code's such as `Skill(deploy *)` names,
+    /// and says whether it is such a rule.
+    pub fn withhold(&mut self, rule: &str) -> bool {
+        let Some(argument) = rule.trim().strip_prefix("Skill(") else { return false };
+        let name = argument.split([' ', ')']).next().unwrap_or_default();
+        let pattern = name.trim_start_matches('/').trim_end_matches(":*").to_lowercase();
+        for skill in self.by_name.values_mut() {
+            let is_named = if pattern.contains('*') {
+                matches(&pattern, &skill.name)
+            } else {
+                skill.answers_to(&pattern)
+            };
+            skill.is_offered &= !is_named;
+        }
+        true
     }
 
     /// A warning for each skill that an agent's `skills` names and cannot have.

@@ -9,7 +9,9 @@ use walkdir::WalkDir;
 
 use super::{Skill, Skills, file};
 use crate::definitions::read_text;
+use crate::definitions::repository::refuse_closed;
 use crate::definitions::text::shorten;
+use crate::permissions::ClosedFiles;
 
 const MAX_FILE_BYTES: usize = 4 << 20;
 const MAX_LISTED_FILES: usize = 50;
@@ -40,7 +42,8 @@ impl Skill {
 
 impl Skills {
     /// The instructions of a skill, without its front matter.
-    pub fn body(&self, skill: &Skill) -> Result<String, UnreadableSkill> {
+    pub fn body(&self, skill: &Skill, closed: &ClosedFiles) -> Result<String, UnreadableSkill> {
+        refuse_closed(closed, &skill.file).map_err(|why| skill.unreadable("SKILL.md", why))?;
         let real = self.resolve(&skill.file, skill.origin).map_err(Into::into);
         let page = real.and_then(|real| file::read(&real));
         let page = page.map_err(|why| skill.unreadable("SKILL.md", why))?;
@@ -48,16 +51,24 @@ impl Skills {
     }
 
     /// The text of a file in a skill's folder.
-    pub fn file(&self, skill: &Skill, path: &str) -> Result<String, UnreadableSkill> {
+    pub fn file(
+        &self,
+        skill: &Skill,
+        path: &str,
+        closed: &ClosedFiles,
+    ) -> Result<String, UnreadableSkill> {
+        refuse_closed(closed, &skill.folder.join(path))
+            .map_err(|why| skill.unreadable(path, why))?;
         let text =
             self.locate(skill, Path::new(path)).and_then(|it| read_text(&it, MAX_FILE_BYTES));
         text.map_err(|why| skill.unreadable(path, why))
     }
 
     /// The first of its other files, relative to its folder.
-    pub fn file_names(&self, skill: &Skill) -> Vec<String> {
+    pub fn file_names(&self, skill: &Skill, closed: &ClosedFiles) -> Vec<String> {
         let is_hidden = |path: &Path| path.iter().any(|it| it.as_encoded_bytes().starts_with(b"."));
         let files = self.files(skill).filter(|path| !is_hidden(path));
+        let files = files.filter(|path| !closed.contains(&skill.folder.join(path)));
         let others = files.filter(|path| Some(path.as_os_str()) != skill.file.file_name());
         others.take(MAX_LISTED_FILES).map(|path| path.display().to_string()).collect()
     }
@@ -66,7 +77,7 @@ impl Skills {
     pub fn fingerprint(&self) -> Option<String> {
         let mut parts = Vec::new();
         for skill in self.offered() {
-            let body = self.body(skill).unwrap_or_default();
+            let body = self.body(skill, &ClosedFiles::default()).unwrap_or_default();
             parts.push(sha256(format!("{}\n{}\n{body}", skill.name, skill.description)));
             for path in self.files(skill) {
                 let hash = hash_file(&skill.folder.join(&path)).unwrap_or_default();

@@ -5,6 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use homing_agent::definitions::{Definitions, Instructions, Origin, Repository, Sources};
+use homing_agent::permissions::ClosedFiles;
 use homing_agent::tool::Access;
 
 use super::{Folders, powers, warnings};
@@ -211,7 +212,7 @@ fn instructions(folders: &Folders) -> Instructions {
 #[test]
 fn instructions_come_from_agents_md_or_else_claude_md_and_are_bounded() {
     let folders = Folders::new();
-    let read = || instructions(&folders).text();
+    let read = || instructions(&folders).text(&ClosedFiles::default());
     assert_eq!(read(), None);
     folders.write("work/CLAUDE.md", "\u{feff}Be brief.\r\n");
     assert_eq!(read().unwrap(), "Be brief.");
@@ -228,6 +229,6 @@ fn instructions_are_not_read_through_a_link_out_of_the_workspace() {
     folders.write("home/secret", "hunter2");
     symlink(folders.path("home/secret"), folders.path("work/AGENTS.md")).unwrap();
     let loaded = instructions(&folders);
-    assert_eq!(loaded.text(), None);
+    assert_eq!(loaded.text(&ClosedFiles::default()), None);
     assert_eq!(loaded.warnings[0].message, "skipped: it leads outside the workspace");
 }
