@@ -32,6 +32,7 @@ pub(crate) const VENDORS: [Vendor; 2] = [
         prefix: "claude-",
         default_model: "claude-sonnet-5-6",
         aliases: &[
+            ("fable", "claude-fable-5-2"),
             ("haiku", "claude-haiku-5-5"),
             ("opus", "claude-opus-5-6"),
             ("sonnet", "claude-sonnet-5-6"),

@@ -1,4 +1,4 @@
-use homing_testkit::{MockModel, Reply};
+use homing_testkit::{Api, MockModel, Reply};
 use serde_json::json;
 
 use super::Machine;
@@ -65,5 +65,17 @@ fn an_agent_never_runs_on_another_model_in_silence() {
         machine.homing(&["run", alias, "--agent", "big"]).exits(0).says(warning);
         assert_eq!(mock.requests_for(alias)[0].model, runs_on);
         machine.homing(&["check"]).exits(0).says(warning);
+    }
+}
+
+#[test]
+fn claude_codes_aliases_name_anthropics_models() {
+    let mock = MockModel::replying([Reply::text("done")]);
+    let machine = Machine::with_model(&mock, &mock.provider("anthropic", Api::Anthropic));
+    for (alias, family) in [("fable", "claude-fable-"), ("opus[1m]", "claude-opus-")] {
+        machine.write("work/.claude/agents/big.md", format!("---\nmodel: {alias}\n---\nThink."));
+        machine.homing(&["run", alias, "--agent", "big"]).exits(0).omits("default model");
+        let model = &mock.requests_for(alias)[0].model;
+        assert!(model.starts_with(family) && !model.contains('['), "{model}");
     }
 }
