@@ -137,6 +137,24 @@ fn children_with_overlapping_write_paths_take_turns_and_write_only_there() {
 }
 
 #[test]
+fn work_that_is_not_on_a_childs_branch_is_warned_of() {
+    for (work, warning) in [
+        (shell("echo work > a.log"), "t.c made only files that git ignores, which are saved in"),
+        (write("a.log", "work"), "the worktree of t.c was kept at"),
+    ] {
+        let spawn = json!({"task": "fix", "name": "c", "isolation": "worktree"});
+        let mock = opening_with(move |task| match task {
+            "top" => Reply::call("spawn_agent", spawn.clone()).and_call("wait_agents", "{}"),
+            _ => work.clone(),
+        });
+        let machine = Machine::with_model(&mock, "");
+        machine.write("work/.gitignore", "*.log\n").commit();
+        let ran = machine.homing(&["run", "top", "--id", "t", "--allow", "write,shell"]);
+        ran.exits(0).says(warning).says("nothing committed");
+    }
+}
+
+#[test]
 fn a_worktree_child_branches_from_the_commit_at_its_spawn_and_a_follow_up_goes_on_there() {
     let gate = Gate::new();
     let spawn = json!({"task": "fix", "name": "c", "isolation": "worktree"});

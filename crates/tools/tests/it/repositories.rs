@@ -177,11 +177,14 @@ async fn build_products_are_deleted_and_named() {
 }
 
 #[tokio::test]
-async fn a_repository_in_an_ignored_folder_keeps_the_worktree() {
+async fn a_repository_in_an_ignored_or_a_tracked_folder_keeps_the_worktree() {
     let world = repository("");
-    let nest = format!("git init -q out/inner; {GIT} -C out/inner commit -q --allow-empty -m work");
-    let closed = after(&world, isolated("root.a"), &nest).await;
-    has(detail(&closed, "worktree_kept"), "another repository");
+    for (session, folder) in [("root.ignored", "out/inner"), ("root.tracked", "src")] {
+        let nest =
+            format!("git init -q {folder}; {GIT} -C {folder} commit -q --allow-empty -m work");
+        let closed = after(&world, isolated(session), &nest).await;
+        has(detail(&closed, "worktree_kept"), "another repository");
+    }
 }
 
 #[tokio::test]

@@ -34,6 +34,9 @@ const MARKER: &str = "ready";
 const WRITTEN: &str = "written";
 const SET_UP: &str = "set-up";
 
+/// The diffstat of an empty branch, where the work is elsewhere.
+const NOTHING_COMMITTED: &str = "nothing committed";
+
 /// What a marker holds. A worktree that was kept for its user is theirs to remove.
 const IN_USE: &[u8] = b"";
 const KEPT: &[u8] = b"kept";
@@ -204,13 +207,24 @@ impl<'a> Worktree<'a> {
             closed.details.insert("base".to_owned(), base.into());
             let stat = self.git.run(&["diff-tree", "-r", "-M", "--shortstat", base, &tip]).await?;
             let stat = match stat.trim() {
-                "" if is_kept || closed.details.contains_key(ignored::SAVED) => "nothing committed",
+                "" if is_kept => NOTHING_COMMITTED,
+                "" if closed.details.contains_key(ignored::SAVED) => {
+                    tracing::warn!(
+                        "{} made only files that git ignores, which are saved in {}",
+                        self.session,
+                        saved.display()
+                    );
+                    NOTHING_COMMITTED
+                }
                 "" => "no changes",
                 stat => stat,
             };
             closed.details.insert("diffstat".to_owned(), stat.into());
         }
         if let Some(reason) = kept? {
+            // A list shows only each item's branch, which its user would take for all the work.
+            let path = self.path.display();
+            tracing::warn!("the worktree of {} was kept at {path}: {reason}", self.session);
             closed.details.insert("worktree_kept".to_owned(), reason.to_string().into());
         } else {
             self.remove().await?;

@@ -1,6 +1,6 @@
 //! Commits what a session left in its worktree, and finds whatever a commit cannot hold.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
@@ -39,6 +39,8 @@ struct Survey {
     /// Files and folders that git ignores, or was told not to watch.
     ignored: Vec<PathBuf>,
     changed_submodule: Option<PathBuf>,
+    /// Whether a folder of tracked files has become a repository, which git does not report.
+    has_inner_repository: bool,
 }
 
 /// Notes that a file tool is about to write `path`, which is then no build product.
@@ -74,6 +76,9 @@ impl Worktree<'_> {
             return Ok(Some(Kept::OtherRepository));
         }
         let survey = self.survey(&status).await?;
+        if survey.has_inner_repository {
+            return Ok(Some(Kept::OtherRepository));
+        }
         if let Some(path) = survey.changed_submodule {
             return Ok(Some(Kept::Submodule(path)));
         }
@@ -118,6 +123,7 @@ impl Worktree<'_> {
         let mut pending = vec![PathBuf::new()];
         while let Some(parent) = pending.pop() {
             let index = self.run_in(&parent, &LIST_INDEX).await?;
+            survey.has_inner_repository |= has_inner_repository(&self.path.join(&parent), &index);
             for entry in listing::tracked(&index) {
                 if entry.is_watched && entry.submodule.is_none() {
                     continue;
@@ -154,6 +160,15 @@ impl Worktree<'_> {
         let own = ["rev-list", "-1", "--all", "--not", "--remotes", "--tags", commit, "--"];
         Ok(!self.run_in(submodule, &own).await?.is_empty())
     }
+}
+
+fn has_inner_repository(top: &Path, index: &str) -> bool {
+    let mut checked = HashSet::from([PathBuf::new()]);
+    listing::tracked(index).any(|entry| {
+        let folders = entry.path.ancestors().skip(1);
+        let mut unchecked = folders.take_while(|folder| checked.insert(folder.to_path_buf()));
+        unchecked.any(|folder| top.join(folder).join(".git").exists())
+    })
 }
 
 fn save_ignored(
