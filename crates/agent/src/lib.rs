@@ -1,6 +1,7 @@
 //! Homing's model loop, orchestration tools and agent definitions.
 
 pub mod definitions;
+pub mod fill;
 pub mod model;
 pub mod permissions;
 mod runner;
@@ -11,5 +12,6 @@ pub mod tool;
 pub mod variables;
 
 pub use runner::{
-    AgentRunner, EXTERNAL_TOOLS, GRANT, Item, Items, OPENING, Recipe, Settings, Verify, may_write,
+    AgentRunner, EXTERNAL_TOOLS, GRANT, Item, Items, OPENING, Recipe, Settings, Unfillable, Verify,
+    may_write,
 };

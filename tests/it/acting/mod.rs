@@ -13,6 +13,7 @@ mod programs;
 mod retention;
 mod reuse;
 mod rules;
+mod scripts;
 mod trouble;
 mod workspace;
 

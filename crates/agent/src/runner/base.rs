@@ -18,7 +18,7 @@ impl Settings {
 
     /// Whether the children of a list get worktrees.
     pub(super) fn isolates_items(&self, recipe: &Recipe) -> bool {
-        self.isolates(&recipe.child(""))
+        self.isolates(&recipe.sample_child())
     }
 }
 

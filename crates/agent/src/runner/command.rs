@@ -4,7 +4,8 @@ use homing_runtime::{Activity, EnvelopeKind, RunError};
 use serde_json::json;
 
 use super::item::{Item, Source};
-use super::{TOOLS, Work, clip, fill};
+use super::template::CommandTemplate;
+use super::{TOOLS, Work, clip, each};
 use crate::model::{Block, Message, ToolCall};
 use crate::tool::ToolError;
 
@@ -82,16 +83,24 @@ async fn execute(
     repeatable: bool,
 ) -> Result<(), RunError> {
     let (task, feedback) = task_and_feedback(work.run.history());
+    let (argv, mark) = match &work.spec.item_command {
+        Some(command) => (command.as_slice(), each::MARK),
+        None => (argv, PLACEHOLDER),
+    };
     let stdin = match feedback {
-        feedback if argv.iter().any(|word| word.contains(PLACEHOLDER)) => feedback,
+        feedback if argv.iter().any(|word| word.contains(mark)) => feedback,
         Some(feedback) => Some(format!("{task}\n\n{feedback}")),
         None => Some(task.clone()),
     };
-    let headline = argv.join(" ").replace(PLACEHOLDER, &task);
-    let argv = fill::argv(argv, PLACEHOLDER, &task);
+    let headline = argv.join(" ").replace(mark, &task);
+    let filled = CommandTemplate::new(argv, mark).fill(&task);
+    let argv = match filled {
+        Ok(argv) => argv,
+        Err(unfillable) => return fail(work, call, unfillable.to_string(), None).await,
+    };
     let name = argv.first().cloned().unwrap_or_default();
     // Before the start is committed, so that a shortage or a crash leaves the command unstarted.
-    let program = match work.prepare(argv, stdin, false).await {
+    let program = match work.prepare(argv, stdin, Some(&task), false).await {
         Ok(program) => program,
         Err(ToolError::Model(cause)) => return fail(work, call, cause, None).await,
         Err(error) => return Err(error.into()),

@@ -6,10 +6,14 @@ use homing_runtime::{Action, EnvelopeKind, Run, RunError, Status, Task, Until};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::Verify;
 use super::command::PLACEHOLDER;
 use super::item::{Item, Source};
-use super::{Verify, fill};
+use super::template::{CommandTemplate, ScriptTemplate, Unfillable};
 use crate::definitions::Kind;
+
+/// Where the item goes.
+pub(super) const MARK: &str = "{}";
 
 /// What to do with each item. It is stored with the root, and its JSON is how a tree is found
 /// again, so every field is left out where it has its default.
@@ -64,32 +68,61 @@ impl Recipe {
         }
     }
 
-    /// The task of an item's child.
-    pub fn child(&self, item: &str) -> Task {
+    /// A task like those of its children, to find out what they need.
+    pub fn sample_child(&self) -> Task {
+        self.child("item")
+    }
+
+    /// Refuses the first item that cannot go where the command or the check has its `{}`.
+    pub fn check_items<'a>(
+        &self,
+        items: impl IntoIterator<Item = &'a str>,
+    ) -> Result<(), Unfillable> {
+        let command = CommandTemplate::new(&self.command, MARK);
+        let check = self.check_template();
+        for item in items {
+            command.fill(item)?;
+            if let Some(check) = &check {
+                check.fill(item)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_template(&self) -> Option<ScriptTemplate> {
+        self.verify.as_ref().map(|verify| ScriptTemplate::new(&verify.command, MARK))
+    }
+
+    /// The task of an item's child, still without its check.
+    fn child(&self, item: &str) -> Task {
         let mut task = match &self.task {
-            Some(text) if text.contains("{}") => Task::new(text.replace("{}", item)),
+            Some(text) if text.contains(MARK) => Task::new(text.replace(MARK, item)),
             Some(text) => Task::new(format!("{text}\n\n{item}")),
-            None => Task::new(item).with_agent("command").with_option("kind", json!(self.kind())),
+            None => self.command_child(item),
         };
-        task = self.agent.iter().fold(task, Task::with_agent).with_name(Self::child_name(item));
-        task = self.model.iter().fold(task, |task, model| task.with_option("model", &**model));
+        if let Some(agent) = &self.agent {
+            task = task.with_agent(agent);
+        }
+        if let Some(model) = &self.model {
+            task = task.with_option("model", model.as_str());
+        }
         if self.worktree {
             task = task.with_option("isolation", "worktree");
         }
-        if let Some(verify) = &self.verify {
-            let command = fill::script(&verify.command, "{}", item);
-            task = task.with_option("verify", json!(Verify { command, ..*verify }));
-        }
-        task
+        task.with_name(Self::child_name(item))
     }
 
-    fn kind(&self) -> Kind {
-        let mut argv: Vec<String> =
-            self.command.iter().map(|word| word.replace("{}", PLACEHOLDER)).collect();
-        if argv == self.command {
-            argv.push(PLACEHOLDER.to_owned());
+    fn command_child(&self, item: &str) -> Task {
+        let mut command = self.command.clone();
+        if !command.iter().any(|word| word.contains(MARK)) {
+            command.push(MARK.to_owned());
         }
-        Kind::Command { argv, repeatable: self.repeatable }
+        let argv = command.iter().map(|word| word.replace(MARK, PLACEHOLDER)).collect();
+        let kind = Kind::Command { argv, repeatable: self.repeatable };
+        Task::new(item)
+            .with_agent("command")
+            .with_option("kind", json!(kind))
+            .with_option("item_command", command)
     }
 }
 
@@ -103,21 +136,34 @@ fn lists(history: &[Item]) -> impl Iterator<Item = Items> {
 }
 
 /// What starts each item that is new or is to be tried again, once.
-fn starts(recipe: &Recipe, lists: &[Items], states: &BTreeMap<String, Status>) -> Vec<Action> {
+fn starts(
+    recipe: &Recipe,
+    lists: &[Items],
+    states: &BTreeMap<String, Status>,
+) -> Result<Vec<Action>, Unfillable> {
+    let check = recipe.check_template();
     let mut seen = BTreeSet::new();
-    let start = |(item, retry): (&String, bool)| {
-        let (name, task) = (Recipe::child_name(item), recipe.child(item));
-        let action = match states.get(&name) {
-            None => Action::Spawn(task),
-            Some(status) if retry && status.is_finished() && *status != Status::Completed => {
-                Action::Send { to: name.clone(), text: task.text().to_owned() }
-            }
-            Some(_) => return None,
-        };
-        seen.insert(name).then_some(action)
-    };
+    let mut actions = Vec::new();
     let items = lists.iter().flat_map(|list| list.items.iter().map(|item| (item, list.retry)));
-    items.filter_map(start).collect()
+    for (item, retry) in items {
+        let name = Recipe::child_name(item);
+        let status = states.get(&name);
+        let is_due = status.is_none_or(|it| retry && it.is_finished() && *it != Status::Completed);
+        if !is_due || !seen.insert(name.clone()) {
+            continue;
+        }
+        let mut task = recipe.child(item);
+        if status.is_some() {
+            actions.push(Action::Send { to: name, text: task.text().to_owned() });
+            continue;
+        }
+        if let Some((verify, check)) = recipe.verify.as_ref().zip(check.as_ref()) {
+            let command = check.fill(item)?;
+            task = task.with_option("verify", json!(Verify { command, ..*verify }));
+        }
+        actions.push(Action::Spawn(task));
+    }
+    Ok(actions)
 }
 
 /// How a list has ended.
@@ -145,7 +191,8 @@ pub(super) async fn supervise(run: &mut Run<Item>, recipe: &Recipe) -> Result<()
         let history = run.history();
         let mark = history.iter().rposition(|item| matches!(item.source, Source::Reminder(_)));
         let new: Vec<Items> = lists(&history[mark.unwrap_or(0)..]).collect();
-        let starts = starts(recipe, &new, &states);
+        // Items are checked before they are handed in, but release 0.1 did not do that.
+        let starts = starts(recipe, &new, &states)?;
         let is_over = starts.is_empty() && states.values().all(|status| status.is_finished());
         let summary = is_over.then(|| summary(history, &states));
         let mut step = run.record();

@@ -8,7 +8,6 @@ mod compact;
 mod conclude;
 mod each;
 mod external;
-mod fill;
 mod item;
 mod last_word;
 mod offer;
@@ -23,6 +22,7 @@ mod retries;
 mod rules;
 mod skills;
 mod spec;
+mod template;
 mod turns;
 
 use std::path::PathBuf;
@@ -35,6 +35,7 @@ pub use each::{Items, Recipe};
 pub use item::{Item, OPENING};
 use spec::Spec;
 pub use spec::{Verify, may_write};
+pub use template::Unfillable;
 
 use crate::definitions::{Definitions, Instructions, Kind, Skills};
 use crate::model::{Models, Unavailable};
@@ -48,6 +49,10 @@ pub const EXTERNAL_TOOLS: &str = "external_tools";
 
 /// The one resource that the loop records: whatever the toolbox has open for the assignment.
 const TOOLS: &str = "tools";
+
+/// The longest task that is put into the environment. Linux starts no program with a variable of
+/// 128 KiB, and a task on standard input may be far longer.
+const MAX_VARIABLE: usize = 64 << 10;
 
 /// What the agents of one workspace are made from.
 pub struct Settings {
@@ -109,7 +114,7 @@ impl Work<'_> {
         is_check: bool,
     ) -> Result<Finished, RunError> {
         self.run.record().open_resource(TOOLS).commit().await?;
-        Ok(self.prepare(argv, stdin, is_check).await?.start().await)
+        Ok(self.prepare(argv, stdin, None, is_check).await?.start().await)
     }
 
     /// Gets a configured program ready. The resource must be on record as open.
@@ -117,9 +122,13 @@ impl Work<'_> {
         &self,
         argv: Vec<String>,
         stdin: Option<String>,
+        task: Option<&str>,
         is_check: bool,
     ) -> Result<Prepared<Finished>, ToolError> {
-        let env = vec![("HOMING_SESSION".to_owned(), self.run.session().to_string())];
+        let mut env = vec![("HOMING_SESSION".to_owned(), self.run.session().to_string())];
+        if let Some(task) = task.filter(|it| it.len() <= MAX_VARIABLE && !it.contains('\0')) {
+            env.push((template::VARIABLE.to_owned(), task.to_owned()));
+        }
         // A check runs code that the agent wrote, so it gets none of the agent's keys.
         let configured =
             if is_check { Default::default() } else { self.spec.definition.env.clone() };

@@ -37,6 +37,10 @@ pub(super) struct Spec {
     pub(super) verify: Option<Verify>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) each: Option<Recipe>,
+    /// The command of a list's child, with `{}` for the item. Its `kind` has `{task}` there instead,
+    /// for release 0.1, and so cannot tell the item from a `{task}` that the user wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) item_command: Option<Vec<String>>,
 }
 
 /// A command that must pass before an answer is published.
@@ -96,6 +100,7 @@ struct Options {
     each: Option<Recipe>,
     /// A command agent that is in no catalog.
     kind: Option<Kind>,
+    item_command: Option<Vec<String>>,
     /// What the parent had committed at the spawn. A root's is ignored.
     base: Option<String>,
     /// Whether the tree has a dollar cap.
@@ -139,6 +144,7 @@ impl Spec {
         spec.bound(settings, &options, parent.as_ref())?;
         spec.verify = options.verify;
         spec.each = options.each;
+        spec.item_command = options.item_command;
         let has_own_cap = options.needs_price || task.limits().max_cost_usd.is_some();
         spec.choose_model(settings, options.model, parent.as_ref(), has_own_cap)?;
         spec.base = spec.choose_base(settings, options.base, parent.as_ref())?;
@@ -148,7 +154,7 @@ impl Spec {
         }
         if let Some(recipe) = spec.each.as_ref().filter(|_| has_own_cap) {
             // Better than a whole list of items that each pause at their first turn.
-            let item = recipe.child("item").with_option("needs_price", true);
+            let item = recipe.sample_child().with_option("needs_price", true);
             Self::define(settings, &item, Some(&agent))?;
         }
         let tools: Vec<ExternalTool> = task.label(EXTERNAL_TOOLS)?.unwrap_or_default();

@@ -29,6 +29,11 @@ enum CommandError {
     Arguments(Vec<String>),
     #[error("{0} may not begin with `-`, as it would be an option")]
     WouldBeOption(String),
+    #[error(
+        "the tool was not run: in its script, {0}. For any other value, the user must make that a \
+         word after the script, which reads it as \"$1\""
+    )]
+    Unfillable(homing_agent::fill::Refusal),
     #[error("{}", .output.describe(.tool))]
     Failed { tool: String, output: Output },
     #[error("{}", text::clip(&.output.describe(.tool), MAX_RESULT))]

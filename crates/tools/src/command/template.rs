@@ -1,7 +1,8 @@
 //! `{name}` in a command tool's arguments and input.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use homing_agent::fill::{Part, Script, script_positions};
 use serde_json::Value;
 
 use super::CommandError;
@@ -60,11 +61,42 @@ pub(super) fn fill(template: &str, arguments: &Value) -> String {
     pieces(template).into_iter().map(text).collect()
 }
 
+/// Fills in the script of an `sh -c`, so that the shell reads no argument as code.
+fn fill_script(template: &str, arguments: &Value) -> Result<String, CommandError> {
+    let pieces = pieces(template);
+    let spell = |name: &str| (format!("{{{name}}}"), format!("HOMING_ARG_{name}"));
+    let mut spellings = BTreeMap::new();
+    let mut values = Vec::new();
+    for piece in &pieces {
+        if let Piece::Name(name) = *piece
+            && spellings.insert(name, spell(name)).is_none()
+        {
+            values.push((name, value(arguments, name).map(plain).unwrap_or_default()));
+        }
+    }
+    let parts = pieces.iter().map(|piece| match *piece {
+        Piece::Text(text) => Part::Text(text),
+        Piece::Name(name) => {
+            let (written, variable) = &spellings[name];
+            Part::Mark { written, variable }
+        }
+    });
+    let values: Vec<(&str, &str)> =
+        values.iter().map(|(name, text)| (spellings[name].1.as_str(), text.as_str())).collect();
+    Script::parse(parts).fill(&values).map_err(CommandError::Unfillable)
+}
+
 /// Fills in all but the program. A word that names an absent argument is left out, and a word that
 /// is only the name of a list becomes one word for each item.
 pub(super) fn argv(command: &[String], arguments: &Value) -> Result<Vec<String>, CommandError> {
     let mut argv: Vec<_> = command.iter().take(1).cloned().collect();
+    let scripts = script_positions(command);
     for (index, template) in command.iter().enumerate().skip(1) {
+        // A script that is one argument and nothing else is a tool for running the model's code.
+        if scripts.contains(&index) && !matches!(pieces(template)[..], [Piece::Name(_)]) {
+            argv.push(fill_script(template, arguments)?);
+            continue;
+        }
         if names([template].into_iter()).iter().any(|name| value(arguments, name).is_none()) {
             continue;
         }

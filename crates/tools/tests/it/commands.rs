@@ -27,6 +27,25 @@ async fn plain_arguments_reach_argv_and_stdin_and_no_shell() {
 }
 
 #[tokio::test]
+async fn an_argument_in_the_script_of_a_shell_stays_data() {
+    let world = World::new(
+        r#"[tools.show]
+        description = "Shows"
+        command = ["bash", "-c", "printf '<%s>' {word} '{word}' \"{more}\" {{word}} $(( {n} + 1 ))"]
+        parameters.properties = { word = {}, more = {}, n = {} }
+        [tools.run]
+        description = "Runs"
+        command = ["sh", "-c", "{code}"]"#,
+    );
+    let agent = world.agent().await;
+    let word = "-$(echo ran); ' \" *";
+    let output = agent.ok("show", json!({"word": word, "n": 2})).await;
+    assert_eq!(output, format!("<{word}><{word}><><{{word}}><3>"));
+    agent.fails("show", json!({"n": "a[$(echo ran)]"}), "{n} is in shell arithmetic").await;
+    assert_eq!(agent.ok("run", json!({"code": "echo a; echo b"})).await, "a\nb\n");
+}
+
+#[tokio::test]
 async fn absent_arguments_are_left_out_and_lists_are_spread() {
     let world = World::new(
         r#"[tools.show]

@@ -54,7 +54,8 @@ impl Workspace {
     /// before it waits for those.
     pub async fn check_recipe(&self, recipe: &Recipe) -> Result<()> {
         let root = self.runner.define(&recipe.root(), None).map_err(Error::Agent)?;
-        let child = self.runner.define(&recipe.child("item"), Some(&root)).map_err(Error::Agent)?;
+        let child =
+            self.runner.define(&recipe.sample_child(), Some(&root)).map_err(Error::Agent)?;
         let child: Definition = child.definition()?;
         let needs_worktree = recipe.worktree || child.isolation.is_some();
         if needs_worktree && self.tools.head().await.map_err(Error::ToolSetup)?.is_none() {
@@ -70,6 +71,8 @@ impl Workspace {
 
     /// Finds the tree for a request, and makes room for it in this process. It stores nothing.
     pub async fn plan_list(&mut self, request: ListRequest) -> Result<ListPlan> {
+        let items = request.list.items().iter().map(|item| item.text.as_str());
+        request.recipe.check_items(items).map_err(|error| Error::Agent(error.to_string()))?;
         let observer = self.observer().await?;
         let id = request.id.clone().unwrap_or_else(|| self.derive_id(&request));
         let before = match observer.snapshot(&id).await {
