@@ -11,7 +11,6 @@ mod findings;
 mod front_matter;
 mod instructions;
 mod listing;
-mod opencode;
 mod report;
 mod repository;
 mod skills;

@@ -1,8 +1,9 @@
 //! Turns what a file says about tools into a filter. Every doubt is settled towards fewer tools.
 
-use serde_json::{Map, Value};
+mod opencode;
 
-use super::opencode;
+use serde_json::Value;
+
 use super::text::{fold, shorten};
 use super::tool_names::{
     BUILT_IN_TOOLS, ORCHESTRATION_TOOLS, SKILL_TOOL, built_in, is_foreign, is_harmless, misspelt,
@@ -75,159 +76,11 @@ impl<'a> ToolRules<'a> {
         }
     }
 
-    /// opencode's permissions: a map by tool, a list of rules, or one effect for everything.
-    pub(super) fn permissions(&mut self, value: &Value) {
-        match value {
-            Value::Object(map) => self.permission_map(map),
-            Value::Array(rules) => {
-                for same_tool in rules.chunk_by(|one, next| one["action"] == next["action"]) {
-                    self.permission_rules(same_tool);
-                }
-            }
-            effect => self.permission("*", effect),
-        }
-    }
-
     /// Stands in for a check that the file wants made before each call.
     pub(super) fn ask_about_side_effects(&mut self) {
         self.ask.extend(["write_file", "edit_file", "shell", "mcp__*"].map(str::to_owned));
         self.ask.extend_from_slice(self.custom);
         self.asks_about_side_effects = true;
-    }
-
-    fn permission_map(&mut self, map: &Map<String, Value>) {
-        let (general, specific): (Vec<_>, Vec<_>) = map.iter().partition(|(name, _)| *name == "*");
-        for (name, effect) in general.into_iter().chain(specific) {
-            self.permission(name.trim(), effect);
-        }
-    }
-
-    fn permission_rules(&mut self, same_tool: &[Value]) {
-        let mut name = "";
-        let mut by_pattern = Map::new();
-        for rule in same_tool {
-            let text = |key| rule.get(key).and_then(Value::as_str).map(str::trim);
-            let (Some(action), Some(effect)) = (text("action"), rule.get("effect")) else {
-                return self.make_read_only("a permission rule lacks its action or effect");
-            };
-            name = action;
-            by_pattern.insert(text("resource").unwrap_or("*").to_owned(), effect.clone());
-        }
-        self.permission(name, &Value::Object(by_pattern));
-    }
-
-    /// An effect, or a map of them by pattern. Where that cannot be followed, the strictest holds.
-    fn permission(&mut self, name: &str, value: &Value) {
-        if let Value::Object(by_pattern) = value
-            && self.permission_by_pattern(name, by_pattern).is_some()
-        {
-            return;
-        }
-        let (effects, whole): (Option<Vec<Permission>>, bool) = match value {
-            Value::Object(map) => (map.values().map(effect).collect(), map.contains_key("*")),
-            value => (effect(value).map(|effect| vec![effect]), true),
-        };
-        let Some(strictest) = effects.and_then(|effects| effects.into_iter().max()) else {
-            self.make_read_only(format_args!(
-                "the rule for `{}` is not allow, ask or deny",
-                shorten(name, 60)
-            ));
-            return self.forbid(name);
-        };
-        if !whole || value.as_object().is_some_and(|map| map.len() > 1) {
-            let name = shorten(name, 60);
-            self.notes.push(format!(
-                "`{name}` has rules by command or path; the strictest holds for all"
-            ));
-        }
-        self.apply_with_aliases(name, strictest, whole);
-    }
-
-    /// `*` is what holds where no other pattern does. `None` if the map was not taken.
-    fn permission_by_pattern(&mut self, name: &str, map: &Map<String, Value>) -> Option<()> {
-        // For `grep` and `glob`, opencode matches what is searched for, and not a path.
-        let tool = Rule::tool_with_argument(name).filter(|it| !matches!(*it, "grep" | "glob"))?;
-        let mut otherwise = None;
-        let mut rules = Vec::new();
-        for (pattern, value) in map {
-            let effect = effect(value)?;
-            if pattern == "*" {
-                otherwise = Some(effect);
-                continue;
-            }
-            match opencode::rule(tool, pattern, effect) {
-                Ok(rule) => rules.push((pattern, rule, effect)),
-                Err(error) if effect == Permission::Allow => self.notes.push(error.to_string()),
-                Err(error) => {
-                    self.notes.push(error.to_string());
-                    return None;
-                }
-            }
-        }
-        if rules.is_empty() && otherwise.is_none() {
-            return None;
-        }
-        for (pattern, rule, effect) in &rules {
-            let overrules =
-                |it: &&(&String, Rule, Permission)| it.2 > *effect && matches(it.0, pattern);
-            if let Some((stricter, ..)) = rules.iter().find(overrules) {
-                let pattern = shorten(pattern, 60);
-                let stricter = shorten(stricter, 60);
-                self.notes
-                    .push(format!("`{pattern}` is no exception to the stricter `{stricter}`"));
-            }
-            let lists = &mut self.arguments;
-            match effect {
-                Permission::Allow => lists.allow.push(rule.clone()),
-                Permission::Ask => {
-                    lists.allow.push(rule.clone());
-                    lists.ask.push(rule.clone());
-                }
-                Permission::Deny => lists.deny.push(rule.clone()),
-            }
-        }
-        let has_exceptions = rules.iter().any(|(.., effect)| *effect != Permission::Deny);
-        match otherwise {
-            Some(effect) if has_exceptions && effect != Permission::Allow => {
-                self.apply_with_aliases(name, Permission::Allow, true);
-                for tool in tools_of(tool) {
-                    self.arguments.otherwise.insert(tool.to_owned(), effect);
-                }
-            }
-            Some(effect) => self.apply_with_aliases(name, effect, true),
-            None => {}
-        }
-        Some(())
-    }
-
-    fn apply_with_aliases(&mut self, name: &str, effect: Permission, whole: bool) {
-        self.apply(name, effect, whole);
-        // opencode's `edit` covers every way of changing a file.
-        if name == "edit" {
-            self.apply("write", effect, whole);
-        }
-    }
-
-    fn apply(&mut self, name: &str, effect: Permission, whole: bool) {
-        match (name, effect) {
-            ("*", Permission::Allow) => {}
-            ("*", Permission::Ask) => self.ask_about_side_effects(),
-            ("*", Permission::Deny) => {
-                self.closed = true;
-                self.named.clear();
-                self.external.clear();
-                self.arguments.allow.clear();
-            }
-            (_, Permission::Deny) => self.forbid(name),
-            _ => {
-                if effect == Permission::Ask {
-                    self.ask.extend(self.widest(name));
-                }
-                if whole {
-                    self.grant(name);
-                }
-            }
-        }
     }
 
     fn items(&mut self, key: &str, value: &Value) -> Option<Vec<String>> {
@@ -382,16 +235,6 @@ impl<'a> ToolRules<'a> {
             arguments,
         };
         (filter, limit)
-    }
-}
-
-fn effect(value: &Value) -> Option<Permission> {
-    let word = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase());
-    match word.as_str() {
-        "allow" | "true" => Some(Permission::Allow),
-        "ask" => Some(Permission::Ask),
-        "deny" | "false" => Some(Permission::Deny),
-        _ => None,
     }
 }
 

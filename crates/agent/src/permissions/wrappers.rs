@@ -193,9 +193,7 @@ impl Reach {
         if starts_with_file(arguments) {
             return;
         }
-        let is_c = |it: &Word| is_option(it) && !it.text.starts_with("--") && it.text.contains('c');
-        // Without a script or a file it runs its input.
-        self.is_complete &= arguments.iter().any(is_c);
+        self.is_complete &= is_given_a_script(arguments);
         for word in arguments {
             self.add_script(std::slice::from_ref(word));
         }
@@ -205,7 +203,26 @@ impl Reach {
 /// Whether a shell is given a file to run. That is a program like any other, and is not read.
 fn starts_with_file(arguments: &[Word]) -> bool {
     arguments.first().is_some_and(|file| {
-        let is_stream = file.text.starts_with("/dev/") || file.text.starts_with("/proc/");
+        let is_stream = file.text.ends_with("stdin") || file.text.contains("fd/");
         file.is_literal && !file.text.starts_with(['-', '+']) && !is_stream
     })
+}
+
+/// Whether a shell has `-c` among its own options. If not, it runs its input.
+fn is_given_a_script(arguments: &[Word]) -> bool {
+    let mut letters = String::new();
+    let mut words = arguments.iter().map(|word| word.text.as_str());
+    while let Some(option) =
+        words.next().filter(|it| it.starts_with('-') && !matches!(*it, "-" | "--"))
+    {
+        if option.starts_with("--") {
+            continue;
+        }
+        letters += option;
+        // As in `-euo pipefail`.
+        if option.ends_with(['o', 'O']) {
+            words.next();
+        }
+    }
+    letters.contains('c') && !letters.contains('s')
 }

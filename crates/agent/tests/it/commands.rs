@@ -124,6 +124,9 @@ fn a_denied_command_is_found_wherever_it_stands() {
         "echo push | xargs git",
         "echo rm a | xargs env",
         "echo rm a | sh",
+        "echo rm a | bash -s -- -c",
+        "echo rm a | bash -x /dev/stdin -c",
+        "echo rm a | . //dev/fd/0",
         "env -S'rm a'",
         "trap 'rm a' EXIT",
         "ls 'open",
@@ -138,6 +141,7 @@ fn a_denied_command_is_found_wherever_it_stands() {
         "find . -name rm | xargs wc -l",
         "command -v rm",
         "sh build.sh",
+        "bash --norc -euo pipefail -c 'ls | wc -l'",
     ];
     assert_all(&grant, Allow, &unrelated);
 }
@@ -240,6 +244,7 @@ const WRAPPERS: &[(&str, &str)] = &[
     ("(", ")"), ("(", ")"), ("{ ", "; }"), ("ok $(", ")"), ("if ok; then ", "; fi"), ("! ", ""), ("time ", ""),
     ("env ", ""), ("env -u A ", ""), ("nice -n 1 ", ""), ("timeout 9 ", ""), ("command ", ""), ("exec ", ""),
     ("eval ", ""), ("sh -c '", "'"), ("bash -ec \"", "\""), ("echo push | xargs ", ""), ("echo '", "' | sh"),
+    ("echo '", "' | bash -s -- -c"), ("echo '", "' | . //dev/stdin"),
     ("find bad -exec ", " {} \\;"), ("trap '", "' EXIT"), ("printf -v 'a[$(", ")]' a"),
 ];
 

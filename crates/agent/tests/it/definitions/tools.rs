@@ -4,7 +4,7 @@ use homing_agent::definitions::{Definition, Permission, Permissions, ToolFilter}
 use homing_agent::permissions::judge_command;
 use homing_agent::tool::Access;
 
-use super::{Folders, powers};
+use super::{Folders, powers, warnings};
 
 fn agent(header: &str) -> Definition {
     let folders = Folders::new();
@@ -90,6 +90,15 @@ fn a_limited_tool_never_becomes_the_whole_tool() {
         // A shell or a child could write elsewhere.
         ("permission:\n  edit: {'*': deny, 'docs/*': allow}", &["write_file", "edit_file"]),
     ]);
+}
+
+#[test]
+fn an_exception_that_is_lost_gives_a_warning() {
+    let folders = Folders::new();
+    let header = "permission:\n  bash: {'git *': deny, 'git status': allow}";
+    folders.write("work/.opencode/agents/a.md", format!("---\n{header}\n---\nPrompt.\n"));
+    let said = warnings(&folders.load());
+    assert!(said.contains("`git status` is no exception to the stricter `git *`"), "{said}");
 }
 
 #[test]
