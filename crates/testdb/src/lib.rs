@@ -107,6 +107,29 @@ impl Cluster {
         (self.dir.join("ca.crt"), self.dir.join("other.crt"))
     }
 
+    /// After [`Self::enable_tls`], gives the server and the user `homing` X.509 version 1 certificates
+    /// from the same authority, with keys as `openssl req -newkey` makes of `key`. They are
+    /// `server.crt` and `homing.crt` in the returned folder, beside their `.key` files. From then on
+    /// the server takes only TLS, and wants a certificate from a client of the database `postgres`.
+    pub fn use_version_1_certificates(&self, key: &str) -> PathBuf {
+        // Newer releases of OpenSSL make version 3 unless they are told otherwise.
+        let script = r#"
+            old=$(openssl req -help 2>&1 | grep -o -e -x509v1 || true)
+            for name in server homing; do
+                openssl req -new -nodes -newkey $0 -subj /CN=$name -keyout $name.key -out $name.csr
+                if [ -n "$old" ]; then sign="req -x509v1 -config /dev/null"; else sign="x509 -req"; fi
+                openssl $sign -in $name.csr -days 2 -CA ca.crt -CAkey ca.key -out $name.crt
+                openssl x509 -in $name.crt -noout -text | grep -q 'Version: 1 '
+            done
+            cp server.crt server.key data
+            echo 'hostssl postgres all 127.0.0.1/32 cert' > data/pg_hba.conf
+            echo 'hostssl all all 127.0.0.1/32 password' >> data/pg_hba.conf
+            echo "ssl_ca_file = '../ca.crt'" >> data/postgresql.conf"#;
+        run(unprivileged("sh", &self.dir).args(["-ec", script, key]));
+        self.restart();
+        self.dir.clone()
+    }
+
     /// Starts PgBouncer before this cluster, in transaction mode with two server connections.
     pub fn pgbouncer(&self) -> Option<Pooler> {
         let (program, dir, port) = (find("pgbouncer", "pgbouncer")?, scratch(), free_port());

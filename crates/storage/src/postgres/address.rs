@@ -14,7 +14,7 @@ use tokio_postgres::Config;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::setting_error::SettingError;
-use super::{PostgresOptions, options, tls};
+use super::{PostgresOptions, libpq, options, tls};
 use crate::{Result, StoreError};
 
 pub(super) type Settings = BTreeMap<String, String>;
@@ -41,12 +41,17 @@ const DRIVER: [(&str, &str); 18] = [
     ("user", "PGUSER"),
 ];
 /// The settings that are dealt with here.
-const OWN: [(&str, &str); 5] = [
+const OWN: [(&str, &str); 10] = [
+    ("fallback_application_name", ""),
     ("passfile", "PGPASSFILE"),
+    ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"),
+    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
     ("sslcert", "PGSSLCERT"),
+    ("sslcertmode", ""),
     ("sslkey", "PGSSLKEY"),
     ("sslmode", "PGSSLMODE"),
     ("sslrootcert", "PGSSLROOTCERT"),
+    ("sslsni", "PGSSLSNI"),
 ];
 
 pub(super) struct Address {
@@ -81,9 +86,7 @@ fn settings(text: &str) -> Result<Settings, SettingError> {
     let url = ["postgres://", "postgresql://"].iter().find_map(|scheme| text.strip_prefix(scheme));
     let mut settings =
         url.map_or_else(|| from_pairs(text), from_url).map_err(SettingError::Syntax)?;
-    if let Some(count) = settings.remove("keepalives_count") {
-        settings.insert("keepalives_retries".into(), count);
-    }
+    libpq::translate(&mut settings)?;
     let known = || DRIVER.iter().chain(&OWN);
     let names: Vec<_> = known().map(|(name, _)| *name).chain(options::SETTINGS).collect();
     if settings.keys().any(|key| !names.contains(&key.as_str())) {
@@ -95,11 +98,14 @@ fn settings(text: &str) -> Result<Settings, SettingError> {
             settings.entry((*key).into()).or_insert(value);
         }
     }
+    libpq::translate_session_attrs(&mut settings)?;
     if !settings.contains_key("host") && !settings.contains_key("hostaddr") {
         let sockets = Some("/var/run/postgresql").filter(|folder| Path::new(folder).is_dir());
         settings.insert("host".into(), sockets.unwrap_or("/tmp").into());
     }
-    for (key, value) in [("port", "5432"), ("application_name", "homing")] {
+    let name = settings.remove("fallback_application_name");
+    let name = name.as_deref().unwrap_or("homing");
+    for (key, value) in [("port", "5432"), ("application_name", name)] {
         settings.entry(key.into()).or_insert_with(|| value.into());
     }
     if !settings.contains_key("password") {

@@ -9,11 +9,13 @@ mod db;
 mod identity;
 mod journal;
 mod lease;
+mod libpq;
 mod mail;
 mod options;
 mod reader;
 mod setting_error;
 mod tls;
+mod version_1;
 mod watch;
 mod writer;
 

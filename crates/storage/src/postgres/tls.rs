@@ -5,16 +5,25 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature,
+    verify_tls13_signature_with_raw_key,
+};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::version::{TLS12, TLS13};
+use rustls::{
+    ClientConfig, DigitallySignedStruct, Error, InconsistentKeys, OtherError, RootCertStore,
+    SignatureScheme, SupportedProtocolVersion,
+};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::address::Settings;
 use super::setting_error::TlsError;
+use super::version_1;
 
 pub(super) fn configure(settings: &Settings) -> Result<(SslMode, MakeRustlsConnect), TlsError> {
     let get = |key| settings.get(key).map(String::as_str);
@@ -36,44 +45,79 @@ pub(super) fn configure(settings: &Settings) -> Result<(SslMode, MakeRustlsConne
         }
         _ => return Err(TlsError::UnknownMode),
     };
-    let config = client_config(roots, mode == "verify-full", get("sslcert"), get("sslkey"))?;
+    let config = client_config(settings, roots, mode == "verify-full")?;
     Ok((ssl_mode, MakeRustlsConnect::new(config)))
 }
 
 fn client_config(
+    settings: &Settings,
     roots: Option<Vec<CertificateDer<'static>>>,
     check_name: bool,
-    certificate: Option<&str>,
-    key: Option<&str>,
 ) -> Result<ClientConfig, TlsError> {
     #[allow(
         deprecated,
         reason = "ring lacks post-quantum key exchange, but is far quicker to build"
     )]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let identity = identity(settings, &provider)?;
     let mut anchors = RootCertStore::empty();
     anchors.add_parsable_certificates(roots.iter().flatten().cloned());
     let algorithms = provider.signature_verification_algorithms;
+    let verifier = Verifier { roots, anchors, check_name, algorithms };
     let builder = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
+        .with_protocol_versions(&versions(settings)?)?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(Verifier {
-            roots,
-            anchors,
-            check_name,
-            algorithms,
-        }));
-    let mut config = match (certificate, key) {
-        (None, None) => builder.with_no_client_auth(),
-        (Some(certificate), Some(key)) => {
-            let key =
-                PrivateKeyDer::from_pem_file(key).map_err(|_| TlsError::BadKey(key.to_owned()))?;
-            builder.with_client_auth_cert(certificates(certificate.as_ref())?, key)?
-        }
-        _ => return Err(TlsError::HalfIdentity),
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    let mut config = match identity {
+        Some(key) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))),
+        None => builder.with_no_client_auth(),
     };
     config.alpn_protocols = vec![b"postgresql".to_vec()];
+    config.enable_sni = settings.get("sslsni").is_none_or(|value| value != "0");
     Ok(config)
+}
+
+fn versions(settings: &Settings) -> Result<Vec<&'static SupportedProtocolVersion>, TlsError> {
+    let minor = |name, default| match settings.get(name).map(|it| it.to_lowercase()).as_deref() {
+        None => Ok(default),
+        Some("tlsv1") => Ok(0),
+        Some("tlsv1.1") => Ok(1),
+        Some("tlsv1.2") => Ok(2),
+        Some("tlsv1.3") => Ok(3),
+        Some(_) => Err(TlsError::UnknownVersion(name)),
+    };
+    let allowed = minor("ssl_min_protocol_version", 0)?..=minor("ssl_max_protocol_version", 3)?;
+    let known = [(3, &TLS13), (2, &TLS12)].into_iter();
+    let versions: Vec<_> =
+        known.filter_map(|(minor, version)| allowed.contains(&minor).then_some(version)).collect();
+    if versions.is_empty() { Err(TlsError::NoVersion) } else { Ok(versions) }
+}
+
+/// The client's certificate and key, if it is to show one.
+fn identity(
+    settings: &Settings,
+    provider: &CryptoProvider,
+) -> Result<Option<CertifiedKey>, TlsError> {
+    match settings.get("sslcertmode").map(String::as_str) {
+        None | Some("allow") => {}
+        Some("disable") => return Ok(None),
+        Some(_) => return Err(TlsError::UnsupportedCertificateMode),
+    }
+    let (certificate, key) = match (settings.get("sslcert"), settings.get("sslkey")) {
+        (None, None) => return Ok(None),
+        (Some(certificate), Some(key)) => (certificate, key),
+        _ => return Err(TlsError::HalfIdentity),
+    };
+    let key = PrivateKeyDer::from_pem_file(key).map_err(|_| TlsError::BadKey(key.to_owned()))?;
+    let chain = certificates(certificate.as_ref())?;
+    let Some(public) = chain.first().and_then(version_1::key) else {
+        return Ok(Some(CertifiedKey::from_der(chain, key, provider)?));
+    };
+    let key = provider.key_provider.load_private_key(key)?;
+    if key.public_key().is_some_and(|own| own != public) {
+        return Err(Error::from(InconsistentKeys::KeyMismatch).into());
+    }
+    Ok(Some(CertifiedKey::new(chain, key)))
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, TlsError> {
@@ -102,16 +146,18 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if let Some(roots) = &self.roots {
-            let parsed = ParsedCertificate::try_from(certificate)?;
-            // A self-signed server is trusted by naming its own certificate as the root.
-            if !roots.iter().any(|root| root == certificate) {
-                let all = self.algorithms.all;
-                verify_server_cert_signed_by_trust_anchor(&parsed, &self.anchors, chain, now, all)?;
-            }
-            if self.check_name {
-                verify_server_name(&parsed, name)?;
-            }
+        let Some(roots) = &self.roots else { return Ok(ServerCertVerified::assertion()) };
+        let parsed = || match version_1::key(certificate) {
+            Some(_) => Err(Error::Other(OtherError(Arc::new(TlsError::Version1)))),
+            None => ParsedCertificate::try_from(certificate),
+        };
+        // A self-signed server is trusted by naming its own certificate as the root.
+        if !roots.iter().any(|root| root == certificate) {
+            let all = self.algorithms.all;
+            verify_server_cert_signed_by_trust_anchor(&parsed()?, &self.anchors, chain, now, all)?;
+        }
+        if self.check_name {
+            verify_server_name(&parsed()?, name)?;
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -122,7 +168,12 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        match version_1::key(certificate) {
+            Some(key) => {
+                version_1::verify_tls12_signature(message, &key, signature, &self.algorithms)
+            }
+            None => verify_tls12_signature(message, certificate, signature, &self.algorithms),
+        }
     }
 
     fn verify_tls13_signature(
@@ -131,7 +182,12 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        match version_1::key(certificate) {
+            Some(key) => {
+                verify_tls13_signature_with_raw_key(message, &key, signature, &self.algorithms)
+            }
+            None => verify_tls13_signature(message, certificate, signature, &self.algorithms),
+        }
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

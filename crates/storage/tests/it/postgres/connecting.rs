@@ -6,7 +6,7 @@ use homing_storage::*;
 use homing_testdb::{Cluster, PASSWORD};
 use tokio::task::JoinSet;
 
-async fn refusal(address: &str) -> String {
+pub(super) async fn refusal(address: &str) -> String {
     let error = PostgresStore::connect(address).await.unwrap_err();
     let shown = format!("{error} {error:?}");
     assert!(!error.is_transient() && !shown.contains("s3cret"), "{shown}");
@@ -60,6 +60,42 @@ async fn the_usual_addresses_work_and_never_show_the_password() {
     ] {
         let message = refusal(&address).await;
         assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn libpq_settings_connect_unless_ignoring_them_would_be_unsafe() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let url = cluster.database();
+    for settings in [
+        "target_session_attrs=primary&gssencmode=disable&client_encoding=utf8",
+        "target_session_attrs=prefer-standby&gssencmode=prefer&client_encoding=LATIN1",
+        "sslcompression=0&sslsni=0&krbsrvname=postgres&gsslib=gssapi&sslcertmode=disable",
+        "ssl_min_protocol_version=TLSv1.2&requiressl=0&replication=false&sslcrl=&keepalives_count=3",
+    ] {
+        PostgresStore::connect(&format!("{url}?{settings}")).await.unwrap();
+    }
+    let named = format!("{url}?fallback_application_name=spare");
+    let _store = PostgresStore::connect(&named).await.unwrap();
+    let sql = "SELECT count(*) > 0 FROM pg_stat_activity WHERE application_name = 'spare'";
+    assert_eq!(cluster.sql(&url, sql), "t");
+
+    for (settings, cause) in [
+        ("gssencmode=require", "gssencmode asks for what Homing does not support"),
+        ("sslcrl=s3cret", "a revocation list"),
+        ("require_auth=scram-sha-256", "channel_binding=require"),
+        ("requirepeer=postgres", "requirepeer asks"),
+        ("service=s3cret", "a service file"),
+        ("sslcertmode=require", "sslcertmode is not"),
+        ("target_session_attrs=standby", "allows writing"),
+        ("ssl_max_protocol_version=TLSv1.1", "neither TLSv1.2 nor TLSv1.3"),
+        ("ssl_min_protocol_version=s3cret", "ssl_min_protocol_version is not"),
+        ("requiressl=1", "does not support TLS"),
+        ("ssl=true&sslmode=prefer", "does not support TLS"),
+        ("ssl=true&sslmode=verify-ca&sslrootcert=/nonexistent", "cannot read /nonexistent"),
+    ] {
+        let message = refusal(&format!("{url}?{settings}")).await;
+        assert!(message.contains(cause), "{settings}: {message}");
     }
 }
 

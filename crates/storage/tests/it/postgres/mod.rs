@@ -2,6 +2,7 @@ mod connecting;
 mod formats;
 mod leases;
 mod proxy;
+mod version_1;
 
 use std::sync::Arc;
 use std::time::Duration;
