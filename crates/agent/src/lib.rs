@@ -2,6 +2,7 @@
 
 pub mod definitions;
 pub mod fill;
+pub mod mcp_tools;
 pub mod model;
 pub mod permissions;
 mod runner;
@@ -10,8 +11,10 @@ pub mod shell_syntax;
 pub mod text;
 pub mod tool;
 pub mod variables;
+mod warning;
 
 pub use runner::{
     AgentRunner, EXTERNAL_TOOLS, GRANT, Item, Items, OPENING, Recipe, Settings, Unfillable, Verify,
     may_write,
 };
+pub use warning::warn_once;

@@ -230,6 +230,11 @@ pub trait Model: Send + Sync {
     /// The context window in tokens, if known.
     fn context_window(&self) -> Option<u64>;
 
+    /// The most tools that a request may have, if there is a limit.
+    fn max_tools(&self) -> Option<usize> {
+        None
+    }
+
     /// Whether replies carry a cost.
     fn is_priced(&self) -> bool;
 }

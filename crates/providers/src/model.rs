@@ -68,6 +68,10 @@ impl Model for HttpModel {
         self.settings.context_window
     }
 
+    fn max_tools(&self) -> Option<usize> {
+        self.endpoint.api.max_tools()
+    }
+
     fn is_priced(&self) -> bool {
         self.settings.price.is_some()
     }

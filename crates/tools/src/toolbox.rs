@@ -85,7 +85,7 @@ pub(crate) struct Shared {
     pub(crate) sessions: ToolSessions,
     pub(crate) claims: Arc<Claims>,
     pub(crate) writers: Mutex<Weak<FileLock>>,
-    /// Held while script hashes are written.
+    /// Held while script hashes or warnings are recorded for an outcome.
     pub(crate) recording: Mutex<()>,
     pub(crate) git: GitState,
     pub(crate) worktrees: Worktrees,
@@ -137,7 +137,7 @@ impl Tools {
             git: GitState::default(),
             worktrees: Worktrees::default(),
             #[cfg(feature = "mcp")]
-            mcp: crate::mcp::Servers::new(options.mcp),
+            mcp: crate::mcp::Servers::new(&options.mcp),
         })))
     }
 
@@ -168,6 +168,8 @@ impl Tools {
         let holder = Holder::of(caller);
         session::stop(self, |it| *it == holder).await;
         let mut faults = self.0.processes.release(&holder).await;
+        #[cfg(feature = "mcp")]
+        faults.extend(self.0.mcp.close_worktree(self, caller, closed).await);
         // While its processes may be running, a worktree is not ready to be saved.
         if faults.iter().any(Error::is_transient) {
             return faults;
@@ -210,6 +212,11 @@ impl Toolbox for Tools {
 
     fn access(&self, tool: &str) -> Access {
         self.0.config.tools.get(tool).map_or(Access::Execute, |config| config.tool(tool).access)
+    }
+
+    #[cfg(feature = "mcp")]
+    fn other_names(&self, tool: &str) -> Vec<String> {
+        self.0.mcp.other_names(tool)
     }
 
     fn needs_close(&self, tool: &str) -> bool {
@@ -268,6 +275,8 @@ impl Toolbox for Tools {
     }
 
     async fn sweep(&self, incarnation: &str, only_own: bool) {
+        #[cfg(feature = "mcp")]
+        self.0.mcp.sweep(incarnation).await;
         session::stop(self, |it| it.incarnation == incarnation).await;
         log(self.0.processes.release_tree(incarnation, only_own).await);
         self.0.worktrees.forget(&self.0.state.worktrees(incarnation));

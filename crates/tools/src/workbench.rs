@@ -139,7 +139,7 @@ impl Bench {
                 command::prepare(tools, place, tool, config, &arguments).await
             }
             #[cfg(feature = "mcp")]
-            _ if let Some(call) = tools.0.mcp.find(tools, tool).await? => {
+            _ if let Some(call) = tools.0.mcp.find(tools, place, tool).await? => {
                 self.will_write(turn, Some(tool)).await?;
                 Ok(Prepared::new(call.run(arguments)))
             }

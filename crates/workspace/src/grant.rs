@@ -3,6 +3,8 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 use homing_agent::GRANT;
 use homing_agent::definitions::Permissions;
+use homing_agent::mcp_tools::is_mcp;
+use homing_agent::tool::Toolbox;
 use homing_runtime::{Decision, ErrorKind, Session, Snapshot};
 use serde_json::json;
 
@@ -32,6 +34,10 @@ impl Runtime {
 
     /// Approves the waiting calls that would not have asked under this grant.
     async fn approve_allowed(&self, tree: &Snapshot, grant: &Permissions) -> Result<()> {
+        // A rule may use an MCP tool's other names, which are known once its server has listed it.
+        if tree.sessions().any(|view| view.requests.iter().any(|request| is_mcp(&request.tool))) {
+            self.workspace.tools.tools().await;
+        }
         let mut allowed = Vec::new();
         for view in tree.sessions().filter(|view| !view.requests.is_empty()) {
             let session = self.homing.session(&view.id)?.in_incarnation(&tree.incarnation())?;

@@ -21,6 +21,7 @@ mod inventory;
 mod limits;
 mod list;
 mod location;
+mod mcp_check;
 mod model_check;
 mod notes;
 mod reuse;

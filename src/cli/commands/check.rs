@@ -63,7 +63,12 @@ impl Check {
         let of_tools = setup.tools.check(&setup.paths.workspace);
         findings.problems.extend(of_tools.iter().map(ToString::to_string));
         if self.mcp {
-            findings.problems.extend(with_processes(&tools, tools.check_mcp())?);
+            with_processes(&tools, async {
+                findings.problems.extend(tools.check_mcp().await);
+                findings.warnings.extend(setup.mcp_warnings(&tools).await);
+            })?;
+        } else {
+            findings.warnings.extend(tools.mcp_mistakes());
         }
         if let Some(name) = &self.model {
             findings.call_model(&setup, name.as_deref())?;

@@ -6,6 +6,7 @@ mod census;
 mod copies;
 mod each;
 mod each_crashes;
+mod mcp;
 mod overnight;
 mod overwrites;
 mod processes;

@@ -8,6 +8,7 @@ use super::text::{fold, shorten};
 use super::tool_names::{
     BUILT_IN_TOOLS, ORCHESTRATION_TOOLS, SKILL_TOOL, built_in, is_foreign, is_harmless, misspelt,
 };
+use crate::mcp_tools::common_spelling;
 use crate::permissions::{
     ArgumentRules, Permission, Rule, ToolFilter, any_matches, is_pattern, matches,
 };
@@ -125,7 +126,8 @@ impl<'a> ToolRules<'a> {
         }
         if let Some(rest) = name.strip_prefix("mcp__") {
             let server_alone = !rest.contains("__") && !rest.ends_with('*');
-            return Some(vec![if server_alone { format!("{name}__*") } else { name.to_owned() }]);
+            let name = common_spelling(name);
+            return Some(vec![if server_alone { format!("{name}__*") } else { name }]);
         }
         let plain = name.starts_with(char::is_alphabetic) && is_pattern(name);
         built_in(name).filter(|_| plain).map(owned)

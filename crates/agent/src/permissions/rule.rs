@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::command::CommandPattern;
 use super::is_pattern;
 use crate::definitions::{fold, shorten};
+use crate::mcp_tools::{common_spelling, is_mcp};
 
 const MAX_BYTES: usize = 4096;
 
@@ -128,8 +129,14 @@ impl Fault {
 
 fn parse(text: &str) -> Result<Rule, Fault> {
     let Some((name, rest)) = text.split_once('(') else {
-        let rule = Rule { tool: text.to_owned(), argument: None };
-        return if is_pattern(text) { Ok(rule) } else { Err(Fault::NotAName) };
+        // With these, it is more likely a list of rules than a server's name for one tool.
+        let is_one_mcp_name = is_mcp(text) && !text.contains([',', ';', ' ']);
+        let tool = if is_one_mcp_name { common_spelling(text) } else { text.to_owned() };
+        return if is_pattern(&tool) {
+            Ok(Rule { tool, argument: None })
+        } else {
+            Err(Fault::NotAName)
+        };
     };
     if text.len() > MAX_BYTES {
         return Err(Fault::TooLong);

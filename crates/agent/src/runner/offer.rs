@@ -1,15 +1,19 @@
 //! Which tools an agent has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use homing_runtime::RunError;
 
 use super::external;
+use super::item::{Item, calls_of};
 use super::orchestration::{self, Handler};
+use super::turns::Loop;
 use super::{Work, skills};
-use crate::definitions::SKILL_TOOL;
+use crate::definitions::{Kind, SKILL_TOOL};
+use crate::mcp_tools::{Excess, is_mcp, unmatched_rules};
 use crate::permissions::{Permission, Permissions, ToolNames};
 use crate::tool::{Access, ToolSpec};
+use crate::warn_once;
 
 /// Who answers a tool's calls.
 #[derive(Clone, Copy)]
@@ -48,7 +52,11 @@ impl Offers {
                 }
             }
         }
-        for tool in work.settings.toolbox.tools().await {
+        let tools = work.settings.toolbox.tools().await;
+        for warning in unmatched_rules(grant, agent, &tools, &*work.settings.toolbox) {
+            warn_once(&warning);
+        }
+        for tool in tools {
             if is_allowed(&tool.spec.name, tool.access) {
                 offers.add(tool.spec, Offer::Toolbox(tool.access));
             }
@@ -67,7 +75,30 @@ impl Offers {
         if let Some(tool) = work.spec.report_tool() {
             offers.add(tool, Offer::Report);
         }
+        if let Some(excess) = offers.excess(work) {
+            warn_once(&excess.warning);
+            offers.remove(&excess.tools);
+        }
         Ok(offers)
+    }
+
+    /// A model that is not available has no limit here. That is met when it is called.
+    fn excess(&self, work: &Work<'_>) -> Option<Excess> {
+        let agent = &work.spec.definition;
+        let model = agent.model.as_deref().filter(|_| agent.kind == Kind::Model)?;
+        let limit = work.settings.models.get(model).ok()?.max_tools()?;
+        let names: Vec<&str> = self.specs.iter().map(|spec| spec.name.as_str()).collect();
+        Excess::of(&names, model, limit)
+    }
+
+    fn remove(&mut self, names: &BTreeSet<String>) {
+        let offers = std::mem::take(&mut self.by_name);
+        for spec in std::mem::take(&mut self.specs) {
+            if let Some((_, offer)) = offers.get(&spec.name).filter(|_| !names.contains(&spec.name))
+            {
+                self.add(spec, *offer);
+            }
+        }
     }
 
     /// Of two tools with one name, the first stays.
@@ -85,5 +116,16 @@ impl Offers {
     /// In alphabetical order.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.by_name.keys().map(String::as_str)
+    }
+}
+
+impl Loop<'_> {
+    /// Lists the tools again if the last turn called an MCP server, as that may have changed them.
+    pub(super) async fn refresh_offers(&mut self) -> Result<(), RunError> {
+        let blocks = self.work.run.history().iter().rev().find_map(Item::blocks);
+        if calls_of(blocks.unwrap_or_default()).any(|call| is_mcp(&call.name)) {
+            self.offers = Offers::of(&self.work, &self.grant).await?;
+        }
+        Ok(())
     }
 }

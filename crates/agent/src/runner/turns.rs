@@ -51,6 +51,7 @@ impl<'a> Loop<'a> {
             if self.work.run.is_over() {
                 return Ok(());
             }
+            self.refresh_offers().await?;
             if shown(self.work.run.history()).is_empty() {
                 self.work.run.record().answer("Ready.").commit().await?;
                 continue;

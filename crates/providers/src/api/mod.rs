@@ -56,6 +56,11 @@ pub(crate) trait Decoder: Send {
 impl Api {
     pub(crate) const ALL: [Self; 3] = [Self::Chat, Self::Responses, Self::Anthropic];
 
+    /// OpenAI, Azure and Groq refuse a chat completion with more.
+    pub(crate) fn max_tools(self) -> Option<usize> {
+        (self == Self::Chat).then_some(128)
+    }
+
     /// Its name in the config, and in stored opaque blocks.
     pub(crate) fn name(self) -> &'static str {
         match self {

@@ -2,6 +2,10 @@
 
 use std::time::Duration;
 
+use rmcp::ServiceError;
+use rmcp::service::ClientInitializeError;
+
+use super::http::HttpError;
 use crate::error::FixedBy;
 use crate::{Error, text};
 
@@ -13,8 +17,8 @@ pub enum McpError {
     Config(serde_json::Error),
     #[error("invalid MCP config: {0}")]
     Encoding(homing_agent::text::Malformed),
-    #[error("its entry is invalid: {0}")]
-    Entry(serde_json::Error),
+    #[error("its entry is invalid: .mcp.json:{line}: `{key}` must be {expected}")]
+    Entry { line: usize, key: String, expected: &'static str },
     #[error("the old SSE transport is not supported: use its `http` address")]
     OldTransport,
     #[error("give it a `command` (type `stdio`) or a `url` (type `http`)")]
@@ -26,6 +30,13 @@ pub enum McpError {
     /// Only the deepest cause is kept, since the others may quote a key.
     #[error("{0}")]
     Connection(String),
+    /// The server is there, and turned the first message down.
+    #[error("{0}")]
+    Refused(String),
+    #[error("its list of tools is malformed: {0}")]
+    NotAList(serde_json::Error),
+    #[error("its list of tools goes on for more than {0} pages")]
+    EndlessList(usize),
     #[error("it did not answer within {} seconds", .0.as_secs())]
     Silent(Duration),
     #[error("{cause}{}", text::on_next_line(.stderr))]
@@ -45,6 +56,29 @@ impl McpError {
             _ => FixedBy::Model,
         }
     }
+
+    pub(super) fn is_refusal(&self) -> bool {
+        match self {
+            Self::Program { cause, .. } => cause.is_refusal(),
+            other => matches!(other, Self::Refused(_)),
+        }
+    }
+}
+
+/// The deepest cause of an error. The layers above it name rmcp's types, and the server's address,
+/// which may hold a key.
+pub(super) fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    if let Some(ClientInitializeError::TransportError { error, .. }) = error.downcast_ref() {
+        return cause(&*error.error);
+    }
+    if let Some(ServiceError::TransportSend(error)) = error.downcast_ref() {
+        return cause(&*error.error);
+    }
+    if let Some(HttpError::Client(error)) = error.downcast_ref() {
+        return cause(error);
+    }
+    let text = error.source().map_or_else(|| error.to_string(), cause);
+    text::clip(text.split(" for url (").next().unwrap_or_default(), 2000)
 }
 
 /// Why a call to a connected server gave no result.
@@ -54,6 +88,8 @@ pub(super) enum CallError {
     NotAnObject,
     #[error("the server's answer was not a tool result")]
     WrongAnswer,
+    #[error("the server asked for more input to finish the call, which Homing cannot give")]
+    NeedsInput,
     /// The server's own words.
     #[error("{0}")]
     Reported(String),

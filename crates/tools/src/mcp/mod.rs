@@ -1,191 +1,115 @@
 //! The MCP client. Servers start when their tools are first listed, and serve every tree.
 
+mod call;
 mod config;
 mod connection;
 mod error;
+mod http;
+mod listing;
+mod result;
+mod schema;
+mod server;
+mod worktree;
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
-use homing_agent::tool::{Access, CallResult, Tool};
-use serde_json::Value;
-use tokio::sync::Mutex;
-use tokio_util::sync::CancellationToken;
+use homing_agent::tool::Tool;
+use homing_agent::warn_once;
 
 pub use self::config::McpConfig;
-use self::config::ServerConfig;
-use self::connection::Connection;
 pub use self::error::McpError;
-use crate::error::{Error, FixedBy, Result, for_model};
-use crate::{Tools, state, text};
+use self::server::Server;
+use self::worktree::WorktreeServers;
+use crate::Tools;
+use crate::error::lock;
 
-/// How long a failure to start is remembered, so that a broken server does not slow every run.
-const RETRY_AFTER: Duration = Duration::from_secs(300);
-const SHORTAGE_TRIES: u32 = 30;
-const SHORTAGE_PAUSE: Duration = Duration::from_secs(2);
-const MAX_NAME: usize = 64;
-const MAX_DESCRIPTION: usize = 4096;
-
-pub(crate) struct Servers(Vec<Server>);
-
-struct Server {
-    name: String,
-    entry: Result<ServerConfig, Arc<Error>>,
-    status: Mutex<Status>,
-    shut_down: CancellationToken,
+pub(crate) struct Servers {
+    shared: Vec<Arc<Server>>,
+    in_worktrees: WorktreeServers,
+    /// The other names of every tool that was ever offered, by the name that it was offered under.
+    other_names: Mutex<BTreeMap<String, Vec<String>>>,
 }
 
+/// What the servers offer together.
 #[derive(Default)]
-enum Status {
-    #[default]
-    Idle,
-    Connected(Arc<Connection>),
-    Failed(Instant, Arc<Error>),
-}
-
-/// A tool that was found, and not yet called.
-pub(crate) struct Call(Arc<Connection>, String);
-
-impl Call {
-    pub(crate) async fn run(self, arguments: Value) -> CallResult {
-        self.0.call(&self.1, arguments).await.map_err(for_model)
-    }
-}
-
-fn safe(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
-}
-
-impl Server {
-    /// What all its tools' names begin with, however they are shortened.
-    fn prefix(&self) -> String {
-        format!("{:.55}", format!("mcp__{}__", safe(&self.name)))
-    }
-
-    /// A name that model APIs accept. One that had to change gets a hash, so that it stays distinct.
-    fn tool_name(&self, tool: &str) -> String {
-        let name = format!("mcp__{}__{}", safe(&self.name), safe(tool));
-        if name.len() <= MAX_NAME && safe(tool) == tool {
-            return name;
-        }
-        format!("{name:.55}_{}", &state::key(&[&self.name, tool])[..8])
-    }
-
-    /// The connection, made anew if the server has gone.
-    async fn connect(&self, tools: &Tools) -> Result<Arc<Connection>> {
-        let mut status = self.status.lock().await;
-        match &*status {
-            Status::Connected(connection) if connection.is_alive() => return Ok(connection.clone()),
-            Status::Failed(at, fault) if at.elapsed() < RETRY_AFTER => {
-                return Err(Error::Remembered(fault.clone()));
-            }
-            _ => {}
-        }
-        match self.open(tools).await {
-            Ok(connection) => {
-                let connection = Arc::new(connection);
-                *status = Status::Connected(connection.clone());
-                Ok(connection)
-            }
-            Err(cause) => {
-                let fault =
-                    McpError::Unavailable { server: self.name.clone(), cause: cause.into() };
-                tracing::warn!("{fault}");
-                let fault = Arc::new(Error::from(fault));
-                // Trouble with this machine says nothing about the server.
-                *status = match fault.fixed_by() {
-                    FixedBy::Model => Status::Failed(Instant::now(), fault.clone()),
-                    FixedBy::Operator | FixedBy::Waiting => Status::Idle,
-                };
-                Err(Error::Remembered(fault))
-            }
-        }
-    }
-
-    async fn open(&self, tools: &Tools) -> Result<Connection> {
-        let entry = self.entry.as_ref().map_err(|fault| Error::Remembered(fault.clone()))?;
-        let opened = self.shut_down.run_until_cancelled(Connection::open(tools, entry)).await;
-        opened.ok_or(McpError::ShutDown)?
-    }
-
-    async fn tools(&self, tools: &Tools) -> Vec<Tool> {
-        let mut connected = self.connect(tools).await;
-        // A run is offered its tools only once, so a shortage is waited out here.
-        for _ in 0..SHORTAGE_TRIES {
-            if !connected.as_ref().is_err_and(Error::is_transient) {
-                break;
-            }
-            tokio::time::sleep(SHORTAGE_PAUSE).await;
-            connected = self.connect(tools).await;
-        }
-        let Ok(connection) = connected else { return Vec::new() };
-        let offer = |tool: &rmcp::model::Tool| {
-            let description =
-                text::clip(tool.description.as_deref().unwrap_or_default(), MAX_DESCRIPTION);
-            let mut schema = (*tool.input_schema).clone();
-            // Some model APIs refuse a schema without these.
-            schema.entry("type").or_insert("object".into());
-            schema.entry("properties").or_insert(serde_json::json!({}));
-            // A server's claim that a tool only reads is not a reason to skip approval.
-            text::tool(&self.tool_name(&tool.name), Access::Execute, &description, schema.into())
-        };
-        connection.tools.iter().map(offer).collect()
-    }
-
-    async fn shutdown(&self) {
-        self.shut_down.cancel();
-        let status = std::mem::take(&mut *self.status.lock().await);
-        if let Status::Connected(connection) = status {
-            connection.close().await;
-        }
-    }
+struct Offered {
+    tools: BTreeMap<String, Tool>,
+    left_out: Vec<String>,
 }
 
 impl Servers {
-    pub(crate) fn new(config: McpConfig) -> Self {
-        let server = |(name, entry): (String, Result<ServerConfig>)| Server {
-            name,
-            entry: entry.map_err(Arc::new),
-            status: Mutex::default(),
-            shut_down: CancellationToken::new(),
-        };
-        Self(config.entries().map(server).collect())
+    pub(crate) fn new(config: &McpConfig) -> Self {
+        let server = |(name, entry)| Arc::new(Server::shared(name, entry));
+        Self {
+            shared: config.entries().map(server).collect(),
+            in_worktrees: WorktreeServers::default(),
+            other_names: Mutex::default(),
+        }
     }
 
+    /// The tools as they are now, in the order of their names.
     pub(crate) async fn tools(&self, tools: &Tools) -> Vec<Tool> {
-        let mut all = join_all(self.0.iter().map(|server| server.tools(tools))).await.concat();
-        all.sort_by(|a, b| a.spec.name.cmp(&b.spec.name));
-        all.dedup_by(|a, b| a.spec.name == b.spec.name);
-        all
+        let offered = self.offered(tools).await;
+        for warning in offered.left_out {
+            warn_once(&warning);
+        }
+        offered.tools.into_values().collect()
     }
 
-    pub(crate) async fn find(&self, tools: &Tools, name: &str) -> Result<Option<Call>> {
-        let mut fault = None;
-        for server in self.0.iter().filter(|server| name.starts_with(&server.prefix())) {
-            match server.connect(tools).await {
-                Ok(connection) => {
-                    let tool =
-                        connection.tools.iter().find(|it| server.tool_name(&it.name) == name);
-                    if let Some(tool) = tool.map(|tool| tool.name.to_string()) {
-                        return Ok(Some(Call(connection, tool)));
+    /// What rules may call a tool that `tools` has given, besides its name.
+    pub(crate) fn other_names(&self, tool: &str) -> Vec<String> {
+        lock(&self.other_names).get(tool).cloned().unwrap_or_default()
+    }
+
+    async fn offered(&self, tools: &Tools) -> Offered {
+        let listings = join_all(self.shared.iter().map(|server| server.listing(tools))).await;
+        let mut offered = Offered::default();
+        for (server, listing) in self.shared.iter().zip(listings) {
+            offered.left_out.extend_from_slice(&listing.left_out);
+            for listed in &listing.tools {
+                match offered.tools.entry(listed.tool.spec.name.clone()) {
+                    Entry::Vacant(free) => {
+                        if !listed.other_names.is_empty() {
+                            lock(&self.other_names)
+                                .insert(free.key().clone(), listed.other_names.clone());
+                        }
+                        free.insert(listed.tool.clone());
                     }
+                    Entry::Occupied(taken) => offered.left_out.push(listing::left_out(
+                        &server.name,
+                        &listed.own_name,
+                        format_args!("another tool is also named {}", taken.key()),
+                    )),
                 }
-                Err(unavailable) => fault = Some(unavailable),
             }
         }
-        fault.map_or(Ok(None), Err)
+        offered
     }
 
     pub(crate) async fn shutdown(&self) {
-        join_all(self.0.iter().map(Server::shutdown)).await;
+        self.in_worktrees.stop(|_| true).await;
+        join_all(self.shared.iter().map(|server| server.shutdown())).await;
     }
 }
 
 impl Tools {
     /// Starts every MCP server that is not running, and says which are unavailable and why.
     pub async fn check_mcp(&self) -> Vec<String> {
-        let connected = join_all(self.0.mcp.0.iter().map(|server| server.connect(self))).await;
+        let servers = &self.0.mcp.shared;
+        let connected = join_all(servers.iter().map(|server| server.connect(self))).await;
         connected.into_iter().filter_map(Result::err).map(|error| error.to_string()).collect()
+    }
+
+    /// The MCP servers' tools, and a warning for each one that is left out.
+    pub async fn mcp_tools(&self) -> (Vec<Tool>, Vec<String>) {
+        let offered = self.0.mcp.offered(self).await;
+        (offered.tools.into_values().collect(), offered.left_out)
+    }
+
+    /// Says which entries of `.mcp.json` cannot be read. It starts nothing.
+    pub fn mcp_mistakes(&self) -> Vec<String> {
+        self.0.mcp.shared.iter().filter_map(|server| server.mistake()).collect()
     }
 }

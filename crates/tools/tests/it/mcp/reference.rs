@@ -2,13 +2,14 @@
 
 use std::process::Stdio;
 
-use homing_agent::tool::Toolbox;
+use homing_agent::tool::{Invocation, Toolbox};
 use homing_tools::McpConfig;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
-use crate::support::{World, alive, has, skip, until};
+use super::{at_port, world};
+use crate::support::{alive, has, skip, until};
 
 const VARIABLE: &str = "HOMING_TEST_MCP_SERVER";
 
@@ -20,14 +21,6 @@ fn reference() -> Option<String> {
     script
 }
 
-fn world(servers: Value) -> World {
-    let text = format!("\u{feff}{}", json!({"mcpServers": servers}));
-    World::with("", |options| {
-        options.mcp = McpConfig::parse(&text).unwrap();
-        options.secrets.push("CARGO_PKG_NAME".to_owned());
-    })
-}
-
 fn stdio() -> Value {
     let script = format!("${{{VARIABLE}}}");
     json!({
@@ -35,6 +28,26 @@ fn stdio() -> Value {
         "args": ["-c", "echo $$ > pid; exec node \"$0\"", script],
         "env": {"GIVEN": "${HOMING_UNSET:-fallback}"},
     })
+}
+
+/// Starts the server over HTTP, and gives its port.
+async fn serve_http(script: &str, port: u32) -> (Child, u32) {
+    // On its own the server listens on every interface, at a fixed port.
+    let loopback = "data:text/javascript,import net from 'node:net';\
+        const listen = net.Server.prototype.listen;\
+        net.Server.prototype.listen = function () {\
+            return listen.call(this, PORT, '127.0.0.1', () => console.log('port', this.address().port)) }";
+    let loopback = loopback.replace("PORT", &port.to_string());
+    let mut node = Command::new("node");
+    node.args(["--import", &loopback, script, "streamableHttp"]).kill_on_drop(true);
+    let mut server = node.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut lines = BufReader::new(server.stdout.as_mut().unwrap()).lines();
+    loop {
+        if let Some(port) = lines.next_line().await.unwrap().unwrap().strip_prefix("port ") {
+            let port = port.parse().unwrap();
+            return (server, port);
+        }
+    }
 }
 
 #[tokio::test]
@@ -74,20 +87,8 @@ async fn a_server_that_died_is_started_again() {
 #[tokio::test]
 async fn an_http_server_serves_calls_within_their_timeout() {
     let Some(script) = reference() else { return };
-    // On its own the server listens on every interface, at a fixed port.
-    let loopback = "data:text/javascript,import net from 'node:net';\
-        const listen = net.Server.prototype.listen;\
-        net.Server.prototype.listen = function () {\
-            return listen.call(this, 0, '127.0.0.1', () => console.log('port', this.address().port)) }";
-    let mut node = Command::new("node");
-    node.args(["--import", loopback, &script, "streamableHttp"]).kill_on_drop(true);
-    let mut server = node.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
-    let url = loop {
-        if let Some(port) = lines.next_line().await.unwrap().unwrap().strip_prefix("port ") {
-            break format!("http://127.0.0.1:{port}/mcp");
-        }
-    };
+    let (_server, port) = serve_http(&script, 0).await;
+    let url = format!("http://127.0.0.1:{port}/mcp");
     let world = world(json!({
         "web": {"type": "http", "url": url, "headers": {"X-Key": "${HOMING_UNSET:-none}"}},
         "hasty": {"url": url, "timeout": 50},
@@ -96,6 +97,41 @@ async fn an_http_server_serves_calls_within_their_timeout() {
     has(&agent.ok("mcp__web__echo", json!({"message": "over http"})).await, "over http");
     let slow = json!({"duration": 600, "steps": 1});
     agent.fails("mcp__hasty__trigger-long-running-operation", slow, "no answer within 50ms").await;
+    world.tools.shutdown().await;
+}
+
+/// This server refuses a session that it does not know with status 400 and an error with no id.
+#[tokio::test]
+async fn an_http_server_that_restarts_holds_up_no_call() {
+    let Some(script) = reference() else { return };
+    let (mut server, port) = serve_http(&script, 0).await;
+    let world = world(json!({"web": at_port(port)}));
+    let agent = world.agent().await;
+    has(&agent.ok("mcp__web__echo", json!({"message": "before"})).await, "before");
+    server.kill().await.unwrap();
+    let (mut server, _) = serve_http(&script, port).await;
+    has(&agent.ok("mcp__web__echo", json!({"message": "after"})).await, "after");
+
+    // The restart comes when the session has been checked and the call is not yet sent.
+    let arguments = json!({"message": "between"});
+    let call = Invocation { tool: "mcp__web__echo", arguments, turn: 1, paths: Default::default() };
+    let prepared = agent.0.prepare(call).await.unwrap();
+    server.kill().await.unwrap();
+    let (mut server, _) = serve_http(&script, port).await;
+    has(&prepared.start().await.unwrap_err().to_string(), "No valid session");
+
+    // The server dies once a call's stream has begun, which a client would resume.
+    let arguments = json!({"duration": 600, "steps": 1});
+    let call = Invocation {
+        tool: "mcp__web__trigger-long-running-operation",
+        arguments,
+        turn: 1,
+        paths: Default::default(),
+    };
+    let long = tokio::spawn(agent.0.prepare(call).await.unwrap().start());
+    agent.ok("mcp__web__echo", json!({"message": "meanwhile"})).await;
+    server.kill().await.unwrap();
+    has(&long.await.unwrap().unwrap_err().to_string(), "the server was lost");
     world.tools.shutdown().await;
 }
 
