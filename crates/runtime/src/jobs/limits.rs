@@ -28,6 +28,7 @@ impl JobLimits {
     }
 }
 
+#[doc(hidden)]
 impl From<JobLimits> for TreeLimits {
     fn from(given: JobLimits) -> Self {
         let mut limits = Self::new();
@@ -38,6 +39,7 @@ impl From<JobLimits> for TreeLimits {
     }
 }
 
+#[doc(hidden)]
 impl From<TreeLimits> for JobLimits {
     fn from(stored: TreeLimits) -> Self {
         // A tree from the command line or the library can have a timeout with a fraction.
