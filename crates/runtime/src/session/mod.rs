@@ -117,6 +117,7 @@ impl Session {
 
     /// Keeps releases that do not read this format away from the session's tree. Call it before
     /// setting a label that they would misread.
+    #[doc(hidden)]
     pub async fn require_format(&self, format: u32) -> Result<()> {
         if format <= homing_domain::FIRST_FORMAT {
             return Ok(());
