@@ -42,8 +42,6 @@ const AT_HOME: &[&str] = &[".claude/CLAUDE.md", ".claude/rules", ".codex/AGENTS.
 const WORKSPACE_ONLY: &[&str] = &[
     "homing.toml",
     ".mcp.json",
-    ".claude/settings.json",
-    ".claude/settings.local.json",
     ".homing/agents",
     ".claude/agents",
     ".codex/agents",
@@ -135,7 +133,8 @@ impl Setup {
         let mut candidates: Vec<(PathBuf, &str)> = Vec::new();
         let mut folders: Vec<&Path> = guidance.repository.folders().collect();
         for folder in folders.iter().skip(1) {
-            let reason = "it is above the workspace, where only instructions and skills are read";
+            let reason = "it is above the workspace, where only instructions, skills and \
+                          Claude Code's rules are read";
             candidates.extend(WORKSPACE_ONLY.iter().map(|name| (folder.join(name), reason)));
         }
         if let Some(home) = self.paths.home().filter(|home| !folders.contains(home)) {

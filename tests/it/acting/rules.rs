@@ -272,6 +272,67 @@ fn claude_codes_settings_narrow_without_trust_and_never_grant() {
 }
 
 #[test]
+fn the_settings_above_a_package_hold_in_it_and_in_its_worktrees() {
+    let mock = caller();
+    let machine = Machine::with_model(&mock, "");
+    let closed = ["deep/.env", "secrets/a", "keys/a", "top/a", "whole/a", "a.pem", "near/a"];
+    for file in closed {
+        machine.write(&format!("work/packages/api/{file}"), format!("KEY={SECRET}\n"));
+    }
+    machine.write("work/packages/api/open", "KEY=public\n");
+    let whole = format!("Read({})", machine.path("work/packages/api/whole").display());
+    let deny = [
+        "Read(**/.env)",
+        "Read(./packages/api/secrets/**)",
+        "Read(packages/*/keys/**)",
+        "Read(/packages/api/top)",
+        &whole,
+        "Read(*.pem)",
+        "Read(./open)",
+        "Read(./packages/web/**)",
+        "Edit(packages/**)",
+        "Bash(git tag:*)",
+    ];
+    let team = json!({"permissions": {"deny": deny, "ask": ["Bash(touch:*)"]}});
+    machine.write("work/.claude/settings.json", team.to_string());
+    let near = json!({"permissions": {"deny": ["Read(./api/near)"]}});
+    machine.write("work/packages/.claude/settings.local.json", near.to_string());
+    machine.commit();
+    let run =
+        |task: &str| machine.homing(&["-C", "packages/api", "run", task, "--allow", "write,shell"]);
+
+    for place in ["workspace", "worktree"] {
+        let mut calls = vec![grep(""), create(place), ("shell", json!({"command": "git tag v1"}))];
+        calls.extend(closed.map(read));
+        match place {
+            "worktree" => run(&delegate(&calls, json!({"isolation": "worktree"}))).exits(0),
+            _ => run(&task(&calls)).exits(0),
+        };
+        let results = results(&mock, &task(&calls));
+        assert_eq!(results[0], "open:1:KEY=public\n", "{place}");
+        assert_denied(&results[1..]);
+    }
+    assert_kept_secret(&mock);
+    run(&task(&[("shell", json!({"command": "touch a"}))])).exits(3);
+
+    let report = machine.homing(&["-C", "packages/api", "check", "--json"]).exits(0).json();
+    assert_eq!(report["rules"][0]["ask"], json!(["shell(touch *)"]));
+    assert_eq!(report["rules"][1]["deny"], json!(["read_file(../api/near)"]));
+    assert_eq!(report["unused"], json!([]));
+}
+
+#[test]
+fn a_paused_command_is_told_of_the_narrower_rule() {
+    let mock = caller();
+    let machine = Machine::with_model(&mock, "");
+    let line = task(&[("shell", json!({"command": "cd . && true"}))]);
+    machine.homing(&["run", &line, "--id", "t"]).exits(3).says("--allow 'shell(pytest *)'");
+    machine.homing(&["resume", "t", "--allow", "shell(cd *),shell(true)"]).exits(0);
+    let written = machine.homing(&["run", &task(&[create("a")])]);
+    assert!(!written.exits(3).stderr.contains("pytest"));
+}
+
+#[test]
 fn a_rule_or_a_settings_file_that_cannot_be_read_stops_the_run() {
     let mock = opening_with(shell);
     let machine = Machine::with_model(&mock, "");

@@ -1,6 +1,9 @@
 //! The `deny` and `ask` rules of Claude Code's settings, in Homing's terms.
 
-use super::{InvalidRule, Rule};
+use std::path::Path;
+
+use super::path_pattern::from_below;
+use super::{InvalidRule, Rule, Subject};
 use crate::definitions::built_in_tools_named;
 
 impl Rule {
@@ -25,5 +28,16 @@ impl Rule {
             None => built_in_tools_named(whole).unwrap_or_default(),
         };
         tools.iter().map(|tool| tool.parse()).collect()
+    }
+
+    /// The rules that stand in a workspace for this `ask` or `deny` of a folder `levels` above it.
+    pub fn rebased(self, folder: &Path, levels: usize) -> Result<Vec<Self>, InvalidRule> {
+        match (Subject::of(self.tool()), self.argument()) {
+            (Some(Subject::PathToRead | Subject::PathToWrite), Some(path)) => {
+                let paths = from_below(path, folder, levels);
+                paths.iter().map(|path| format!("{}({path})", self.tool()).parse()).collect()
+            }
+            _ => Ok(vec![self]),
+        }
     }
 }

@@ -108,17 +108,36 @@ fn readings(text: &str, workspace: &Path, breadth: Breadth) -> Vec<Anchored> {
         readings.extend(absolute.start.starts_with(workspace).then_some(absolute));
         return readings;
     }
+    vec![from(workspace, &with_depth(text, breadth))]
+}
+
+/// The patterns that mean in the workspace what an `ask` or `deny` means in a folder `levels` above.
+/// They climb with `..`, so that a wildcard on the way down is matched as any other is.
+pub(super) fn from_below(text: &str, folder: &Path, levels: usize) -> Vec<String> {
+    if levels == 0 || text.starts_with("//") || text.starts_with("~/") || text == "~" {
+        return vec![text.to_owned()];
+    }
+    let up = "../".repeat(levels);
+    let Some(rest) = text.strip_prefix('/') else {
+        return vec![format!("{up}{}", with_depth(text, Breadth::Wide).trim_start_matches("./"))];
+    };
+    let mut patterns = vec![format!("{up}{rest}")];
+    // As in `readings`, it may be the folder's own path.
+    if anchor(Path::new("/"), rest, folder).start.starts_with(folder) {
+        patterns.push(format!("//{rest}"));
+    }
+    patterns
+}
+
+/// Puts `**/` before a relative pattern that holds at any depth.
+fn with_depth(text: &str, breadth: Breadth) -> String {
     let name = text.trim_end_matches('/');
     let is_name = |name: &str| !name.contains('/') && !matches!(name, "." | "..");
     let is_at_any_depth = match breadth {
         Breadth::Narrow => is_name(name) && has_wildcard(name),
         Breadth::Wide => is_name(name.strip_suffix("/**").unwrap_or(name)),
     };
-    vec![if is_at_any_depth {
-        from(workspace, &format!("**/{name}"))
-    } else {
-        from(workspace, text)
-    }]
+    if is_at_any_depth { format!("**/{name}") } else { text.to_owned() }
 }
 
 /// Follows links up to the workspace, whose own path has none, but not those in it: an agent could

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use homing_agent::definitions::read_text;
-use homing_agent::permissions::Rule;
+use homing_agent::definitions::{Repository, read_text};
+use homing_agent::permissions::{InvalidRule, Rule};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -18,9 +18,9 @@ const MAX_BYTES: usize = 1024 * 1024;
 pub struct ClaudeSettings {
     /// The file.
     pub file: PathBuf,
-    /// Its `deny` rules, in Homing's spelling.
+    /// Its `deny` rules, in Homing's spelling and with paths from the workspace.
     pub deny: Vec<Rule>,
-    /// Its `ask` rules, in Homing's spelling.
+    /// Its `ask` rules, in Homing's spelling and with paths from the workspace.
     pub ask: Vec<Rule>,
     /// Its `deny` and `ask` rules for tools that Homing lacks, as written.
     pub unused_rules: Vec<String>,
@@ -45,19 +45,35 @@ struct Lists {
     others: BTreeMap<String, IgnoredAny>,
 }
 
+/// The folder that a file's paths start at.
+#[derive(Clone, Copy, PartialEq)]
+struct Base<'a> {
+    folder: &'a Path,
+    /// How far it is above the workspace.
+    levels: usize,
+}
+
 impl ClaudeSettings {
-    /// The user's own file and the workspace's two. One that cannot be read is an error, since its
-    /// denials would be lost.
+    /// The user's own file, and the two of each folder from the repository's root down to the
+    /// workspace. One that cannot be read is an error, since its denials would be lost.
     pub(super) fn load(paths: &Paths) -> Result<Vec<Self>, ConfigError> {
-        let mut files =
-            Vec::from_iter(paths.home.as_ref().map(|it| it.join(".claude/settings.json")));
-        files.push(paths.workspace.join(".claude/settings.json"));
-        files.push(paths.workspace.join(".claude/settings.local.json"));
+        let mut files = Vec::new();
+        let repository = Repository::find(&paths.workspace, paths.home(), &[]);
+        for (levels, folder) in repository.folders().enumerate() {
+            for name in [".claude/settings.local.json", ".claude/settings.json"] {
+                files.push((folder.join(name), Base { folder, levels }));
+            }
+        }
+        if let Some(home) = paths.home() {
+            let base = Base { folder: &paths.workspace, levels: 0 };
+            files.push((home.join(".claude/settings.json"), base));
+        }
         files.dedup();
-        files.iter().filter(|file| !is_absent(file)).map(|file| Self::read(file)).collect()
+        files.retain(|(file, _)| !is_absent(file));
+        files.iter().rev().map(|(file, base)| Self::read(file, *base)).collect()
     }
 
-    fn read(file: &Path) -> Result<Self, ConfigError> {
+    fn read(file: &Path, base: Base<'_>) -> Result<Self, ConfigError> {
         let text = read_text(file, MAX_BYTES).map_err(ConfigError::io("read", file))?;
         let mut settings = Self { file: file.to_owned(), ..Self::default() };
         if text.trim().is_empty() {
@@ -70,8 +86,8 @@ impl ClaudeSettings {
             ))
         })?;
         let lists = document.permissions.unwrap_or_default();
-        settings.deny = settings.translate("deny", lists.deny.unwrap_or_default(), &text)?;
-        settings.ask = settings.translate("ask", lists.ask.unwrap_or_default(), &text)?;
+        settings.deny = settings.translate("deny", lists.deny.unwrap_or_default(), &text, base)?;
+        settings.ask = settings.translate("ask", lists.ask.unwrap_or_default(), &text, base)?;
         settings.unused_keys.extend(document.others.into_keys().filter(|key| key != "$schema"));
         settings.unused_keys.extend(lists.others.keys().map(|key| format!("permissions.{key}")));
         Ok(settings)
@@ -83,18 +99,23 @@ impl ClaudeSettings {
         key: &str,
         list: Vec<String>,
         text: &str,
+        base: Base<'_>,
     ) -> Result<Vec<Rule>, ConfigError> {
         let mut rules = Vec::new();
         for written in list {
-            let meant = Rule::from_claude_code(&written).map_err(|error| {
+            let mistake = |error: InvalidRule| {
                 let offset = text.find(&format!("\"{written}\"")).unwrap_or_default();
                 let message = format!("permissions.{key}: {error}");
                 ConfigError::Mistake(Mistake::new(&self.file, text, offset, message))
-            })?;
+            };
+            let meant = Rule::from_claude_code(&written).map_err(mistake)?;
             if meant.is_empty() {
                 self.unused_rules.push(written);
+                continue;
             }
-            rules.extend(meant);
+            for rule in meant {
+                rules.extend(rule.rebased(base.folder, base.levels).map_err(mistake)?);
+            }
         }
         Ok(rules)
     }
