@@ -13,7 +13,8 @@ use super::{Failure, Global};
 /// The flags of `run`, `each` and `resume`.
 #[derive(Args)]
 pub(crate) struct Running {
-    /// What agents may do without asking: `write`, `shell` or tool names. Stored with the tree
+    /// What agents may do without asking: `write`, `shell`, tool names or narrower rules
+    /// such as 'shell(pytest *)'. Stored with the tree
     #[arg(long, value_name = "LIST")]
     allow: Vec<String>,
     /// Pause the tree once it has spent this many dollars in all. Stored with the tree

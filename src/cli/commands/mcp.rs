@@ -12,7 +12,8 @@ use crate::cli::{Explain, Failure, Global, os, service};
 
 #[derive(Args)]
 pub(super) struct Mcp {
-    /// What runs may do without asking: `write`, `shell` or tool names. No call can add to it
+    /// What runs may do without asking: `write`, `shell`, tool names or narrower rules
+    /// such as 'shell(pytest *)'. No call can add to it
     #[arg(long, value_name = "LIST")]
     allow: Vec<String>,
 }

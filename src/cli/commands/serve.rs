@@ -19,7 +19,8 @@ pub(super) struct Serve {
     /// The address. One beyond loopback needs a token of your own in HOMING_TOKEN
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7411", value_parser = address)]
     listen: SocketAddr,
-    /// What jobs may do without asking: `write`, `shell` or tool names. No request can add to it
+    /// What jobs may do without asking: `write`, `shell`, tool names or narrower rules
+    /// such as 'shell(pytest *)'. No request can add to it
     #[arg(long, value_name = "LIST")]
     allow: Vec<String>,
     /// A DNS name by which clients reach the server

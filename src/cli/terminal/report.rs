@@ -92,15 +92,26 @@ pub(crate) fn explain_pause(global: &Global, snapshot: &Snapshot) -> Result<(), 
         return Ok(());
     }
     let resume = resume_command(global, snapshot, &root);
-    let all = match calls.iter().any(|call| call.request.kind == RequestKind::Approval) {
-        true => " With `--allow TOOL`, that approves every call of the tool, now and later.",
-        false => "",
-    };
+    let all = how_to_allow(&calls);
     let cap = HigherCap::for_tree(snapshot);
     let lead = if cap.is_some() { "To spend more," } else { "Then" };
     let timeout = cap.map(|cap| cap.timeout_warning()).unwrap_or_default();
     note(format_args!("{lead} go on with `{resume}`.{all}{timeout}"));
     Ok(())
+}
+
+/// What `--allow` would do for these calls, as sentences to append.
+fn how_to_allow(calls: &[ParkedCall]) -> String {
+    let needs_approval = |call: &ParkedCall| call.request.kind == RequestKind::Approval;
+    let mut advice = String::new();
+    if calls.iter().any(needs_approval) {
+        advice += " With `--allow TOOL`, that approves every call of the tool, now and later.";
+    }
+    if calls.iter().any(|call| needs_approval(call) && call.request.tool == "shell") {
+        advice += " A rule such as `--allow 'shell(pytest *)'` approves one command only; each \
+                   command of a line needs its own, `cd` and `tail` too.";
+    }
+    advice
 }
 
 fn explain_call(global: &Global, call: &ParkedCall) {

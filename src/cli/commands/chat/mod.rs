@@ -35,7 +35,8 @@ pub(super) struct Chat {
     /// Refuse to start unless the session has this incarnation id
     #[arg(long, value_name = "UUID", conflicts_with = "new")]
     incarnation: Option<String>,
-    /// What agents may do without asking: `write`, `shell` or tool names. Stored with the tree
+    /// What agents may do without asking: `write`, `shell`, tool names or narrower rules
+    /// such as 'shell(pytest *)'. Stored with the tree
     #[arg(long, value_name = "LIST")]
     allow: Vec<String>,
 }
