@@ -163,6 +163,15 @@ impl Complaint {
                 check_url(endpoint)
             )),
             408 | 409 | 425 | 429 | 498..=500 | 502.. => self.passing(endpoint, status, &said),
+            400 if says(&["header"]) => ModelError::Refused(format!(
+                "provider {name} refused the request ({said}): {}",
+                credentials.header_advice
+            )),
+            _ if self.status == Some(400) => ModelError::Refused(format!(
+                "provider {name} refused the request ({said}): if it refuses every request, check \
+                 the model's name, and `api`, `headers` and `max_output_tokens` in \
+                 [providers.{name}]"
+            )),
             _ => ModelError::Refused(format!("provider {name} refused the request ({said})")),
         }
     }

@@ -41,6 +41,8 @@ pub(crate) struct Credentials {
     pub(crate) secrets: Secrets,
     /// What to do if the server rejects them.
     pub(crate) advice: String,
+    /// What to do if the server objects to a header, or misses one.
+    pub(crate) header_advice: String,
 }
 
 impl Credentials {
@@ -51,6 +53,10 @@ impl Credentials {
             headers: sources.header_map(provider, api, env),
             secrets,
             advice: sources.advice(provider, env),
+            header_advice: format!(
+                "check `headers` in [providers.{provider}], which adds headers to each request{}",
+                sources.braces_advice(env)
+            ),
         }
     }
 }
@@ -144,7 +150,20 @@ impl Sources<'_> {
         if places.is_empty() {
             return format!("name a key with api_key_env in [providers.{provider}]");
         }
-        format!("check {}", places.join(" and "))
+        format!("check {}{}", places.join(" and "), self.braces_advice(env))
+    }
+
+    /// A clause to follow other advice, or nothing if no header has a `$NAME`.
+    fn braces_advice(&self, env: Env<'_>) -> String {
+        for (header, text) in &self.headers.0 {
+            let Some(name) = headers::name_without_braces(text) else { continue };
+            // Unless there is such a variable, the text may be part of a password.
+            let name = if env(name).is_some() { name } else { "NAME" };
+            return format!(
+                "; a variable in the header {header} needs braces, as in ${{{name}}}, or it is sent as written"
+            );
+        }
+        String::new()
     }
 }
 

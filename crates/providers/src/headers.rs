@@ -80,6 +80,13 @@ pub(crate) fn parse_lines(
     })
 }
 
+/// The first name that is written as `$NAME`, which is not expanded.
+pub(crate) fn name_without_braces(text: &str) -> Option<&str> {
+    let ends_name = |c: char| !c.is_ascii_alphanumeric() && c != '_';
+    let mut names = text.split('$').skip(1).filter_map(|rest| rest.split(ends_name).next());
+    names.find(|name| name.starts_with(|c: char| !c.is_ascii_digit()))
+}
+
 pub(crate) fn is_secret(name: &HeaderName) -> bool {
     !PUBLIC.contains(&name.as_str())
 }

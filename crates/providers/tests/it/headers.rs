@@ -99,3 +99,25 @@ async fn anthropics_token_and_headers_go_to_the_address_in_the_environment_and_n
     env.push(("ANTHROPIC_API_KEY", KEY));
     assert_eq!(ask("", &env, &gateway).await, ["", KEY, PASS, "12:30"]);
 }
+
+#[tokio::test]
+async fn a_refusal_points_to_the_headers_and_to_a_variable_without_braces() {
+    for (status, kind, value, words) in [
+        (400, "Refused", "${TEAM}", "x-team): check `headers` in [providers.mock]"),
+        (400, "Refused", "$TEAM", "x-team needs braces, as in ${TEAM}"),
+        (403, "NeedsOperator", "team $TEAM", "x-team needs braces, as in ${TEAM}"),
+        (403, "NeedsOperator", "pa$sword", "x-team needs braces, as in ${NAME}"),
+    ] {
+        let mock = MockModel::replying([Reply::error(status, "missing header x-team")]);
+        let config = mock.config(Api::Chat) + &format!("headers.x-team = '{value}'");
+        let all = providers(&config, &[("TEAM", "core")]);
+        assert_error(Client::of(&all, "mock/m").ask().await, kind, words);
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_that_gives_no_cause_names_the_settings_to_check() {
+    let mock = MockModel::replying([Reply::error(400, "bad request")]);
+    let words = "`api`, `headers` and `max_output_tokens` in [providers.mock]";
+    assert_error(Client::with(&mock, Api::Chat, "m", "").ask().await, "Refused", words);
+}
