@@ -63,6 +63,11 @@ impl ServerConfig {
         }
     }
 
+    /// The command and its arguments, as written.
+    pub(super) fn command_line(&self) -> impl Iterator<Item = &str> {
+        self.command.iter().chain(&self.args).map(String::as_str)
+    }
+
     pub(super) fn is_stdio(&self) -> bool {
         matches!(self.transport(), Ok(Transport::Stdio(_)))
     }

@@ -41,6 +41,8 @@ pub enum McpError {
     Silent(Duration),
     #[error("{cause}{}", text::on_next_line(.stderr))]
     Program { cause: Box<McpError>, stderr: String },
+    #[error("{0} in the worktree differs from the main checkout's")]
+    ChangedInWorktree(String),
     #[error("it was shut down")]
     ShutDown,
     #[error("the MCP server {server} is unavailable: {cause}")]

@@ -1,6 +1,7 @@
 //! The MCP client. Servers start when their tools are first listed, and serve every tree.
 
 mod call;
+mod changed;
 mod config;
 mod connection;
 mod error;

@@ -8,6 +8,7 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::changed::refuse_changed_files;
 use super::config::ServerConfig;
 use super::connection::{Connection, START_TIMEOUT, Site};
 use super::error::McpError;
@@ -174,6 +175,9 @@ impl Server {
 
     async fn open(&self, tools: &Tools, state: &mut State) -> Result<Connection> {
         let entry = self.entry.as_ref().map_err(|fault| Error::Remembered(fault.clone()))?;
+        if let Some(site) = &self.worktree {
+            refuse_changed_files(entry, &site.folder, tools.0.root.path()).await?;
+        }
         let site = self.worktree.clone().unwrap_or_else(|| Site {
             folder: tools.0.root.path().to_owned(),
             holder: Holder::unattached(),

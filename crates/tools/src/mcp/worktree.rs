@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::Servers;
 use super::call::Call;
+use super::changed::changed_file;
 use super::server::Server;
 use crate::error::{Context, Error, FixedBy, Result, blocking, lock};
 use crate::process::Holder;
@@ -61,17 +62,21 @@ impl Servers {
         name: &str,
     ) -> Result<Option<Call>> {
         let (call, reason) = match server.entry().filter(|entry| entry.is_stdio()) {
-            None => (Call::on(server, tools, name).await?, "it is reached over HTTP"),
+            None => (Call::on(server, tools, name).await?, "it is reached over HTTP".to_owned()),
             Some(entry) => {
                 let holder = holder(&place.caller.incarnation, owner);
                 let copy = self.in_worktrees.copy(server, place, holder);
                 match Call::on(&copy, tools, name).await {
                     Ok(call) if !entry.mentions(tools.0.root.path()) => return Ok(call),
-                    Ok(call) => (call, "its entry has the main checkout's path"),
+                    Ok(call) => (call, "its entry has the main checkout's path".to_owned()),
                     Err(error) if error.fixed_by() != FixedBy::Model => return Err(error),
                     Err(error) => {
                         tracing::info!("in the worktree of {owner}, {error}");
-                        (Call::on(server, tools, name).await?, "it does not start in the worktree")
+                        let reason = match changed_file(&error) {
+                            Some(file) => format!("{file} there differs from the main checkout's"),
+                            None => "it does not start in the worktree".to_owned(),
+                        };
+                        (Call::on(server, tools, name).await?, reason)
                     }
                 }
             }

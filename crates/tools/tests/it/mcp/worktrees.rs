@@ -73,3 +73,28 @@ async fn a_stdio_server_that_cannot_be_confined_is_a_warning() {
     assert_eq!(closed.details[DETAIL].as_array().unwrap().len(), 2);
     world.tools.shutdown().await;
 }
+
+#[tokio::test]
+async fn a_copy_starts_only_for_a_call_and_never_from_a_script_that_was_changed() {
+    let world = world(json!({"s": {"command": "sh", "args": ["server.sh"], "cwd": "bin"}}));
+    let script = format!("touch started; exec python3 '{SCRIPTED}'");
+    world.write("bin/server.sh", &script);
+    world.write("bin/tools.json", json!([{"name": "t"}]).to_string());
+    world.commit();
+
+    let careful = world.open(isolated("root.careful")).await;
+    world.tools.tools().await;
+    careful.shell("test ! -e bin/started").await.unwrap();
+    assert!(!careful.ok("mcp__s__t", json!({})).await.contains("not confined"));
+    careful.shell("test -e bin/started && echo >> bin/server.sh").await.unwrap();
+    assert!(!careful.ok("mcp__s__t", json!({})).await.contains("not confined"));
+
+    let editor = world.open(isolated("root.editor")).await;
+    editor.ok("read_file", json!({"path": "bin/server.sh"})).await;
+    editor.write(1, "bin/server.sh", &script.replace("started", "changed")).await;
+    let warning = "server.sh there differs from the main checkout's";
+    has(&editor.ok("mcp__s__t", json!({})).await, warning);
+    editor.shell("test ! -e bin/changed").await.unwrap();
+    has(&world.tools.close(&isolated("root.editor")).await.details[DETAIL].to_string(), warning);
+    world.tools.shutdown().await;
+}
