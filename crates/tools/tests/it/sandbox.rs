@@ -141,3 +141,26 @@ fn each_version_of_landlock_is_warned_of_for_what_it_lacks() {
         assert_eq!(landlock_warning(version), None);
     }
 }
+
+#[tokio::test]
+async fn a_workspace_inside_a_repository_commits_only_if_its_git_folder_is_writable() {
+    for (config, commits) in [("", false), ("sandbox.writable = ['../../.git']", true)] {
+        let world = World::with(config, |options| {
+            options.workspace.push("packages/api");
+            fs::create_dir_all(&options.workspace).unwrap();
+        });
+        if !sandboxed(&world) {
+            return;
+        }
+        world.commit();
+        let git = "git -c user.name=A -c user.email=a@localhost -c commit.gpgSign=false";
+        let commit = format!("touch a && git add a && {git} commit -qm mine");
+        let result = world.agent().await.shell(&commit).await;
+        if commits {
+            assert_eq!(result.unwrap(), "[no output]");
+            assert_eq!(world.git("log -1 --format=%s"), "mine\n");
+        } else {
+            has(&result.unwrap_err(), "index.lock': Permission denied");
+        }
+    }
+}
