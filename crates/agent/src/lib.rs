@@ -2,6 +2,7 @@
 
 pub mod definitions;
 pub mod fill;
+pub mod functions;
 pub mod mcp_tools;
 pub mod model;
 pub mod permissions;

@@ -1,6 +1,7 @@
 //! What the loop needs from the tools that touch the world.
 
 mod arguments;
+mod no_workspace;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -15,6 +16,7 @@ use homing_runtime::RunError;
 use serde_json::Value;
 
 pub use self::arguments::parse_arguments;
+pub use self::no_workspace::NoWorkspace;
 use crate::permissions::{PathRules, Permission};
 
 /// Why a tool or a program gave no result, by who can put that right.
@@ -144,6 +146,11 @@ pub struct Closed {
 /// Every tool of a workspace.
 #[async_trait]
 pub trait Toolbox: Send + Sync {
+    /// Whether there are files to work on. If not, models are told nothing of paths or worktrees.
+    fn has_workspace(&self) -> bool {
+        true
+    }
+
     /// The tools on offer, in a stable order.
     async fn tools(&self) -> Vec<Tool>;
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use homing_agent::definitions::{Definition, Permissions};
+use homing_agent::functions::Functions;
 use homing_agent::model::Unavailable;
 use homing_agent::{AgentRunner, Settings};
 use homing_runtime::{Observer, Runner, Task, TreeLimits};
@@ -70,6 +71,7 @@ impl Workspace {
             needs_prices: overrides.limits.max_cost_usd.or(setup.limits.max_cost_usd).is_some(),
             models: setup.providers.clone(),
             toolbox: Arc::new(tools.clone()),
+            functions: Functions::default(),
             programs: Arc::new(tools.clone()),
         });
         Ok(Self { setup, overrides, guidance, tools, runner, grant, store, slots_for_lists: 0 })

@@ -116,13 +116,17 @@ impl Default for Definitions {
 /// These agents, and the built-in ones that they do not replace.
 impl FromIterator<Definition> for Definitions {
     fn from_iter<I: IntoIterator<Item = Definition>>(definitions: I) -> Self {
-        let all = built_in().into_iter().chain(definitions);
-        let agents = all.map(|agent| (agent.name.clone(), Agent::built_in(agent))).collect();
-        Self { agents, warnings: Vec::new() }
+        Self::only(built_in().into_iter().chain(definitions))
     }
 }
 
 impl Definitions {
+    /// These agents, and none of the built-in ones.
+    pub fn only(definitions: impl IntoIterator<Item = Definition>) -> Self {
+        let named = |agent: Definition| (agent.name.clone(), Agent::built_in(agent));
+        Self { agents: definitions.into_iter().map(named).collect(), warnings: Vec::new() }
+    }
+
     /// Finds an agent by its name or display name, in any case and with any separators.
     pub fn get(&self, name: &str) -> Result<&Definition, UnknownAgent> {
         let folded = fold(name);
@@ -148,7 +152,13 @@ impl Definitions {
     /// Descriptions shrink to fit. Then only names are given, and then only as many as fit, the
     /// workspace's before the user's, with a count of the rest.
     pub fn directory(&self, budget_bytes: usize) -> String {
-        let mut agents: Vec<&Agent> = self.iter().collect();
+        self.directory_for(&ToolFilter::default(), budget_bytes)
+    }
+
+    /// As [`Self::directory`], with only the agents that a parent with these tools may spawn.
+    pub fn directory_for(&self, parent: &ToolFilter, budget_bytes: usize) -> String {
+        let mut agents: Vec<&Agent> =
+            self.iter().filter(|agent| parent.may_spawn(&agent.definition.name)).collect();
         agents.sort_by_key(|agent| (agent.definition.name != WORKER, agent.origin == Origin::User));
         listing::directory(&agents, budget_bytes)
     }

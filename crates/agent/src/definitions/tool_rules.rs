@@ -229,6 +229,7 @@ impl<'a> ToolRules<'a> {
             Limit::None
         };
         let filter = ToolFilter {
+            functions: Vec::new(),
             allow: closed.then(|| distinct(named)),
             external: if closed { distinct(self.external.clone()) } else { Vec::new() },
             deny: distinct(self.deny.clone()),

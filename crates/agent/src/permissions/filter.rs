@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ArgumentRules, ToolNames, any_matches};
+use super::{ArgumentRules, Permission, Rule, ToolNames, any_matches};
 use crate::definitions::is_default;
 
 /// Tool names, in which `*` stands for any text. The default allows every tool.
@@ -15,6 +15,9 @@ pub struct ToolFilter {
     /// Names that `allow` would have, had there been such a tool. They match external tools alone.
     #[serde(skip_serializing_if = "is_default")]
     pub external: Vec<String>,
+    /// The user's own functions that it has, whatever `allow` says. These are names, not patterns.
+    #[serde(skip_serializing_if = "is_default")]
+    pub functions: Vec<String>,
     /// Tools that are not allowed, whatever `allow` says.
     #[serde(skip_serializing_if = "is_default")]
     pub deny: Vec<String>,
@@ -34,6 +37,22 @@ impl ToolFilter {
     pub fn allows<'a>(&self, tool: impl Into<ToolNames<'a>>) -> bool {
         let tool = tool.into();
         !any_matches(&self.deny, tool) && self.allow.as_ref().is_none_or(|a| any_matches(a, tool))
+    }
+
+    /// Lets the agent spawn these agents and no others.
+    pub fn limit_children<'a>(&mut self, agents: impl IntoIterator<Item = &'a str>) {
+        self.arguments.allow.extend(agents.into_iter().map(Rule::spawning));
+        self.arguments.otherwise.insert("spawn_agent".to_owned(), Permission::Deny);
+    }
+
+    /// Whether its own rules let it spawn this agent, be it with approval.
+    pub(crate) fn may_spawn(&self, agent: &str) -> bool {
+        let layers = self.arguments.layers("spawn_agent");
+        layers.iter().all(|layer| layer.judge_agent(agent) != Permission::Deny)
+    }
+
+    pub(crate) fn has_function(&self, name: &str) -> bool {
+        self.functions.iter().any(|function| function == name)
     }
 
     pub(crate) fn allows_external(&self, tool: &str) -> bool {

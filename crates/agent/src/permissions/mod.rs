@@ -8,6 +8,7 @@ mod claude_code;
 mod closed;
 mod command;
 mod filter;
+mod function;
 mod grant;
 mod names;
 mod path;

@@ -99,6 +99,11 @@ impl Rule {
         self.argument.as_deref()
     }
 
+    /// The rule for spawning this agent.
+    pub(super) fn spawning(agent: &str) -> Self {
+        Self { tool: "spawn_agent".to_owned(), argument: Some(agent.to_owned()) }
+    }
+
     /// Homing's name for a tool, if a rule for it can have an argument.
     pub(crate) fn tool_with_argument(name: &str) -> Option<&'static str> {
         // Claude Code's `Write` is one tool, whereas `write` is the group.

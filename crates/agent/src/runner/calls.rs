@@ -13,8 +13,7 @@ use super::turns::Loop;
 use super::{GRANT, TOOLS};
 use crate::definitions::Permission;
 use crate::model::ToolCall;
-use crate::permissions::PathRules;
-use crate::tool::{Access, CallResult, Invocation, ToolError};
+use crate::tool::{Access, CallResult, Invocation, Prepared, ToolError};
 
 /// Reads that run at once in one session.
 const PARALLEL_READS: usize = 8;
@@ -144,27 +143,44 @@ impl Loop<'_> {
 
     /// Records what has to be on record before these tools are used.
     async fn will_use(&mut self, tools: &[&str]) -> Result<(), RunError> {
-        self.work.run.pin_to_host().await?;
+        let pins_host = |tool: &&str| self.function(tool).is_none_or(|it| it.traits().pins_host);
+        if tools.iter().any(pins_host) {
+            self.work.run.pin_to_host().await?;
+        }
         let toolbox = &self.work.settings.toolbox;
-        if !self.is_toolbox_open && tools.iter().any(|tool| toolbox.needs_close(tool)) {
+        let needs_close = |tool: &&str| self.function(tool).is_none() && toolbox.needs_close(tool);
+        if !self.is_toolbox_open && tools.iter().any(needs_close) {
             self.work.run.record().open_resource(TOOLS).commit().await?;
             self.is_toolbox_open = true;
         }
         Ok(())
     }
 
-    /// Runs toolbox calls that change nothing, and commits their results.
+    /// Gets a call of a function or of the toolbox ready. After an error it has had no effect.
+    async fn prepare_call(
+        &self,
+        call: &ToolCall,
+        arguments: Value,
+    ) -> Result<Prepared<CallResult>, ToolError> {
+        self.work.run.reporter().report(Activity::Tool(headline(&call.name, &arguments)));
+        if let Some(function) = self.function(&call.name) {
+            return Ok(self.prepare_function(function, call, arguments));
+        }
+        let turn = self.work.run.tree_turn();
+        let paths = self.path_rules(call);
+        self.bench.prepare(Invocation { tool: &call.name, arguments, turn, paths }).await
+    }
+
+    /// Runs calls that change nothing, and commits their results.
     async fn read(&mut self, calls: Vec<(ToolCall, Value)>) -> Result<(), RunError> {
         let tools: Vec<&str> = calls.iter().map(|(call, _)| call.name.as_str()).collect();
         self.will_use(&tools).await?;
-        let bench = &*self.bench;
-        let turn = self.work.run.tree_turn();
-        let reporter = &self.work.run.reporter();
-        let with_paths = |(call, arguments)| (self.path_rules(&call), call, arguments);
-        let calls: Vec<_> = calls.into_iter().map(with_paths).collect();
-        let read_one = |(paths, call, arguments): (PathRules, ToolCall, Value)| async move {
-            reporter.report(Activity::Tool(headline(&call.name, &arguments)));
-            let result = bench.call(Invocation { tool: &call.name, arguments, turn, paths }).await;
+        let this = &*self;
+        let read_one = |(call, arguments): (ToolCall, Value)| async move {
+            let result = match this.prepare_call(&call, arguments).await {
+                Ok(prepared) => prepared.start().await,
+                Err(error) => Err(error),
+            };
             (call.id, result)
         };
         let mut results: Vec<_> =
@@ -180,14 +196,10 @@ impl Loop<'_> {
         Err(error.into())
     }
 
-    /// Runs a toolbox call with side effects. Its start is committed first.
+    /// Runs a call with side effects. Its start is committed first.
     async fn act(&mut self, call: &ToolCall, arguments: Value) -> Result<(), RunError> {
         self.will_use(&[&call.name]).await?;
-        self.work.run.reporter().report(Activity::Tool(headline(&call.name, &arguments)));
-        let turn = self.work.run.tree_turn();
-        let invocation =
-            Invocation { tool: &call.name, arguments, turn, paths: self.path_rules(call) };
-        let result = match self.bench.prepare(invocation).await {
+        let result = match self.prepare_call(call, arguments).await {
             Ok(prepared) => {
                 self.work.run.record().start_call(&call.id).commit().await?;
                 // From here on it cannot be made again, so the model hears of any trouble.

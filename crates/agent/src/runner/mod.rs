@@ -8,6 +8,7 @@ mod compact;
 mod conclude;
 mod each;
 mod external;
+mod function_calls;
 mod item;
 mod last_word;
 mod offer;
@@ -38,6 +39,7 @@ pub use spec::{Verify, may_write};
 pub use template::Unfillable;
 
 use crate::definitions::{Definitions, Instructions, Kind, Skills};
+use crate::functions::Functions;
 use crate::model::{Models, Unavailable};
 use crate::tool::{Caller, Finished, Launch, Prepared, Programs, ToolError, Toolbox};
 
@@ -72,6 +74,8 @@ pub struct Settings {
     pub models: Arc<dyn Models>,
     /// The tools.
     pub toolbox: Arc<dyn Toolbox>,
+    /// The user's own functions, for the agents that name them.
+    pub functions: Functions,
     /// What runs command agents, program agents and checks.
     pub programs: Arc<dyn Programs>,
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use homing_runtime::RunError;
+use serde_json::json;
 
 use super::external;
 use super::item::{Item, calls_of};
@@ -21,6 +22,7 @@ pub(super) enum Offer {
     Orchestration(Handler),
     Report,
     Skills,
+    Function(Access),
     Toolbox(Access),
     External(Access),
 }
@@ -48,8 +50,17 @@ impl Offers {
             for tool in orchestration::TOOLS.iter() {
                 let name = tool.spec.name.as_str();
                 if is_allowed(name, Access::Read) && !(is_root && name == "ask_parent") {
-                    offers.add(tool.spec.clone(), Offer::Orchestration(tool.handle));
+                    let mut spec = tool.spec.clone();
+                    if name == "spawn_agent" && !work.settings.toolbox.has_workspace() {
+                        spawn_without_workspace(&mut spec);
+                    }
+                    offers.add(spec, Offer::Orchestration(tool.handle));
                 }
+            }
+        }
+        for function in work.functions()? {
+            if agent.decide_function(grant, function) != Permission::Deny {
+                offers.add(function.spec().clone(), Offer::Function(function.access()));
             }
         }
         let tools = work.settings.toolbox.tools().await;
@@ -57,7 +68,8 @@ impl Offers {
             warn_once(&warning);
         }
         for tool in tools {
-            if is_allowed(&tool.spec.name, tool.access) {
+            let name = &tool.spec.name;
+            if is_allowed(name, tool.access) && !agent.tools.has_function(name) {
                 offers.add(tool.spec, Offer::Toolbox(tool.access));
             }
         }
@@ -117,6 +129,19 @@ impl Offers {
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.by_name.keys().map(String::as_str)
     }
+}
+
+/// With no workspace there are no paths or worktrees, and no built-in agent to be the default.
+fn spawn_without_workspace(spawn: &mut ToolSpec) {
+    let schema = &mut spawn.parameters;
+    if let Some(fields) = schema["properties"].as_object_mut() {
+        fields.remove("write_paths");
+        fields.remove("isolation");
+    }
+    schema["properties"]["task"]["description"] =
+        json!("All that the child will know: the goal, the facts, what to report");
+    schema["properties"]["agent"]["description"] = json!("One of the agents that you can start");
+    schema["required"] = json!(["task", "agent"]);
 }
 
 impl Loop<'_> {

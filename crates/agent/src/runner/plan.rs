@@ -99,8 +99,16 @@ impl Loop<'_> {
                 let read = ReadSkill::new(&self.work, &self.grant, arguments.clone()?)?;
                 (Plan::Query(Box::new(read)), Access::Read)
             }
-            Offer::Toolbox(Access::Read) => (Plan::Read(arguments.clone()?), Access::Read),
-            Offer::Toolbox(access) => (Plan::Effect(arguments.clone()?), access),
+            Offer::Function(access) | Offer::Toolbox(access) => {
+                let arguments = arguments.clone()?;
+                if let Some(function) = self.function(&call.name) {
+                    function.check_arguments(&arguments)?;
+                }
+                match access {
+                    Access::Read => (Plan::Read(arguments), access),
+                    Access::Write | Access::Execute => (Plan::Effect(arguments), access),
+                }
+            }
             Offer::Orchestration(handle) => match handle(arguments.clone()?)? {
                 Operation::Query(query) => (Plan::Query(query), Access::Read),
                 Operation::Act(Action::Send { to, text }, describe)

@@ -16,6 +16,7 @@ pub(super) fn system(work: &Work<'_>, tools: &Offers, grant: &Permissions) -> St
     let offers = |name: &str| tools.get(name).is_some();
     let mut parts = vec![spec.definition.prompt.trim().to_owned(), FRAMES.to_owned()];
     parts.push(match work.caller.worktree {
+        _ if !settings.toolbox.has_workspace() => String::new(),
         Some(_) => "Your workspace is a git worktree with a branch of its own. Use relative paths."
             .to_owned(),
         None => {
@@ -37,7 +38,7 @@ pub(super) fn system(work: &Work<'_>, tools: &Offers, grant: &Permissions) -> St
     if offers("spawn_agent") {
         parts.push(format!(
             "Agents that you can start:\n{}",
-            settings.definitions.directory(DIRECTORY_BYTES)
+            settings.definitions.directory_for(&spec.definition.tools, DIRECTORY_BYTES)
         ));
     }
     if let Some((_, Offer::Skills)) = tools.get(SKILL_TOOL) {

@@ -37,6 +37,12 @@ impl Rules<'_> {
         if attempt.is_external {
             return self.agent.decide_external(self.grant, attempt.tool, attempt.access);
         }
+        if self.agent.tools.has_function(attempt.tool) {
+            // A process that lacks the function cannot tell whether it asks, so it approves nothing.
+            let function = self.settings.functions.get(attempt.tool);
+            return function
+                .map_or(Permission::Ask, |it| self.agent.decide_function(self.grant, it));
+        }
         let text = |key| attempt.arguments[key].as_str().unwrap_or_default();
         let others = &self.settings.toolbox.other_names(attempt.tool);
         let names = ToolNames { own: attempt.tool, others };
@@ -55,6 +61,9 @@ impl Rules<'_> {
 
     /// What the model is told of a call that is denied. A tool that is denied whole is not offered.
     pub(super) fn refusal(&self, attempt: &Attempt<'_>) -> ToolError {
+        if self.agent.tools.has_function(attempt.tool) {
+            return ToolError::Model("A permission rule denies this tool.".to_owned());
+        }
         let (_, layers) = self.agent.layers(self.grant, attempt.tool.into(), attempt.access);
         let what = match Subject::of(attempt.tool) {
             _ if layers.is_empty() => return super::plan::not_allowed(),

@@ -13,6 +13,7 @@ use super::{EXTERNAL_TOOLS, Recipe, Settings};
 use crate::definitions::{
     Definition, Isolation, Kind, Permissions, SUPERVISOR, UnknownAgent, WORKER,
 };
+use crate::functions::FUNCTIONS_FORMAT;
 use crate::model::{Model, Unavailable};
 use crate::permissions::ARGUMENT_RULES_FORMAT;
 use crate::tool::{Access, Caller, ToolError};
@@ -270,6 +271,10 @@ impl Spec {
         if !own.tools.arguments.is_empty() {
             // An older release would ignore them, and give the agent the whole tool.
             agent = agent.require_format(ARGUMENT_RULES_FORMAT);
+        }
+        if !own.tools.functions.is_empty() {
+            // An older release would run the agent without them.
+            agent = agent.require_format(FUNCTIONS_FORMAT);
         }
         if let Some(turns) = own.max_turns {
             agent = agent.with_max_turns(turns);
