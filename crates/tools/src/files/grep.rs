@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use super::abandon::UntilAbandoned;
 use super::encoding::text_reader;
 use super::read::next_line;
 use super::search::{Hits, PatternError, bounded, matcher};
@@ -71,7 +72,7 @@ impl Reader for Grep {
                 }
                 Permission::Deny => return Ok(ControlFlow::Continue(())),
             }
-            let searched = if_readable(search_file(root, file, &regex, &mut hits))?;
+            let searched = if_readable(search_file(root, file, &regex, abandoned, &mut hits))?;
             Ok(searched.unwrap_or(ControlFlow::Continue(())))
         })?;
         let hits = hits.finish();
@@ -95,9 +96,11 @@ fn search_file(
     root: &Root,
     path: &Path,
     regex: &Regex,
+    abandoned: &CancellationToken,
     hits: &mut Hits,
 ) -> io::Result<ControlFlow<()>> {
-    let Some(mut reader) = text_reader(root.file(path)?)? else {
+    let file = UntilAbandoned { inner: root.file(path)?, abandoned };
+    let Some(mut reader) = text_reader(file)? else {
         return Ok(ControlFlow::Continue(()));
     };
     let mut line = Vec::new();

@@ -1,5 +1,6 @@
 //! The tools that read, search and change files.
 
+mod abandon;
 mod edit;
 mod encoding;
 mod glob;

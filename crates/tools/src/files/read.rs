@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use super::abandon::UntilAbandoned;
 use super::encoding::text_reader;
 use super::{MAX_FILE, Root};
 use crate::built_in::BuiltIn;
@@ -87,14 +88,15 @@ impl ReadFile {
         abandoned: &CancellationToken,
     ) -> Result<(String, Option<Shown>), ToolError> {
         let path = root.locate(&self.path)?;
-        let mut file = root.file(&path).cannot("read", &self.path)?;
+        let inner = root.file(&path).cannot("read", &self.path)?;
+        let mut file = UntilAbandoned { inner, abandoned };
         // The hash and the page come from the same bytes, even if someone is saving the file now.
         let mut start = Vec::new();
         let most = MAX_FILE as u64 + 1;
         Read::by_ref(&mut file).take(most).read_to_end(&mut start).cannot("read", &self.path)?;
         let reader = text_reader(start.as_slice().chain(file)).cannot("read", &self.path)?;
         let reader = reader.ok_or_else(|| for_model(ReadError::Binary(self.path.clone())))?;
-        let page = self.page(reader, abandoned)?;
+        let page = self.page(reader)?;
         let shown = (start.len() <= MAX_FILE && !abandoned.is_cancelled()).then(|| Shown {
             path,
             hash: homing_domain::sha256(&start),
@@ -103,20 +105,14 @@ impl ReadFile {
         Ok((page.text, shown))
     }
 
-    fn page(
-        &self,
-        mut reader: impl BufRead,
-        abandoned: &CancellationToken,
-    ) -> Result<Page, ToolError> {
+    fn page(&self, mut reader: impl BufRead) -> Result<Page, ToolError> {
         let first = self.offset.unwrap_or(1).max(1);
         let limit = self.limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_LINES);
         let end = first.saturating_add(limit);
         let mut page = Page::default();
         let mut line = Vec::new();
         let mut number = 0;
-        while !abandoned.is_cancelled()
-            && next_line(&mut reader, &mut line, MAX_LINE).cannot("read", &self.path)?
-        {
+        while next_line(&mut reader, &mut line, MAX_LINE).cannot("read", &self.path)? {
             number += 1;
             if number < first {
                 continue;

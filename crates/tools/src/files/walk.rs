@@ -79,6 +79,7 @@ impl Walk<'_> {
             return Ok(ControlFlow::Continue(()));
         };
         let mut entries: Vec<_> = entries
+            .take_while(|_| !self.abandoned.is_cancelled())
             .flatten()
             .filter_map(|entry| Some((folder.join(entry.file_name()), entry.file_type().ok()?)))
             .collect();

@@ -24,6 +24,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use super::backlog::Bounded;
 use super::config::{ServerConfig, Transport};
 use super::error::{CallError, McpError, cause};
 use super::http;
@@ -255,6 +256,7 @@ where
     let me = Implementation::new("homing", env!("CARGO_PKG_VERSION"));
     let mut config = ClientConfig::new(ClientCapabilities::default(), me);
     config.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
+    let transport = Bounded::new(transport.into_transport());
     match timeout(START_TIMEOUT, config.serve_with_lifecycle(transport, mode)).await {
         Ok(Ok(client)) => Ok(client),
         Ok(Err(error)) if is_refusal(&error) => Err(McpError::Refused(cause(&error))),

@@ -1,5 +1,6 @@
 //! The MCP client. Servers start when their tools are first listed, and serve every tree.
 
+mod backlog;
 mod call;
 mod changed;
 mod config;

@@ -2,6 +2,7 @@
 
 mod changes;
 mod config;
+mod floods;
 mod reference;
 mod results;
 mod schemas;
