@@ -1,6 +1,7 @@
 //! Finds and ends a process with everything that it started.
 
 use std::collections::HashSet;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ProgramError;
 use super::os::{self, ProcessInfo};
+use super::recent::Baseline;
 use crate::error::is_shortage;
 
 /// How long a process may take to die of SIGKILL before it is reported.
@@ -28,6 +30,18 @@ impl Identity {
         let process = process.ok_or(ProgramError::Unlisted(pid))?;
         let boot = os::boot_id().map_err(ProgramError::Listing)?.to_owned();
         Ok(Self { pid: process.pid, start: process.start, boot })
+    }
+
+    pub(super) fn own() -> Result<Self, ProgramError> {
+        static OWN: OnceLock<Identity> = OnceLock::new();
+        let pid = std::process::id();
+        // A program that embeds Homing may have forked since, to become a daemon.
+        if let Some(own) = OWN.get().filter(|own| own.pid.cast_unsigned() == pid) {
+            return Ok(own.clone());
+        }
+        let own = Self::of(pid)?;
+        let _ = OWN.set(own.clone());
+        Ok(own)
     }
 
     /// One that cannot be looked up just now counts as alive, so that what it owns is left alone.
@@ -63,6 +77,16 @@ impl Family {
     pub(super) fn on_record(leader: Identity, mark: String) -> Self {
         let known = HashSet::from([(leader.pid, leader.start)]);
         Self { leader, mark, owns_session: false, known }
+    }
+
+    /// For a leader that has exited: whether it is sure, from the processes started since the
+    /// baseline, that no member is alive.
+    pub(super) fn left_nothing(&self, baseline: &Baseline) -> bool {
+        // Every other member descends from one of these.
+        baseline.has_none_younger(self.leader.pid, |process| {
+            !process.zombie
+                && (process.leader == self.leader.pid || os::has_variable(process, &self.mark))
+        })
     }
 
     fn members(&mut self, table: &[ProcessInfo], this_boot: &str) -> Vec<ProcessInfo> {

@@ -1,18 +1,47 @@
 //! Starts a program behind a gate, so that it can be put on record before it runs.
 //!
-//! The gate is `/bin/sh` reading one line of its standard input. It has already exec'd, so it holds
-//! none of this process's locks, and if this process dies first it reads the end and exits.
+//! The gate waits for a line on its standard input. It holds none of this process's locks, and if
+//! this process dies first it reads the end and exits. It is `/bin/sh`, except where [`direct`] can
+//! do without one.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 
 use rustix::fs::Access;
-use tokio::process::Command;
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
-use super::{Launch, ProgramError};
+use super::{Launch, ProgramError, direct};
 use crate::sandbox;
+
+pub(super) type Environment = BTreeMap<OsString, OsString>;
+
+/// A process that waits at its gate.
+pub(super) struct Spawned {
+    pub(super) pid: u32,
+    pub(super) child: Child,
+    pub(super) stdin: ChildStdin,
+    pub(super) stdout: ChildStdout,
+    pub(super) stderr: ChildStderr,
+}
+
+pub(super) enum Child {
+    Shell(tokio::process::Child),
+    #[allow(dead_code, reason = "some systems have only the shell")]
+    Direct(direct::Child),
+}
+
+impl Child {
+    pub(super) async fn wait(&mut self) -> io::Result<ExitStatus> {
+        match self {
+            Self::Shell(child) => child.wait().await,
+            Self::Direct(child) => child.wait().await,
+        }
+    }
+}
 
 /// Finds a program as a shell would, with a relative path taken from `folder`.
 pub(crate) fn find_program(
@@ -36,29 +65,57 @@ pub(crate) fn find_program(
     found.ok_or_else(|| ProgramError::NotOnPath(name.to_owned()))
 }
 
-pub(super) fn command(
+pub(super) fn spawn(
     launch: &Launch,
     secrets: &[String],
     mark: &str,
-) -> Result<Command, ProgramError> {
-    let (name, arguments) = launch.argv.split_first().ok_or(ProgramError::Empty)?;
+) -> Result<Spawned, ProgramError> {
+    let name = launch.argv.first().ok_or(ProgramError::Empty)?;
     let program = find_program(name, &launch.folder, &launch.env)?;
+    let environment = environment(launch, secrets, mark);
+    let not_started = |cause| ProgramError::Start { name: name.clone(), cause };
+    if let Some(spawned) = direct::spawn(launch, &program, &environment).map_err(not_started)? {
+        return Ok(spawned);
+    }
+    let rules = launch.sandbox.as_ref().map(sandbox::os::rules).transpose();
+    let rules = rules.map_err(ProgramError::Sandbox)?;
+    spawn_shell(launch, &program, &environment, rules).map_err(not_started)
+}
+
+fn environment(launch: &Launch, secrets: &[String], mark: &str) -> Environment {
+    let mut environment: Environment = std::env::vars_os().collect();
+    // Inherited from a git hook, these would point every git at the wrong index or repository.
+    let misleading = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
+    for name in secrets.iter().map(String::as_str).chain(misleading) {
+        environment.remove(OsStr::new(name));
+    }
+    environment.extend(launch.env.iter().map(|(name, value)| (name.into(), value.into())));
+    environment.insert(mark.into(), "1".into());
+    environment
+}
+
+fn spawn_shell(
+    launch: &Launch,
+    program: &Path,
+    environment: &Environment,
+    rules: Option<OwnedFd>,
+) -> io::Result<Spawned> {
     // An empty pipe is not the same as no input: ripgrep, for one, would search it.
     let input = if launch.has_input { "" } else { " </dev/null" };
     let errors = if launch.merge_output { " 2>&1" } else { "" };
     let mut command = Command::new("/bin/sh");
     command.arg("-c").arg(format!("read -r homing_gate && exec \"$@\"{input}{errors}"));
-    command.arg("homing").arg(program).args(arguments).current_dir(&launch.folder);
+    command.arg("homing").arg(program).args(launch.argv.iter().skip(1));
+    command.current_dir(&launch.folder).env_clear().envs(environment);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    // Inherited from a git hook, these would point every git at the wrong index or repository.
-    let misleading = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
-    for name in secrets.iter().map(String::as_str).chain(misleading) {
-        command.env_remove(name);
-    }
-    command.envs(launch.env.iter().map(|(name, value)| (OsStr::new(name), value))).env(mark, "1");
-    let rules = launch.sandbox.as_ref().map(sandbox::os::rules).transpose();
-    isolate(&mut command, rules.map_err(ProgramError::Sandbox)?);
-    Ok(command)
+    isolate(&mut command, rules);
+    let mut child = command.spawn()?;
+    let (Some(pid), Some(stdin), Some(stdout), Some(stderr)) =
+        (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(io::Error::other("it has no pipes"));
+    };
+    Ok(Spawned { pid, child: Child::Shell(child), stdin, stdout, stderr })
 }
 
 /// A session of its own is a process group of its own, and has no terminal to prompt on or type into.

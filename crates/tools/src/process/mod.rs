@@ -1,10 +1,20 @@
 //! Every process that Homing starts, from its record to its end.
 
+#[cfg_attr(
+    not(all(
+        target_os = "linux",
+        target_pointer_width = "64",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )),
+    path = "direct/none.rs"
+)]
+mod direct;
 mod error;
 mod family;
 mod gate;
 mod os;
 mod output;
+mod recent;
 mod record;
 
 use std::os::unix::process::ExitStatusExt;
@@ -14,15 +24,17 @@ use std::time::Duration;
 
 use homing_agent::tool::Caller;
 use rustix::process::{Resource as Limit, getrlimit};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 pub use self::error::ProgramError;
 use self::family::{Family, Identity};
 pub(crate) use self::gate::find_program;
+use self::gate::{Child, Spawned};
 pub(crate) use self::output::{Capture, drain};
 pub use self::output::{Exit, Output};
+use self::recent::{Baseline, KnownChild};
 use self::record::{Resource, Select};
 use crate::error::{Context, Error, Result, blocking, lock};
 use crate::sandbox::Policy;
@@ -177,22 +189,17 @@ impl Processes {
     /// Makes and records a process. Nothing here awaits, so no cancellation can come between.
     pub(crate) fn prepare(&self, launch: &Launch) -> Result<Gated> {
         let mark = format!("HOMING_MARK_{}", state::unique());
-        let name = launch.argv.first().map_or("", String::as_str);
-        let not_started = |cause| ProgramError::Start { name: name.to_owned(), cause };
-        let mut child =
-            gate::command(launch, &self.secrets, &mark)?.spawn().map_err(not_started)?;
-        let (Some(pid), Some(stdin), Some(stdout), Some(stderr)) =
-            (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            return Err(not_started(std::io::Error::other("it has no pipes")).into());
-        };
+        let baseline = Baseline::take();
+        let Spawned { pid, child, stdin, stdout, stderr } =
+            gate::spawn(launch, &self.secrets, &mark)?;
+        let known = KnownChild::new(pid.cast_signed());
         let leader = Identity::of(pid)?;
         let resource = Resource::Process { leader: leader.clone(), mark: mark.clone() };
         let record = self.record(&launch.holder, resource)?;
 
         let (sender, exit) = watch::channel(None);
         let remote = Remote { stop: CancellationToken::new(), exit };
-        let watched = Watched { child, leader, mark, record };
+        let watched = Watched { child, known: Some(known), baseline, leader, mark, record };
         tokio::spawn(watched.supervise(remote.stop.clone(), sender));
         let handle = Handle(remote.clone());
         let mut live = lock(&self.live);
@@ -202,13 +209,13 @@ impl Processes {
     }
 
     fn record(&self, holder: &Holder, resource: Resource) -> Result<PathBuf> {
-        record::write(&self.state, holder, Identity::of(std::process::id())?, resource)
+        record::write(&self.state, holder, Identity::own()?, resource)
     }
 
     /// The holder's temporary folder for this purpose, which is on record before it is made.
     pub(crate) fn folder(&self, holder: &Holder, purpose: &str) -> Result<PathBuf> {
         // With the owner in the name, sweeping up after a dead one never takes its successor's.
-        let Identity { pid, start, .. } = Identity::of(std::process::id())?;
+        let Identity { pid, start, .. } = Identity::own()?;
         let name =
             state::key(&[&holder.incarnation, &holder.key, purpose, &format!("{pid} {start}")]);
         let path = self.state.temp().join(&name);
@@ -292,6 +299,8 @@ impl Processes {
 
 struct Watched {
     child: Child,
+    known: Option<KnownChild>,
+    baseline: Option<Baseline>,
     leader: Identity,
     mark: String,
     record: PathBuf,
@@ -299,14 +308,19 @@ struct Watched {
 
 impl Watched {
     async fn supervise(mut self, stop: CancellationToken, exit: watch::Sender<Option<Exit>>) {
-        let grace = tokio::select! {
-            _ = self.child.wait() => LEFTOVER_GRACE,
-            () = stop.cancelled() => GRACE,
+        let has_exited = tokio::select! {
+            waited = self.child.wait() => waited.is_ok(),
+            () = stop.cancelled() => false,
         };
+        self.known = None;
         let family = Family::of_child(self.leader.clone(), self.mark.clone());
+        let baseline = self.baseline.filter(|_| has_exited);
+        let grace = if has_exited { LEFTOVER_GRACE } else { GRACE };
         let record = self.record.clone();
         let ended = blocking(move || {
-            family::end(&mut [family], grace)?;
+            if !baseline.is_some_and(|baseline| family.left_nothing(&baseline)) {
+                family::end(&mut [family], grace)?;
+            }
             record::delete(&record)
         });
         // The record stays, so that closing the assignment tries again and reports it.

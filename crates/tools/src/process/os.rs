@@ -1,5 +1,6 @@
 //! What the system says about its processes: through `/proc` on Linux, and `ps` elsewhere.
 
+use std::io::Read;
 use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -39,7 +40,7 @@ pub(super) fn process(pid: i32) -> io::Result<Option<ProcessInfo>> {
     if !LINUX {
         return Ok(from_ps(&["-p", &pid.to_string()])?.pop());
     }
-    let stat = if_readable(fs::read(format!("/proc/{pid}/stat")))?;
+    let stat = if_readable(read(&format!("/proc/{pid}/stat")))?;
     Ok(stat.and_then(|stat| parse_stat(pid, &stat)))
 }
 
@@ -49,6 +50,39 @@ pub(super) fn table() -> io::Result<Vec<ProcessInfo>> {
     }
     let pids = fs::read_dir("/proc")?.filter_map(|it| it.ok()?.file_name().to_str()?.parse().ok());
     pids.filter_map(|pid| process(pid).transpose()).collect()
+}
+
+/// How many processes and threads the machine has started since it booted.
+pub(super) fn forks() -> Option<u64> {
+    let counts = linux_text("/proc/stat")?;
+    counts.lines().find_map(|line| line.strip_prefix("processes "))?.parse().ok()
+}
+
+/// How many threads the machine has, from a line such as `0.20 0.18 0.12 1/80 11206`.
+pub(super) fn threads() -> Option<u64> {
+    linux_text("/proc/loadavg")?.split([' ', '/']).nth(4)?.parse().ok()
+}
+
+pub(super) fn latest_pid() -> Option<i32> {
+    linux_text("/proc/sys/kernel/ns_last_pid")?.trim().parse().ok()
+}
+
+pub(super) fn pid_max() -> Option<u64> {
+    linux_text("/proc/sys/kernel/pid_max")?.trim().parse().ok()
+}
+
+fn linux_text(path: &str) -> Option<String> {
+    if !LINUX {
+        return None;
+    }
+    String::from_utf8(read(path).ok()?).ok()
+}
+
+/// Files in `/proc` claim to be empty, so `fs::read` would ask for a few bytes at a time.
+fn read(path: &str) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(4096);
+    fs::File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// Whether a process was started with this environment variable.
@@ -62,7 +96,7 @@ pub(super) fn has_variable(process: &ProcessInfo, name: &str) -> bool {
         return false;
     }
     for _ in 0..5 {
-        match fs::read(format!("/proc/{}/environ", process.pid)) {
+        match read(&format!("/proc/{}/environ", process.pid)) {
             // It reads as empty in the middle of an exec.
             Ok(bytes) if bytes.is_empty() => thread::sleep(Duration::from_millis(2)),
             Ok(bytes) => return memchr::memmem::find(&bytes, name.as_bytes()).is_some(),

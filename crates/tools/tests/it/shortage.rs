@@ -1,11 +1,10 @@
 use std::fs::File;
-use std::process::Command;
 
 use homing_agent::tool::{Closed, Invocation, Launch, Programs, ToolError, Toolbox};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 
-use crate::support::{World, isolated, scope};
+use crate::support::{World, is_alone, isolated, scope};
 
 const CONFIG: &str = "
 [tool_sessions.helper]
@@ -16,18 +15,14 @@ command = ['echo', 'helped']
 session = 'helper'
 ";
 
-/// Runs the named test again in a process of its own, unless this is that process.
-fn is_alone(test: &str) -> bool {
-    if std::env::var_os("HOMING_TEST_ALONE").is_some() {
-        let limit = Rlimit { current: Some(128), ..getrlimit(Resource::Nofile) };
-        setrlimit(Resource::Nofile, limit).unwrap();
-        return true;
+/// The same as `is_alone`, and that process then has few descriptors.
+fn is_alone_and_limited(test: &str) -> bool {
+    if !is_alone(test) {
+        return false;
     }
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    let ran = command.args(["--exact", test]).env("HOMING_TEST_ALONE", "1").output().unwrap();
-    let printed = String::from_utf8_lossy(&ran.stdout);
-    assert!(printed.contains(" 1 passed"), "{printed}");
-    false
+    let limit = Rlimit { current: Some(128), ..getrlimit(Resource::Nofile) };
+    setrlimit(Resource::Nofile, limit).unwrap();
+    true
 }
 
 fn take_all_descriptors() -> Vec<File> {
@@ -52,7 +47,7 @@ async fn with_fewest_descriptors<T>(attempt: impl AsyncFn() -> Result<T, ToolErr
 
 #[tokio::test]
 async fn whichever_step_lacks_a_descriptor_the_trouble_is_transient_and_nothing_has_run() {
-    if !is_alone(
+    if !is_alone_and_limited(
         "shortage::whichever_step_lacks_a_descriptor_the_trouble_is_transient_and_nothing_has_run",
     ) {
         return;

@@ -172,6 +172,18 @@ pub fn stubborn(file: &str) -> String {
     format!("sh -c 'trap \"\" TERM; echo $$ > {file}; exec sleep 600'")
 }
 
+/// Runs the named test again in a process of its own, unless this is that process.
+pub fn is_alone(test: &str) -> bool {
+    if std::env::var_os("HOMING_TEST_ALONE").is_some() {
+        return true;
+    }
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    let ran = command.args(["--exact", test]).env("HOMING_TEST_ALONE", "1").output().unwrap();
+    let printed = String::from_utf8_lossy(&ran.stdout);
+    assert!(printed.contains(" 1 passed"), "{printed}");
+    false
+}
+
 /// Says that a test cannot run here, which in CI is a failure.
 pub fn skip(reason: &str) {
     assert!(std::env::var_os("CI").is_none(), "{reason}");
