@@ -91,6 +91,11 @@ impl Complaint {
         }
     }
 
+    /// Any other server error may be about this one request.
+    pub(crate) fn busy_status(&self) -> Option<u16> {
+        Some(self.effective_status()).filter(|status| matches!(status, 429 | 503 | 529))
+    }
+
     /// Starts the provider's cooldown if others should stay away too.
     pub(crate) fn explain(self, endpoint: &Endpoint, model: &str) -> ModelError {
         let Endpoint { name, url, credentials, .. } = endpoint;
@@ -116,7 +121,7 @@ impl Complaint {
                     "provider {name} has reached a usage limit, and work goes on when that resets \
                      ({said})"
                 );
-                endpoint.cool_down(wait, &reason);
+                endpoint.throttle.cool_down(wait, &reason);
                 ModelError::CoolingDown { reason, remaining: wait }
             }
             _ if status == 402 || says(services::NO_CREDIT) => ModelError::NeedsOperator(format!(
@@ -202,10 +207,8 @@ impl Complaint {
         let what = if status == 429 { "is rate limited" } else { "failed" };
         let reason = format!("provider {} {what} ({said})", endpoint.name);
         let retry_after = self.requested_wait().map(|wait| wait.min(retry_after::LONGEST));
-        // Any other server error may be about this one request.
-        let is_busy = matches!(status, 429 | 503 | 529);
-        if let Some(wait) = retry_after.or(is_busy.then_some(BRIEF_COOLDOWN)) {
-            endpoint.cool_down(wait, &reason);
+        if let Some(wait) = retry_after.or(self.busy_status().map(|_| BRIEF_COOLDOWN)) {
+            endpoint.throttle.cool_down(wait, &reason);
         }
         ModelError::Transient { reason, retry_after }
     }

@@ -24,6 +24,7 @@ pub struct ProviderConfig {
     max_output_tokens: Option<TokenCount>,
     price: Option<Price>,
     pub(crate) timeouts: Timeouts,
+    pub(crate) max_concurrent: Option<CallCount>,
     models: BTreeMap<String, ModelConfig>,
 }
 
@@ -116,6 +117,19 @@ impl TryFrom<Value> for TokenCount {
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         let count = value.as_u64().filter(|count| *count > 0);
         count.map(Self).ok_or("expected a number of tokens above zero")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "Value")]
+pub(crate) struct CallCount(pub(crate) usize);
+
+impl TryFrom<Value> for CallCount {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let count = value.as_u64().and_then(|count| usize::try_from(count).ok());
+        count.filter(|count| *count > 0).map(Self).ok_or("expected a number of calls above zero")
     }
 }
 

@@ -1,17 +1,16 @@
-//! One provider's server: its address, its HTTP client and its cooldown.
+//! One provider's server: its address, its HTTP client and its throttle.
 
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use homing_agent::model::ModelError;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{Client, RequestBuilder, redirect, retry};
 use tokio::sync::OnceCell;
-use tokio::time::Instant;
 
 use crate::api::Api;
-use crate::config::{BaseUrl, Timeouts};
+use crate::config::{BaseUrl, ProviderConfig, Timeouts};
 use crate::credentials::Credentials;
+use crate::rate::Throttle;
 
 #[derive(Debug)]
 pub(crate) struct Endpoint {
@@ -21,24 +20,8 @@ pub(crate) struct Endpoint {
     pub(crate) url: BaseUrl,
     pub(crate) credentials: Credentials,
     pub(crate) timeouts: Timeouts,
+    pub(crate) throttle: Throttle,
     client: OnceCell<Client>,
-    cooldown: Mutex<Option<Cooldown>>,
-}
-
-/// It ends by either clock. The steady one stands still while a laptop sleeps, and the other can be
-/// set back.
-#[derive(Debug)]
-struct Cooldown {
-    until: Instant,
-    until_by_wall_clock: SystemTime,
-    reason: String,
-}
-
-impl Cooldown {
-    fn remaining(&self) -> Duration {
-        let steady = self.until.saturating_duration_since(Instant::now());
-        steady.min(self.until_by_wall_clock.duration_since(SystemTime::now()).unwrap_or_default())
-    }
 }
 
 impl Endpoint {
@@ -47,7 +30,7 @@ impl Endpoint {
         api: Api,
         mut url: BaseUrl,
         credentials: Credentials,
-        timeouts: Timeouts,
+        config: &ProviderConfig,
     ) -> Self {
         let path = api.path(url.0.path());
         url.0.set_path(&path);
@@ -56,13 +39,13 @@ impl Endpoint {
             api,
             url,
             credentials,
-            timeouts,
+            timeouts: config.timeouts,
+            throttle: Throttle::new(config.max_concurrent.map(|count| count.0)),
             client: OnceCell::new(),
-            cooldown: Mutex::new(None),
         }
     }
 
-    /// A request for this model that lacks only its body, unless none may be sent now.
+    /// A request for this model that lacks only its body.
     pub(crate) async fn request(&self, model: &str) -> Result<RequestBuilder, ModelError> {
         let mut headers = match &self.credentials.headers {
             Ok(headers) => headers.clone(),
@@ -70,35 +53,11 @@ impl Endpoint {
         };
         self.api.add_headers(model, &mut headers);
         let client = self.client.get_or_try_init(|| self.connect()).await?;
-        self.check_cooldown()?;
         Ok(client
             .post(self.url.0.clone())
             .header(CONTENT_TYPE, "application/json")
             .header(ACCEPT, "text/event-stream")
             .headers(headers))
-    }
-
-    /// Keeps every session away for this long. A longer cooldown is never shortened.
-    pub(crate) fn cool_down(&self, wait: Duration, reason: &str) {
-        let mut cooldown = self.cooldown.lock().unwrap_or_else(PoisonError::into_inner);
-        if cooldown.as_ref().is_none_or(|current| current.remaining() < wait) {
-            *cooldown = Some(Cooldown {
-                until: Instant::now() + wait,
-                until_by_wall_clock: SystemTime::now() + wait,
-                reason: reason.to_owned(),
-            });
-        }
-    }
-
-    pub(crate) fn check_cooldown(&self) -> Result<(), ModelError> {
-        let cooldown = self.cooldown.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(cooldown) = &*cooldown else { return Ok(()) };
-        match cooldown.remaining() {
-            Duration::ZERO => Ok(()),
-            remaining => {
-                Err(ModelError::CoolingDown { reason: cooldown.reason.clone(), remaining })
-            }
-        }
     }
 
     /// Builds the client off the runtime's threads, since it reads the system's certificates.

@@ -39,6 +39,14 @@ impl From<Complaint> for Fault {
 }
 
 impl Fault {
+    /// The status, if it is one with which a server says that it is too busy.
+    pub(crate) fn busy_status(&self) -> Option<u16> {
+        match self {
+            Self::Complaint(complaint) => complaint.busy_status(),
+            _ => None,
+        }
+    }
+
     /// The error for the caller. Starts the provider's cooldown if others should stay away too.
     pub(crate) fn explain(self, endpoint: &Endpoint, model: &str) -> ModelError {
         let Endpoint { name, url, .. } = endpoint;
@@ -87,7 +95,7 @@ fn unreachable_server(endpoint: &Endpoint, error: reqwest::Error) -> ModelError 
         return ModelError::NeedsOperator(format!("{what}: {advice}"));
     }
     let reason = format!("{what}: check that the server is running and that base_url is right");
-    endpoint.cool_down(BRIEF_COOLDOWN, &reason);
+    endpoint.throttle.cool_down(BRIEF_COOLDOWN, &reason);
     ModelError::Transient { reason, retry_after: None }
 }
 

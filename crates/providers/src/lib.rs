@@ -1,6 +1,7 @@
 //! Homing's clients for model APIs: chat completions, Anthropic Messages and OpenAI Responses.
 //!
 //! A call is made once. Whether and when to try again is for the runtime, which can wait durably.
+//! Calls wait their turn where a provider has shown that it takes only so many.
 
 mod api;
 mod complaint;
@@ -15,6 +16,7 @@ mod history;
 mod json;
 mod model;
 mod providers;
+mod rate;
 mod retry_after;
 mod secrets;
 mod services;

@@ -39,6 +39,8 @@ impl Model for HttpModel {
         on_text: &(dyn for<'t> Fn(&'t str) + Send + Sync),
     ) -> Result<Reply, FailedCall> {
         let http = self.endpoint.request(&self.name).await?;
+        // Before the timeouts begin, since the provider is not the one who is slow.
+        let turn = self.endpoint.throttle.wait_for_turn().await?;
         let limit = self.endpoint.timeouts.reply.0;
         // It outlives the call, so that its counts survive a failure or the timeout.
         let mut draft = Draft::new(on_text);
@@ -53,7 +55,14 @@ impl Model for HttpModel {
             Ok(Err(fault)) => fault,
             Err(_) => Fault::TimedOut { what: "had not finished", key: "reply", limit },
         };
+        let busy_status = fault.busy_status();
         let error = fault.explain(&self.endpoint, &self.name);
+        // A 429 may also be about spent credit, or about one request that is too large.
+        let will_pass =
+            matches!(error, ModelError::Transient { .. } | ModelError::CoolingDown { .. });
+        if let Some(status) = busy_status.filter(|_| will_pass) {
+            turn.refused(status == 429);
+        }
         if draft.has_counts() {
             return Err(FailedCall { error, usage: self.usage(draft.tokens) });
         }
@@ -61,7 +70,7 @@ impl Model for HttpModel {
     }
 
     fn check_cooldown(&self) -> Result<(), ModelError> {
-        self.endpoint.check_cooldown()
+        self.endpoint.throttle.check_cooldown()
     }
 
     fn context_window(&self) -> Option<u64> {

@@ -15,7 +15,7 @@ use crate::secrets::Secrets;
 use crate::services;
 use crate::vendor::{self, VENDORS, Vendor};
 
-/// Every provider that can be named. Its models share their provider's cooldown.
+/// Every provider that can be named. Its models share their provider's cooldown and its turns.
 #[derive(Debug)]
 pub struct Providers {
     providers: BTreeMap<String, Provider>,
@@ -177,5 +177,5 @@ fn endpoint(name: &str, config: &ProviderConfig, env: Env<'_>) -> Result<Endpoin
         None => services::api(&base),
     };
     let credentials = Credentials::read(name, api, &vendor::sources(name, config, env), env);
-    Ok(Endpoint::new(name, api, base, credentials, config.timeouts))
+    Ok(Endpoint::new(name, api, base, credentials, config))
 }

@@ -31,12 +31,19 @@ pub(crate) struct Shared {
 pub(crate) struct State {
     pub(crate) key: Option<String>,
     pub(crate) window: Option<u64>,
+    pub(crate) at_once: Option<usize>,
     pub(crate) habits: Habits,
     pub(crate) ledger: Ledger,
     pub(crate) requests: Vec<Arc<Request>>,
     pub(crate) violations: Vec<Violation>,
     pub(crate) conversations: HashMap<String, Gauge>,
     pub(crate) total: Gauge,
+}
+
+impl State {
+    pub(crate) fn is_full(&self) -> bool {
+        self.at_once.is_some_and(|most| self.total.now >= most)
+    }
 }
 
 /// Calls in flight.
@@ -82,6 +89,13 @@ impl MockModel {
         self
     }
 
+    /// Answers a call with a 429 and `Retry-After: 1` while it is serving this many others.
+    #[must_use]
+    pub fn taking_at_once(self, calls: usize) -> Self {
+        self.shared.state().at_once = Some(calls);
+        self
+    }
+
     /// Takes on the habits of a real service, in what it sends and in what it rejects.
     #[must_use]
     pub fn playing(self, service: Service) -> Self {
@@ -119,7 +133,7 @@ impl MockModel {
         table
     }
 
-    /// The requests that the script has seen, in order.
+    /// The requests that were not rejected, in order. Those refused with a 429 are among them.
     pub fn requests(&self) -> Vec<Arc<Request>> {
         self.shared.state().requests.clone()
     }

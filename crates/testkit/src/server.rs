@@ -70,6 +70,12 @@ async fn answer(shared: Arc<Shared>, api: Api, headers: HeaderMap, body: Bytes) 
             return respond(api, habits, *reply, None);
         }
     };
+    // The server has one thread, and nothing awaits between this look and the flight's beginning.
+    let is_full = shared.state().is_full();
+    if is_full {
+        shared.change(|state| state.requests.push(Arc::new(request)));
+        return respond(api, habits, Reply::rate_limited(1), None);
+    }
     let script = AssertUnwindSafe(|| lock(&shared.script)(&request));
     let mut reply = catch_unwind(script).unwrap_or_else(|_| {
         let message = format!("the script panicked on {request:?}");

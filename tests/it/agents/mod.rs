@@ -11,6 +11,7 @@ mod last_word;
 mod missteps;
 mod orchestration;
 mod providers;
+mod rate;
 mod real_model;
 mod roles;
 mod services;

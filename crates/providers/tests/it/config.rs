@@ -23,6 +23,8 @@ fn a_bad_value_is_reported_with_its_line() {
         ("context_window = 0", "above zero"),
         ("context_window = '32k'", "number of tokens"),
         ("max_output_tokens = -1", "above zero"),
+        ("max_concurrent = 0", "calls above zero"),
+        ("max_concurrent = '10'", "number of calls"),
         ("timeouts.stall = 'soon'", "duration"),
         ("timeouts.stall = 30", "duration"),
         ("timeouts.reply = '0s'", "duration"),

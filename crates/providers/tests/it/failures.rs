@@ -62,8 +62,17 @@ async fn each_kind_of_silence_has_its_own_timeout() {
     for api in Api::ALL {
         for (key, reply) in cases.clone() {
             let mock = MockModel::replying([reply]);
-            let client = Client::with(&mock, api, "test", &format!("timeouts.{key} = '50ms'"));
-            assert_error(client.ask().await, "Transient", &format!("raise timeouts.{key} "));
+            let client = Client::with(&mock, api, "test", &format!("timeouts.{key} = '5m'"));
+            let (result, ()) = tokio::join!(client.ask(), async {
+                mock.until(|_| true).await;
+                while key != "first_token" && client.shown().is_empty() {
+                    tokio::task::yield_now().await;
+                }
+                // From here the clock jumps to the first timeout.
+                tokio::time::pause();
+            });
+            tokio::time::resume();
+            assert_error(result, "Transient", &format!("raise timeouts.{key} "));
             // The connection is closed, so that the server stops working for nobody.
             tokio::task::spawn_blocking(move || mock.wait_for_in_flight(0)).await.unwrap();
         }
@@ -72,8 +81,17 @@ async fn each_kind_of_silence_has_its_own_timeout() {
 
 #[tokio::test]
 async fn a_slow_first_token_is_not_a_stall() {
-    let mock = MockModel::replying([Reply::default().after(Duration::from_millis(100))]);
-    Client::with(&mock, Api::Chat, "test", "timeouts.stall = '1ms'").ask().await.unwrap();
+    let gate = Gate::new();
+    let mock = MockModel::replying([Reply::text("ok").held(&gate)]);
+    let client = Client::with(&mock, Api::Chat, "test", "timeouts.stall = '5m'");
+    let (result, ()) = tokio::join!(client.ask(), async {
+        mock.until(|_| true).await;
+        tokio::time::pause();
+        tokio::time::sleep(Duration::from_mins(10)).await;
+        tokio::time::resume();
+        gate.open();
+    });
+    result.unwrap();
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ mod failures;
 mod headers;
 mod keys;
 mod mock;
+mod rate;
 mod real_model;
 mod replies;
 mod requests;
