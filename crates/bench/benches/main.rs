@@ -3,11 +3,13 @@
 //! Each row prints a line of JSON. Whatever it measures runs in a process of its own, on an empty
 //! store, so that one row's memory and caches are not another's.
 
+mod each;
 mod fanout;
 mod floor;
 mod long;
 mod many;
 mod process;
+mod rate_limit;
 mod service;
 mod streams;
 #[path = "../../../examples/fanout/workload.rs"]
@@ -29,6 +31,8 @@ const ROWS: &[Row] = &[
     ("wide", fanout::wide),
     ("long", long::row),
     ("streams", streams::row),
+    ("rate-limit", rate_limit::row),
+    ("each", each::row),
     ("idle", many::idle),
     ("finished", many::finished),
 ];
