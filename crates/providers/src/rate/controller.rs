@@ -6,8 +6,12 @@
 //!   and then raised, ever faster, until the next refusal. Each refusal stops every call for a
 //!   cooldown, so the hold grows when raising the limit gains nothing.
 //! - **The pace** is a least time between starts. It is set when calls keep being refused although
-//!   as many were taken at once before, which points to an allowance of requests or tokens by the minute.
-//!   It is what the provider took between two refusals, and it fades.
+//!   as many were taken at once before, which points to an allowance of requests or tokens by the
+//!   minute. It is what the provider took between two refusals, and it fades.
+//!
+//! A provider whose capacity is shared refuses some calls however few it is sent. To slow down for
+//! each of those would end in a trickle, so refusals that no limit explains tighten the controls
+//! only if they are frequent or ask for a long wait, and otherwise loosen them.
 
 use std::time::{Duration, Instant};
 
@@ -20,6 +24,14 @@ const RELEASE: Duration = Duration::from_millis(250);
 /// Fewer may come of a limit that has fallen, or of a first count that was too high because some
 /// calls reached the provider late.
 const SURPRISES_TO_PACE: u32 = 3;
+/// Refusals are frequent from this share of the recent calls.
+const FREQUENT: f64 = 0.35;
+const RECENT_CALLS: f64 = 32.0;
+/// A provider that asks for a longer wait knows when an allowance is back.
+const LONG_COOLDOWN: Duration = Duration::from_secs(2);
+/// What is left of the slowest pace after each refusal that seems to come by chance.
+const PACE_KEPT: f64 = 0.95;
+const HIGHEST_LIMIT: usize = 1 << 16;
 const SLOWEST_PACE: Duration = Duration::from_secs(20);
 /// A pace has halved after the time of this many calls, within the bounds below.
 const CALLS_TO_FADE: u32 = 40;
@@ -34,6 +46,8 @@ pub(super) struct Controller {
     in_flight: usize,
     /// Counts the rounds of refusals. The calls that are out together are refused in one round.
     round: u64,
+    /// A moving average over the calls.
+    refused_share: f64,
     learned: Option<Learned>,
     jitter: fastrand::Rng,
 }
@@ -63,7 +77,8 @@ pub(super) struct Refusal {
 #[derive(Debug)]
 struct Learned {
     began: Instant,
-    /// The calls that were in flight then and have not been refused. It may be none.
+    /// The calls that were in flight then and have not been refused. It may be none, and it is a
+    /// higher guess if the refusal seems to have come by chance.
     taken_at_once: usize,
     /// The same for the round before.
     taken_before: usize,
@@ -75,6 +90,8 @@ struct Learned {
     raised_by: usize,
     raise_every: Duration,
     pace: Duration,
+    /// The most that the pace may be while refusals seem to come by chance.
+    slowest_pace: Duration,
     /// The calls that have started since.
     started_since: u32,
     /// `None` during the cooldown.
@@ -94,6 +111,7 @@ impl Controller {
             max_concurrent: max_concurrent.unwrap_or(usize::MAX),
             in_flight: 0,
             round: 0,
+            refused_share: 0.0,
             learned: None,
             jitter: fastrand::Rng::with_seed(seed),
         }
@@ -116,15 +134,20 @@ impl Controller {
     /// The call has ended in any way but a refusal.
     pub(super) fn end(&mut self, _: Call) {
         self.in_flight -= 1;
+        self.refused_share -= self.refused_share / RECENT_CALLS;
     }
 
     pub(super) fn refuse(&mut self, call: Call, refusal: Refusal, now: Instant) {
         self.in_flight -= 1;
+        self.refused_share += (1.0 - self.refused_share) / RECENT_CALLS;
         let delay = now.duration_since(call.started);
         if call.round == self.round {
             self.round += 1;
-            let before = self.learned.take();
-            self.learned = Some(Learned::new(before, self.in_flight, refusal, delay, now));
+            let mut learned = Learned::new(self.in_flight, delay, now);
+            if let Some(before) = &self.learned {
+                learned.compare(before, refusal, self.refused_share >= FREQUENT);
+            }
+            self.learned = Some(learned);
         } else if let Some(learned) = &mut self.learned {
             // It was out when this round began, and so was counted as taken.
             learned.taken_at_once = learned.taken_at_once.saturating_sub(1);
@@ -134,14 +157,8 @@ impl Controller {
 }
 
 impl Learned {
-    fn new(
-        before: Option<Self>,
-        others_in_flight: usize,
-        refusal: Refusal,
-        delay: Duration,
-        now: Instant,
-    ) -> Self {
-        let mut learned = Self {
+    fn new(others_in_flight: usize, delay: Duration, now: Instant) -> Self {
+        Self {
             began: now,
             taken_at_once: others_in_flight,
             taken_before: 0,
@@ -150,25 +167,38 @@ impl Learned {
             raised_by: 0,
             raise_every: (delay * 2).clamp(RAISE_EVERY, FIRST_HOLD),
             pace: Duration::ZERO,
+            slowest_pace: Duration::ZERO,
             started_since: 0,
             resumed: None,
-        };
-        let Some(before) = before else { return learned };
-        let was_within_limit = before.raised_by == 0 || others_in_flight < before.base_limit();
+        }
+    }
+
+    /// Adds what the round before tells about this one.
+    fn compare(&mut self, before: &Self, refusal: Refusal, is_frequent: bool) {
+        let was_within_limit = before.raised_by == 0 || self.taken_at_once < before.base_limit();
         if was_within_limit {
-            learned.surprises = (before.surprises + 1).min(SURPRISES_TO_PACE);
+            self.surprises = (before.surprises + 1).min(SURPRISES_TO_PACE);
         } else {
-            learned.surprises = before.surprises.saturating_sub(1);
-            learned.taken_before = before.taken_at_once;
-            learned.hold_before = before.hold();
+            self.surprises = before.surprises.saturating_sub(1);
+            self.taken_before = before.taken_at_once;
+            self.hold_before = before.hold();
         }
         // With nothing else in flight, no limit on calls at once explains a refusal.
-        let is_by_the_minute = others_in_flight == 0 || learned.surprises >= SURPRISES_TO_PACE;
-        let is_paced = before.pace_at(now) > before.pace / 8;
-        if refusal.is_rate_limit && (is_by_the_minute || is_paced) {
-            learned.pace = before.next_pace(refusal.cooldown, now);
+        let is_unexplained = self.taken_at_once == 0 || self.surprises >= SURPRISES_TO_PACE;
+        let is_paced = before.pace_at(self.began) > before.pace / 8;
+        if refusal.is_rate_limit && (is_unexplained || is_paced) {
+            self.pace = before.next_pace(refusal.cooldown, self.began);
         }
-        learned
+        if is_frequent || refusal.cooldown > LONG_COOLDOWN {
+            self.slowest_pace = self.pace * 2;
+            return;
+        }
+        self.slowest_pace = before.slowest_pace.mul_f64(PACE_KEPT);
+        self.pace = self.pace.min(self.slowest_pace);
+        if is_unexplained && !is_paced {
+            let doubled = (before.base_limit() * 2).min(HIGHEST_LIMIT);
+            self.taken_at_once = self.taken_at_once.max(doubled);
+        }
     }
 
     fn base_limit(&self) -> usize {

@@ -212,10 +212,10 @@ fn requests_a_minute_are_kept_to_with_few_refusals() {
             // Each takes 600 s at best.
             let mut world = World::new(bucket(1.0, 10.0, || 1.0), seed);
             world.wave(200, length);
-            world.wave(600, length).assert_within(60, 720.0);
+            world.wave(600, length).assert_within(150, 630.0);
             let mut world = World::new(each_minute(60), seed);
             world.wave(200, length);
-            world.wave(600, length).assert_within(60, 720.0);
+            world.wave(600, length).assert_within(60, 660.0);
         }
     }
 }
@@ -228,7 +228,7 @@ fn tokens_a_minute_are_kept_to_with_few_refusals() {
         let mut world = World::new(bucket(4000.0, 240_000.0, tokens), seed);
         world.wave(300, SECOND * 5);
         // 500 s at best.
-        world.wave(1000, SECOND * 5).assert_within(100, 600.0);
+        world.wave(1000, SECOND * 5).assert_within(200, 520.0);
     }
 }
 
@@ -250,4 +250,22 @@ fn a_refusal_is_forgotten_in_time() {
     world.now += MINUTE * 10;
     let began = world.now;
     assert_eq!(world.wave(1000, SECOND).starts, [began; 1000]);
+}
+
+#[test]
+fn refusals_by_chance_do_not_slow_calls_to_a_trickle() {
+    for (share, length, seconds) in [(0.05, 1, 130.0), (0.2, 1, 130.0), (0.05, 10, 660.0)] {
+        for is_rate_limit in [false, true] {
+            for seed in SEEDS {
+                let mut dice = fastrand::Rng::with_seed(seed + 100);
+                let refusal = Refusal { is_rate_limit, cooldown: SECOND };
+                let by_chance = move |_, _| (dice.f64() < share).then_some(refusal);
+                let mut world = World::new(by_chance, seed);
+                world.controller = Controller::new(Some(32), seed);
+                // With no refusal, it takes as long as 63 calls.
+                let took = world.wave(2000, SECOND * length).took;
+                assert!(took.as_secs_f64() <= seconds, "{took:?} with {share} refused");
+            }
+        }
+    }
 }
