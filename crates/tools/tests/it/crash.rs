@@ -5,12 +5,14 @@ use std::process::{Child, Command, Stdio};
 use std::{env, fs};
 
 use futures_util::{StreamExt, stream};
-use homing_agent::tool::Toolbox;
+use homing_agent::tool::{Programs, Toolbox};
 use homing_tools::{Error, Tools};
 use serde_json::{Value, json};
 
 use crate::sessions::CONFIG;
-use crate::support::{Agent, World, alive, isolated, list, options, scope, stubborn, until};
+use crate::support::{
+    Agent, World, alive, isolated, list, options, scope, shell_launch, stubborn, until,
+};
 
 struct Owner(Child);
 
@@ -66,6 +68,18 @@ async fn owner() {
             });
         }
         "rewind" => drop(tools.rewind("one", &scope("root").session, 0).await.unwrap()),
+        "gated" => {
+            let root = scope("root");
+            let _direct = tools.prepare(&root, shell_launch("touch ran", false)).await.unwrap();
+            let _sandboxed = tools.prepare(&root, shell_launch("touch ran", true)).await.unwrap();
+            fs::write(top.join("work/gated"), "").unwrap();
+            std::future::pending().await
+        }
+        "unsandboxed" => {
+            let daemon = format!("setsid -f {}; exec {}", stubborn("daemon"), stubborn("leader"));
+            let program = tools.prepare(&scope("root"), shell_launch(&daemon, false)).await;
+            program.unwrap().start().await;
+        }
         "worktrees" => fill_worktrees(&tools, &top).await,
         command => {
             let agent = open(scope("root")).await;
@@ -100,6 +114,35 @@ async fn the_next_start_sweeps_start_call_and_stop_with_or_without_a_leader() {
     assert_eq!(world.records(), [unreadable]);
     assert!(list(&world.top.join("state/tmp")).is_empty());
     world.tools.sweep("one", false).await;
+    world.assert_nothing_left();
+}
+
+#[tokio::test]
+async fn programs_at_their_gates_are_on_record_and_never_run_if_their_owner_dies() {
+    let world = World::new("");
+    let mut owner = Owner::start(&world, "gated");
+    until(|| world.path("gated").exists()).await;
+    let leader = |path: &PathBuf| {
+        let record: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+        record["process"]["leader"]["pid"].as_u64().map(|pid| pid as u32)
+    };
+    let gates: Vec<_> = world.records().iter().filter_map(leader).collect();
+    assert_eq!(gates.iter().filter(|pid| alive(**pid)).count(), 2);
+    owner.kill().await;
+    until(|| !gates.iter().any(|pid| alive(*pid))).await;
+    assert!(!world.path("ran").exists());
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_next_start_sweeps_a_program_outside_the_sandbox_and_its_daemon() {
+    let world = World::new("");
+    let mut owner = Owner::start(&world, "unsandboxed");
+    let pids = [world.pid("leader").await, world.pid("daemon").await];
+    owner.kill().await;
+    assert_eq!(pids.map(alive), [true, true]);
+    world.tools.recover().await;
+    assert_eq!(pids.map(alive), [false, false]);
     world.assert_nothing_left();
 }
 

@@ -1,12 +1,13 @@
 //! A program starts the same way behind either gate. One in the sandbox always has the shell's.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use homing_agent::tool::{Closed, Programs, Toolbox};
 use homing_tools::{Exit, Output, Program};
 
-use crate::support::{World, alive, has, scope, stubborn};
+use crate::support::{World, alive, has, scope, shell_launch, stubborn, until};
 
 async fn run(world: &World, argv: &[&str], sandboxed: bool) -> Output {
     let mut program = Program::new(argv.iter().copied());
@@ -55,6 +56,23 @@ async fn arguments_that_the_system_refuses_are_an_error_before_the_start() {
         let error = world.tools.run(&scope("root"), program).await.unwrap_err();
         has(&error.to_string(), "cannot start echo");
     }
+}
+
+#[tokio::test]
+async fn a_program_at_its_gate_holds_no_lock_and_never_runs_if_it_is_dropped() {
+    let world = World::new("");
+    let root = scope("root");
+    for sandboxed in [false, true] {
+        let lock = File::create(world.path("lock")).unwrap();
+        lock.lock().unwrap();
+        let gated = world.tools.prepare(&root, shell_launch("touch ran", sandboxed)).await.unwrap();
+        drop(lock);
+        until(|| File::open(world.path("lock")).unwrap().try_lock().is_ok()).await;
+        drop(gated);
+    }
+    assert_eq!(world.tools.close(&root).await, Closed::default());
+    assert!(!world.path("ran").exists());
+    world.assert_nothing_left();
 }
 
 #[test]

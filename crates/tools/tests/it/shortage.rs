@@ -1,10 +1,10 @@
 use std::fs::File;
 
-use homing_agent::tool::{Closed, Invocation, Launch, Programs, ToolError, Toolbox};
+use homing_agent::tool::{Closed, Invocation, Programs, ToolError, Toolbox};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 
-use crate::support::{World, is_alone, isolated, scope};
+use crate::support::{World, is_alone, isolated, scope, shell_launch};
 
 const CONFIG: &str = "
 [tool_sessions.helper]
@@ -75,19 +75,13 @@ async fn whichever_step_lacks_a_descriptor_the_trouble_is_transient_and_nothing_
     let found = with_fewest_descriptors(async || bench.call(grep.clone()).await).await;
     assert_eq!(found, "deep/er/a:1:needle\n");
 
-    let launch = Launch {
-        argv: ["sh", "-c", "echo >> ran"].map(str::to_owned).to_vec(),
-        stdin: None,
-        env: Vec::new(),
-        configured: Default::default(),
-        sandboxed: true,
-        timeout: None,
-    };
     let root = scope("root");
-    let program =
-        with_fewest_descriptors(async || world.tools.prepare(&root, launch.clone()).await).await;
-    assert_eq!(program.start().await.failure, None);
-    assert_eq!(world.read("ran"), "\n\n");
+    for sandboxed in [false, true] {
+        let prepare =
+            async || world.tools.prepare(&root, shell_launch("echo >> ran", sandboxed)).await;
+        assert_eq!(with_fewest_descriptors(prepare).await.start().await.failure, None);
+    }
+    assert_eq!(world.read("ran"), "\n\n\n");
     with_fewest_descriptors(async || world.tools.open(isolated("root.a")).await).await;
     assert_eq!(world.tools.close(&isolated("root.a")).await.failure, None);
 

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use homing_agent::tool::{Caller, Invocation, Toolbox, Workbench};
+use homing_agent::tool::{Caller, Invocation, Launch, Toolbox, Workbench};
 use homing_tools::{Options, Tools};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -170,6 +170,17 @@ pub fn alive(pid: u32) -> bool {
 /// A script that ignores SIGTERM, writes its pid to `file` and stays.
 pub fn stubborn(file: &str) -> String {
     format!("sh -c 'trap \"\" TERM; echo $$ > {file}; exec sleep 600'")
+}
+
+pub fn shell_launch(script: &str, sandboxed: bool) -> Launch {
+    Launch {
+        argv: ["sh", "-c", script].map(str::to_owned).to_vec(),
+        stdin: None,
+        env: Vec::new(),
+        configured: Default::default(),
+        sandboxed,
+        timeout: None,
+    }
 }
 
 /// Runs the named test again in a process of its own, unless this is that process.
