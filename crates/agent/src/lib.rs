@@ -15,7 +15,7 @@ pub mod variables;
 mod warning;
 
 pub use runner::{
-    AgentRunner, EXTERNAL_TOOLS, GRANT, Item, Items, OPENING, Recipe, Settings, Unfillable, Verify,
-    may_write,
+    AgentRunner, EXTERNAL_TOOLS, GRANT, Item, Items, OPENING, Recipe, Settings, TooMuchWork,
+    Unfillable, Verify, may_write,
 };
 pub use warning::warn_once;

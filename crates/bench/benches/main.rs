@@ -3,6 +3,7 @@
 //! Each row prints a line of JSON. Whatever it measures runs in a process of its own, on an empty
 //! store, so that one row's memory and caches are not another's.
 
+mod big_tree;
 mod each;
 mod fanout;
 mod floor;
@@ -12,8 +13,10 @@ mod process;
 mod rate_limit;
 mod service;
 mod streams;
+mod table;
 #[path = "../../../examples/fanout/workload.rs"]
 mod workload;
+mod writers;
 
 use serde_json::{Value, json};
 use workload::Failure;
@@ -29,6 +32,9 @@ const ROWS: &[Row] = &[
     ("syncs", fanout::syncs),
     ("slow-disk", fanout::on_slow_disk),
     ("wide", fanout::wide),
+    ("big-tree", big_tree::row),
+    ("table", table::row),
+    ("writers", writers::row),
     ("long", long::row),
     ("streams", streams::row),
     ("rate-limit", rate_limit::row),
@@ -52,6 +58,9 @@ async fn part(arguments: &[&str]) -> Measured {
         ["floor", p, c, rounds] => floor::run(size(&[p, c, rounds])?).await,
         ["serve"] => service::serve().await,
         ["long", kind] => long::take_turns(kind).await,
+        ["grow-big-tree"] => big_tree::grow().await,
+        ["read-big-tree"] => big_tree::read().await,
+        ["queued", agent, slots] => writers::run(agent, slots.parse()?).await,
         ["reopen"] => long::reopen().await,
         ["fill", kind] => many::fill(kind).await,
         ["rest"] => many::rest().await,

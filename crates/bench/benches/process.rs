@@ -13,6 +13,12 @@ use crate::workload::Failure;
 /// Runs of which a quick row reports the median.
 const RUNS: usize = 7;
 
+/// A row's size, divided by `HOMING_BENCH_SHRINK` for a quick try.
+pub(crate) fn scaled(size: usize) -> usize {
+    let divisor = std::env::var("HOMING_BENCH_SHRINK").ok().and_then(|it| it.parse().ok());
+    size / divisor.unwrap_or(1).max(1)
+}
+
 /// An empty folder on the disk that is being measured: the current directory's.
 pub(crate) fn scratch() -> Result<TempDir, Failure> {
     // What earlier rows wrote or deleted must not be flushed on this one's time.

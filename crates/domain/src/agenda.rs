@@ -4,13 +4,39 @@ use std::collections::BTreeSet;
 
 use crate::{Key, Position, Session, State, Status, Timestamp, Wait};
 
-/// Sessions that have run before go first, so that a parent is not stuck behind its own children.
-type Rank = (bool, Position);
+/// A reserved run. These sort in the order to start them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Reservation {
+    /// Sessions that have run before go first, so that a parent is not stuck behind its children.
+    is_first_run: bool,
+    at: Position,
+    /// Whose run it is.
+    pub session: Key,
+}
+
+/// How far someone has gone through the reserved runs. Runs that are reserved later always lie
+/// ahead of it, even those that go first.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct QueueCursor {
+    first_runs: Position,
+    later_runs: Position,
+}
+
+impl QueueCursor {
+    /// Moves past what [`Agenda::next_queued`] gave.
+    pub fn pass(&mut self, reservation: Reservation) {
+        if reservation.is_first_run {
+            self.first_runs = reservation.at + 1;
+        } else {
+            self.later_runs = reservation.at + 1;
+        }
+    }
+}
 
 /// The effects that the state calls for. Recovery reads them as any other step does.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Agenda {
-    queued: BTreeSet<(Rank, Key)>,
+    queued: BTreeSet<Reservation>,
     timers: BTreeSet<(Timestamp, Key)>,
     to_stop: BTreeSet<Key>,
     to_clean: BTreeSet<Key>,
@@ -24,7 +50,7 @@ pub struct Agenda {
 /// One session's share of the agenda.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Duties {
-    queued: Option<Rank>,
+    queued: Option<Reservation>,
     timer: Option<Timestamp>,
     to_stop: bool,
     to_clean: bool,
@@ -41,7 +67,10 @@ impl Duties {
         let mut queued = None;
         let mut wake = None;
         match session.state {
-            State::Queued(at) => queued = Some((session.runs == 0, at)),
+            State::Queued(at) => {
+                let is_first_run = session.runs == 0;
+                queued = Some(Reservation { is_first_run, at, session: session.key });
+            }
             State::Sleeping { until, .. } => wake = Some(until),
             _ => {}
         }
@@ -77,7 +106,7 @@ fn recount(count: &mut u32, old: bool, new: bool) {
 
 impl Agenda {
     pub(crate) fn update(&mut self, key: Key, old: Duties, new: Duties) {
-        swap(&mut self.queued, old.queued.map(|r| (r, key)), new.queued.map(|r| (r, key)));
+        swap(&mut self.queued, old.queued, new.queued);
         swap(&mut self.timers, old.timer.map(|t| (t, key)), new.timer.map(|t| (t, key)));
         swap(&mut self.to_stop, old.to_stop.then_some(key), new.to_stop.then_some(key));
         swap(&mut self.to_clean, old.to_clean.then_some(key), new.to_clean.then_some(key));
@@ -90,7 +119,22 @@ impl Agenda {
 
     /// The sessions with a reserved run, in the order to start them.
     pub fn queued(&self) -> impl ExactSizeIterator<Item = Key> {
-        self.queued.iter().map(|(_, key)| *key)
+        self.queued.iter().map(|reservation| reservation.session)
+    }
+
+    /// The first reserved run that the cursor has not passed.
+    pub fn next_queued(&self, cursor: QueueCursor) -> Option<Reservation> {
+        let first_from = |is_first_run, at| {
+            let start = Reservation { is_first_run, at, session: Key::ROOT };
+            self.queued.range(start..).next().copied()
+        };
+        let later_run = first_from(false, cursor.later_runs).filter(|it| !it.is_first_run);
+        later_run.or_else(|| first_from(true, cursor.first_runs))
+    }
+
+    /// Whether the run is still reserved, and has been neither started nor called off.
+    pub fn is_queued(&self, reservation: Reservation) -> bool {
+        self.queued.contains(&reservation)
     }
 
     /// The sessions whose live run must be stopped.
@@ -99,7 +143,7 @@ impl Agenda {
     }
 
     /// The sessions whose resources must be closed.
-    pub fn to_clean(&self) -> impl Iterator<Item = Key> {
+    pub fn to_clean(&self) -> impl ExactSizeIterator<Item = Key> {
         self.to_clean.iter().copied()
     }
 

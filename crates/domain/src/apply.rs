@@ -167,14 +167,8 @@ impl Tree {
     fn delivered(&mut self, to: Key, seq: u64, content: &Content, fence: Option<u32>) -> Fit {
         let at = self.position;
         let text = content.text().map(|text| TextRef::whole(at, text));
-        let (kind, from) = match *content {
-            Content::Task(_) => (EnvelopeKind::Task, None),
-            Content::User(_) => (EnvelopeKind::User, None),
-            Content::Notice(_) => (EnvelopeKind::Notice, None),
-            Content::Message { from, .. } => (EnvelopeKind::Message, Some(from)),
-            Content::Question { from, .. } => (EnvelopeKind::Question, Some(from)),
-            Content::Outcome { from, .. } => (EnvelopeKind::Outcome, Some(from)),
-        };
+        let kind = content.kind();
+        let from = content.sender();
         let mut envelope = EnvelopeRef { seq, kind, from, at, text };
         let mut verdict = None;
         if let Some(sender) = from.map(|from| self.get(from)).transpose()?

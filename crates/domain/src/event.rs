@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    Agent, Budget, Cause, Decision, Json, Key, Pause, Receipt, Refusal, RequestKind, Review,
-    Status, Stored, TextRef, Timestamp, TreeLimits, Until, Usage, Verdict,
+    Agent, Budget, Cause, Decision, EnvelopeKind, Json, Key, Pause, Position, Receipt, Refusal,
+    RequestKind, Review, Status, Stored, TextRef, Timestamp, TreeLimits, Until, Usage, Verdict,
 };
 
 /// Something that happened in a tree. Replay applies it without deciding anything again.
@@ -86,7 +86,15 @@ pub enum Event {
     /// A call with side effects is about to run.
     CallStarted { session: Key, call: String },
     /// A call gave its result.
-    Returned { session: Key, call: String, item: Json },
+    Returned {
+        session: Key,
+        call: String,
+        item: Json,
+        /// The answer, later in the same commit, whose text belongs where the item has
+        /// [`ANSWER_STAND_IN`](crate::ANSWER_STAND_IN).
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        answer: Option<Position>,
+    },
     /// A call will never give a result. If it had `started`, its outcome is unknown.
     CallLost { session: Key, call: String, started: bool },
     /// A call needs a decision from outside. Requests are numbered from 1.
@@ -188,6 +196,28 @@ pub enum RunEnd {
 }
 
 impl Content {
+    /// The kind of its envelope.
+    pub fn kind(&self) -> EnvelopeKind {
+        match self {
+            Self::Task(_) => EnvelopeKind::Task,
+            Self::User(_) => EnvelopeKind::User,
+            Self::Notice(_) => EnvelopeKind::Notice,
+            Self::Message { .. } => EnvelopeKind::Message,
+            Self::Question { .. } => EnvelopeKind::Question,
+            Self::Outcome { .. } => EnvelopeKind::Outcome,
+        }
+    }
+
+    /// The session that sent it, if one did.
+    pub fn sender(&self) -> Option<Key> {
+        match self {
+            Self::Task(_) | Self::User(_) | Self::Notice(_) => None,
+            Self::Message { from, .. }
+            | Self::Question { from, .. }
+            | Self::Outcome { from, .. } => Some(*from),
+        }
+    }
+
     /// Its text. An outcome's is in the child's answer.
     pub fn text(&self) -> Option<&str> {
         match self {

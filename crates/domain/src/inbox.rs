@@ -96,6 +96,11 @@ impl Inbox {
         self.pending.is_empty()
     }
 
+    /// How many have been delivered in all, admitted or not.
+    pub fn delivered(&self) -> u64 {
+        self.delivered
+    }
+
     pub(crate) fn next_seq(&self) -> u64 {
         self.delivered + 1
     }

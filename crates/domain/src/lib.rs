@@ -26,7 +26,7 @@ mod tree_limits;
 mod usage;
 mod wait;
 
-pub use agenda::Agenda;
+pub use agenda::{Agenda, QueueCursor, Reservation};
 pub use agent::{Agent, NewSession};
 pub use apply::Broken;
 pub use audit::{Audit, Promise, Violation};
@@ -44,7 +44,7 @@ pub use refusal::{Refusal, RefusalKind};
 pub use session::{
     OpenCall, Pause, Request, RequestKind, Run, Session, State, TranscriptEntry, UnderReview,
 };
-pub use text::{Stored, TextRef};
+pub use text::{ANSWER_STAND_IN, Stored, TextRef};
 pub use time::Timestamp;
 pub use tree::Tree;
 pub use tree_limits::{Budget, TreeLimits};

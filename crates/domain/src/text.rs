@@ -7,6 +7,10 @@ use crate::{Event, Json, Position};
 /// Shorter answers are stored as they are: a quote would save nothing.
 const WORTH_QUOTING: usize = 64;
 
+/// What a result holds in place of a text that is stored as the answer. Release 0.1 follows only
+/// quotes from replies, so the text must be in the answer, and that release shows this in the result.
+pub const ANSWER_STAND_IN: &str = "[stored as the answer]";
+
 /// Where a text is in the journal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TextRef {
@@ -70,5 +74,25 @@ impl Stored {
             Self::Text(text) => TextRef::whole(at, text),
             Self::Quote(quote) => *quote,
         }
+    }
+}
+
+impl Event {
+    /// The position of the answer that [`Self::restore`] needs, if this result left its text to one.
+    pub fn needs_answer(&self) -> Option<Position> {
+        match self {
+            Self::Returned { answer, .. } => *answer,
+            _ => None,
+        }
+    }
+
+    /// This result with the text of `answer` put back. `None` if the two do not fit.
+    pub fn restore(&self, answer: &Self) -> Option<Self> {
+        let Self::Returned { session, call, item, .. } = self else { return None };
+        let Self::Answered { text: Stored::Text(text), .. } = answer else { return None };
+        let (before, after) = item.as_str().split_once(&format!("\"{ANSWER_STAND_IN}\""))?;
+        let spelled = serde_json::to_string(text).ok()?;
+        let item = serde_json::from_str(&[before, &spelled, after].concat()).ok()?;
+        Some(Self::Returned { session: *session, call: call.clone(), item, answer: None })
     }
 }

@@ -23,6 +23,8 @@ pub(crate) trait AnyRunner: Send + Sync {
 
     fn is_costly_to_clean(&self, assignment: &Assignment) -> bool;
 
+    fn needs_outputs(&self, agent: &Agent) -> bool;
+
     async fn sweep_tree(&self, sweep: &Sweep);
 
     async fn forget_tree(&self, incarnation: &str);
@@ -65,6 +67,10 @@ impl<R: Runner> AnyRunner for R {
 
     fn is_costly_to_clean(&self, assignment: &Assignment) -> bool {
         self.is_costly_to_close(assignment)
+    }
+
+    fn needs_outputs(&self, agent: &Agent) -> bool {
+        self.reads_outputs(agent)
     }
 
     async fn sweep_tree(&self, sweep: &Sweep) {

@@ -126,6 +126,7 @@ impl Builder {
             capacity: Arc::new(Semaphore::new(self.max_trees.min(1 << 24) as usize)),
             progress: progress::channel(),
             signals: Arc::default(),
+            tree_cache: Arc::default(),
             stopping: watch::Sender::new(false),
             stops: Changes::default(),
             wake_dispatcher: Notify::new(),

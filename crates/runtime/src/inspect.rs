@@ -1,5 +1,7 @@
 //! Reading a tree without taking it, so that one which is idle, or someone else's, costs no lock.
 
+use std::sync::Arc;
+
 use homing_domain::{Tree, TreeId};
 
 use crate::scheduler::{Event, IfOwned, Inspection, Sighting};
@@ -38,10 +40,10 @@ pub(crate) async fn follow(shared: &Shared, inspection: &Inspection) -> Result<(
 }
 
 async fn read(shared: &Shared, id: &TreeId) -> Result<Sighting> {
-    let mut tree = Tree::new(id.clone());
-    if let Some(mut reader) = shared.store.read(id).await? {
-        journal::catch_up(&mut tree, &mut *reader).await?;
-    }
+    let tree = match shared.tree_cache.read(&*shared.store, id).await? {
+        Some((folded, _)) => folded.tree,
+        None => Arc::new(Tree::new(id.clone())),
+    };
     if is_foreign(shared, &tree) {
         return Ok(Sighting::NothingToDo);
     }

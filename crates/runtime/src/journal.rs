@@ -1,5 +1,6 @@
 //! Between events and stored bytes: replaying a journal, and fetching the texts that state refers to.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
@@ -160,11 +161,41 @@ impl<'a> Loader<'a> {
 
     pub(crate) async fn outcome(&mut self, ending: Ending) -> Result<Outcome> {
         let positions = ending.output.map(|text| text.at).into_iter().chain([ending.at]);
-        self.fetch(positions.collect()).await?.outcome(ending.at)
+        self.fetch(positions.collect()).await?.outcome(ending.at, ending.output)
     }
 
-    async fn fetch(&mut self, mut positions: Vec<Position>) -> Result<Fetched<'a>> {
-        positions.retain(|at| self.recent.get(*at).is_none());
+    /// Shows `each` the events at these positions, in that order.
+    pub(crate) async fn events(
+        &mut self,
+        positions: &[Position],
+        mut each: impl FnMut(Position, &Event),
+    ) -> Result<()> {
+        let fetched = self.fetch(positions.to_vec()).await?;
+        for &at in positions {
+            each(at, &*fetched.restored(at)?);
+        }
+        Ok(())
+    }
+
+    /// Fetches events, and then the answers that results among them left their text to.
+    async fn fetch(&mut self, positions: Vec<Position>) -> Result<Fetched<'a>> {
+        let mut fetched = Fetched { tree: self.tree, recent: self.recent, older: BTreeMap::new() };
+        self.fetch_into(&mut fetched, positions).await?;
+        // What follows a recent event is recent too.
+        let answers: Vec<_> = fetched.older.values().filter_map(Event::needs_answer).collect();
+        self.fetch_into(&mut fetched, answers).await?;
+        Ok(fetched)
+    }
+
+    async fn fetch_into(
+        &mut self,
+        fetched: &mut Fetched<'a>,
+        mut positions: Vec<Position>,
+    ) -> Result<()> {
+        positions.retain(|at| fetched.get(*at).is_none());
+        if positions.is_empty() {
+            return Ok(());
+        }
         positions.sort_unstable();
         positions.dedup();
         if let Some(at) = positions.last().filter(|at| **at >= self.tree.position) {
@@ -173,19 +204,28 @@ impl<'a> Loader<'a> {
                 format!("it refers to event {at}, which it lacks"),
             ));
         }
-        let lines =
-            if positions.is_empty() { Vec::new() } else { self.reader.events(&positions).await? };
-        let events = positions.into_iter().zip(lines);
-        let older = events
-            .map(|(at, line)| Ok((at, decode(self.tree, at, &line)?)))
-            .collect::<Result<_>>()?;
-        Ok(Fetched { tree: self.tree, recent: self.recent, older })
+        let lines = self.reader.events(&positions).await?;
+        for (at, line) in positions.into_iter().zip(lines) {
+            fetched.older.insert(at, decode(self.tree, at, &line)?);
+        }
+        Ok(())
     }
 }
 
 impl Fetched<'_> {
+    fn get(&self, at: Position) -> Option<&Event> {
+        self.recent.get(at).or_else(|| self.older.get(&at))
+    }
+
     fn event(&self, at: Position) -> Result<&Event> {
-        self.recent.get(at).or_else(|| self.older.get(&at)).ok_or_else(|| self.mismatch(at))
+        self.get(at).ok_or_else(|| self.mismatch(at))
+    }
+
+    /// The event, with any text that it left to an answer.
+    fn restored(&self, at: Position) -> Result<Cow<'_, Event>> {
+        let event = self.event(at)?;
+        let Some(answer) = event.needs_answer() else { return Ok(Cow::Borrowed(event)) };
+        event.restore(self.event(answer)?).map(Cow::Owned).ok_or_else(|| self.mismatch(answer))
     }
 
     fn mismatch(&self, at: Position) -> Error {
@@ -202,7 +242,7 @@ impl Fetched<'_> {
                 Loaded::Envelope(self.envelope(envelope, max_outcome_bytes)?)
             }
             TranscriptEntry::Event(at) | TranscriptEntry::Summary { at, .. } => {
-                match self.event(at)? {
+                match &*self.restored(at)? {
                     Event::CallLost { call, started, .. } => {
                         Loaded::Envelope(Envelope::lost_call(call.clone(), *started))
                     }
@@ -219,7 +259,7 @@ impl Fetched<'_> {
                 None,
                 envelope.from.is_some() && self.tree[*session].parent == envelope.from,
             ),
-            _ => (String::new(), Some(Box::new(self.outcome(envelope.at)?)), false),
+            _ => (String::new(), Some(Box::new(self.outcome(envelope.at, envelope.text)?)), false),
         };
         let seq = Some(envelope.seq);
         let kind = envelope.kind;
@@ -227,8 +267,8 @@ impl Fetched<'_> {
         Ok(Envelope { seq, kind, from, text, outcome, call: None, from_parent, max_outcome_bytes })
     }
 
-    fn outcome(&self, at: Position) -> Result<Outcome> {
-        let Event::Published { session, assignment, status, output, causes, review, details } =
+    fn outcome(&self, at: Position, output: Option<TextRef>) -> Result<Outcome> {
+        let Event::Published { session, assignment, status, causes, review, details, .. } =
             self.event(at)?
         else {
             return Err(self.mismatch(at));

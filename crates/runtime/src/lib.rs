@@ -32,6 +32,7 @@ mod replaced;
 mod request;
 mod run;
 mod run_error;
+mod run_queue;
 mod runner;
 mod scheduler;
 mod session;

@@ -53,6 +53,14 @@ pub trait Runner: Send + Sync + 'static {
         false
     }
 
+    /// Whether this agent's history needs its children's outputs. If not, each outcome is admitted
+    /// without one, and they stay on disk.
+    #[doc(hidden)]
+    fn reads_outputs(&self, agent: &Agent) -> bool {
+        let _ = agent;
+        true
+    }
+
     /// Ends whatever is still running for a tree, such as processes.
     ///
     /// It is called for a tree with open resources, before it is recovered and before it is given

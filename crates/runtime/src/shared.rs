@@ -12,6 +12,7 @@ use crate::any_runner::AnyRunner;
 use crate::changes::Changes;
 use crate::clock::Clock;
 use crate::limits::LimitSource;
+use crate::observe::TreeCache;
 use crate::request::{Capacity, Request};
 use crate::scheduler::{Event, Notice, Policy, Scheduler, Step, Turn};
 use crate::signals::Signals;
@@ -38,6 +39,7 @@ pub(crate) struct Shared {
     pub(crate) capacity: Arc<Semaphore>,
     pub(crate) progress: broadcast::Sender<Progress>,
     pub(crate) signals: Arc<Signals>,
+    pub(crate) tree_cache: Arc<TreeCache>,
     /// Becomes true at shutdown. Every task holds a receiver, so it closes when all have ended.
     pub(crate) stopping: watch::Sender<bool>,
     /// Wakes those tasks when it does.

@@ -45,8 +45,20 @@ struct Claim {
 pub(crate) enum Blocked {
     /// No slot is free, so no other run of the tree can start either.
     Slot,
-    /// Its paths are claimed. Other runs may start.
-    Claim,
+    /// It cannot claim its paths. Other runs may start.
+    Claim(Conflict),
+}
+
+/// Why a claim was refused. It names the outer of two overlapping paths, so that however many runs
+/// one claim holds up, they share a few conflicts.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Conflict {
+    /// `max_writers` claims are held.
+    TooManyWriters,
+    /// It asks for this path, which overlaps a claim.
+    Overlaps(PathBuf),
+    /// It asks for a path inside this one, which a claim covers.
+    Inside(PathBuf),
 }
 
 type Acquire = Pin<Box<dyn Future<Output = Result<OwnedSemaphorePermit, AcquireError>> + Send>>;
@@ -58,7 +70,8 @@ pub(crate) struct Ticket {
     claims: Arc<Claims>,
     /// How many claims had been released when the latest round began.
     releases_seen: u64,
-    wants_claim: bool,
+    /// Whether a run is waiting for a claim to be released.
+    pub(crate) wants_claim: bool,
 }
 
 impl Slots {
@@ -103,43 +116,64 @@ impl Slots {
         paths: &[PathBuf],
         alone: bool,
     ) -> Result<Slot, Blocked> {
-        if !paths.is_empty() && !self.is_free(&lock(&self.claims.held), paths) {
-            ticket.wants_claim = true;
-            return Err(Blocked::Claim);
+        if !paths.is_empty() {
+            self.check(&lock(&self.claims.held), paths).map_err(Blocked::Claim)?;
         }
         let count = if alone { self.total } else { 1 };
         let permit = ticket.permit(&self.semaphore, count).ok_or(Blocked::Slot)?;
-        let mut claim = None;
-        if !paths.is_empty() {
-            claim = self.claim(paths);
-            if claim.is_none() {
-                ticket.wants_claim = true;
-                return Err(Blocked::Claim);
-            }
-        }
+        let claim = if paths.is_empty() { None } else { Some(self.claim(paths)?) };
         Ok(Slot { permit, _claim: claim })
     }
 
-    fn claim(&self, paths: &[PathBuf]) -> Option<Claim> {
-        let mut held = lock(&self.claims.held);
-        if !self.is_free(&held, paths) {
-            return None;
+    /// Whether a run that met this conflict would still be refused.
+    pub(crate) fn still_has(&self, conflict: &Conflict) -> bool {
+        let held = lock(&self.claims.held);
+        if held.len() >= self.max_writers {
+            return true;
         }
-        let paths = Paths::from(paths);
-        held.push(paths.clone());
-        Some(Claim { paths, claims: self.claims.clone() })
+        let mut taken = held.iter().flat_map(|claim| claim.iter());
+        match conflict {
+            Conflict::TooManyWriters => false,
+            Conflict::Overlaps(path) => taken.any(|it| overlap(it, path)),
+            Conflict::Inside(path) => taken.any(|it| overlap(it, path) && depth(it) <= depth(path)),
+        }
     }
 
-    fn is_free(&self, held: &[Paths], paths: &[PathBuf]) -> bool {
-        let mut taken = held.iter().flat_map(|claim| claim.iter());
-        held.len() < self.max_writers && !taken.any(|a| paths.iter().any(|b| overlap(a, b)))
+    /// It checks again, since another tree may have claimed the paths while the slot was got.
+    fn claim(&self, paths: &[PathBuf]) -> Result<Claim, Blocked> {
+        let mut held = lock(&self.claims.held);
+        self.check(&held, paths).map_err(Blocked::Claim)?;
+        let paths = Paths::from(paths);
+        held.push(paths.clone());
+        Ok(Claim { paths, claims: self.claims.clone() })
     }
+
+    fn check(&self, held: &[Paths], paths: &[PathBuf]) -> Result<(), Conflict> {
+        if held.len() >= self.max_writers {
+            return Err(Conflict::TooManyWriters);
+        }
+        for taken in held.iter().flat_map(|claim| claim.iter()) {
+            let Some(wanted) = paths.iter().find(|path| overlap(taken, path)) else { continue };
+            if depth(taken) < depth(wanted) {
+                return Err(Conflict::Inside(taken.clone()));
+            }
+            return Err(Conflict::Overlaps(wanted.clone()));
+        }
+        Ok(())
+    }
+}
+
+fn parts(path: &Path) -> impl Iterator<Item = Component<'_>> {
+    path.components().filter(|part| *part != Component::CurDir)
+}
+
+fn depth(path: &Path) -> usize {
+    parts(path).count()
 }
 
 /// Whether one path is, or lies inside, the other.
 fn overlap(a: &Path, b: &Path) -> bool {
-    let named = |part: &Component<'_>| *part != Component::CurDir;
-    a.components().filter(named).zip(b.components().filter(named)).all(|(a, b)| a == b)
+    parts(a).zip(parts(b)).all(|(a, b)| a == b)
 }
 
 impl Slot {

@@ -1,6 +1,6 @@
 //! A reply and its effects, committed together.
 
-use homing_domain::{Json, RequestKind, Usage, Verdict};
+use homing_domain::{ANSWER_STAND_IN, Json, RequestKind, Usage, Verdict};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -19,6 +19,9 @@ pub struct Step<'r, Item> {
     changes: Vec<Change>,
     error: Option<Error>,
 }
+
+/// A shorter text takes about as much room as a reference to it.
+const WORTH_SHARING: usize = 128;
 
 fn check_size(bytes: usize) -> Result<()> {
     if bytes > MAX_ITEM {
@@ -122,6 +125,23 @@ impl<'r, Item: Serialize + DeserializeOwned + Send + Sync + 'static> Step<'r, It
     /// Gives a call its result.
     pub fn result(&mut self, call: impl Into<String>, item: Item) -> &mut Self {
         self.push(encode(&item).map(|item| Change::Result(call.into(), item)))
+    }
+
+    /// Gives a call the result that `item` makes of `text`, and answers with `text`, which is stored
+    /// once. The item must hold it as one string. Release 0.1 sees a stand-in there, so the session
+    /// must not need this result in order to go on.
+    #[doc(hidden)]
+    pub fn result_and_answer(
+        &mut self,
+        call: impl Into<String>,
+        text: String,
+        item: impl FnOnce(String) -> Item,
+    ) -> &mut Self {
+        if text.len() < WORTH_SHARING {
+            return self.result(call, item(text.clone())).answer(text);
+        }
+        let item = check_size(text.len()).and_then(|()| encode(&item(ANSWER_STAND_IN.to_owned())));
+        self.push(item.map(|item| Change::ResultWithAnswer(call.into(), item, text)))
     }
 
     /// Parks a call until someone outside the tree decides it. The run ends with this step and the

@@ -3,6 +3,7 @@
 //! A store keeps one journal per tree and the mail posted to it. It knows commits and locks, and
 //! nothing of what the events mean.
 
+mod bookmark;
 mod disk;
 mod error;
 mod file;
@@ -12,18 +13,21 @@ mod memory;
 mod os;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod shared_list;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod store;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use bookmark::Bookmark;
 pub use error::{StoreError, io_error, newer_error};
 pub use file::{FileStore, upkeep};
 pub use homing_domain::Position;
 pub use memory::MemoryStore;
 #[cfg(feature = "postgres")]
 pub use postgres::{PostgresOptions, PostgresStore, postgres_identity};
+pub use shared_list::SharedList;
 pub use store::{
     Backend, Commit, Hint, Journal, Listed, Lost, Mail, Reader, Rest, SessionStore, Standing, Take,
     Watch,

@@ -13,8 +13,8 @@ use crate::format::{self, BATCH, MAX_COMMIT, MAX_MAIL};
 use crate::hints::Watchers;
 use crate::store::sealed::Sealed;
 use crate::{
-    Backend, Commit, Hint, Journal, Listed, Mail, Position, Reader, Rest, Result, SessionStore,
-    StoreError, Take, Watch, lock,
+    Backend, Bookmark, Commit, Hint, Journal, Listed, Mail, Position, Reader, Rest, Result,
+    SessionStore, StoreError, Take, Watch, lock,
 };
 
 /// Keeps trees in memory, for tests and for work that need not survive the process.
@@ -123,6 +123,19 @@ impl Backend for Handle {
         Ok(lock(&self.shared.state).committed(id).map(|tree| self.open(id, tree, false) as _))
     }
 
+    async fn read_from(&self, id: &TreeId, bookmark: &Bookmark) -> Result<Option<Box<dyn Reader>>> {
+        let Some(place) = bookmark.place::<Place>() else { return Ok(None) };
+        let state = lock(&self.shared.state);
+        let Some(tree) = state.committed(id).filter(|it| it.incarnation == place.incarnation)
+        else {
+            return Ok(None);
+        };
+        let mut reader = self.open(id, tree, false);
+        reader.commits = place.commits;
+        reader.events = place.events;
+        Ok(Some(reader))
+    }
+
     async fn is_owned(&self, id: &TreeId) -> Result<bool> {
         Ok(lock(&self.shared.state).trees.get(id).is_some_and(|tree| tree.owned))
     }
@@ -164,6 +177,13 @@ impl Backend for Handle {
     async fn watch(&self) -> Result<Box<dyn Watch>> {
         Ok(Box::new(self.shared.watchers.add(self.id)))
     }
+}
+
+/// What a [`Bookmark`] holds.
+struct Place {
+    incarnation: u64,
+    commits: usize,
+    events: usize,
 }
 
 /// A reader or an owner, and how far it has come.
@@ -211,6 +231,11 @@ impl Reader for Open {
         };
         let event = |&at| seen.get(at as usize).cloned().ok_or_else(|| StoreError::no_event(at));
         at.iter().map(event).collect()
+    }
+
+    fn bookmark(&self) -> Option<Bookmark> {
+        let Self { incarnation, commits, events, owner, .. } = *self;
+        (!owner).then(|| Bookmark::new(Place { incarnation, commits, events }))
     }
 }
 

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use homing_domain::{Position, Timestamp, TreeId};
 
-use crate::StoreError;
+use crate::{Bookmark, StoreError};
 
 /// Where trees are kept. Implemented by the stores in this crate and by nothing else, so that the
 /// operations behind it can change between releases.
@@ -58,6 +58,17 @@ pub trait Backend: Send + Sync {
 
     /// Opens the tree for reading from its start, without a lock. `None` if there is no such tree.
     async fn read(&self, tree: &TreeId) -> Result<Option<Box<dyn Reader>>, StoreError>;
+
+    /// Opens a reader that goes on from the bookmark, at a cost that does not grow with what lies
+    /// before it. `None` unless the journal still begins with what had been read: it may have been
+    /// deleted, made again, repaired or restored since.
+    async fn read_from(
+        &self,
+        _tree: &TreeId,
+        _bookmark: &Bookmark,
+    ) -> Result<Option<Box<dyn Reader>>, StoreError> {
+        Ok(None)
+    }
 
     /// Whether some handle owns the tree now. Never makes a concurrent `take` fail.
     async fn is_owned(&self, tree: &TreeId) -> Result<bool, StoreError>;
@@ -138,6 +149,12 @@ pub trait Reader: Send {
     /// The events at these positions, in the order asked. Each was returned by `next` or appended
     /// through this handle.
     async fn events(&mut self, at: &[Position]) -> Result<Vec<Bytes>, StoreError>;
+
+    /// The place after the last commit that `next` returned, for [`Backend::read_from`]. An owner
+    /// has none to give.
+    fn bookmark(&self) -> Option<Bookmark> {
+        None
+    }
 }
 
 /// The sole right to write one tree. Dropping it gives the tree up as a crash would.

@@ -52,6 +52,10 @@ impl Runner for WorkspaceRunner {
         self.agents.is_costly_to_close(assignment)
     }
 
+    fn reads_outputs(&self, agent: &Agent) -> bool {
+        self.agents.reads_outputs(agent)
+    }
+
     async fn sweep(&self, sweep: &Sweep) {
         self.agents.sweep(sweep).await;
     }

@@ -10,4 +10,4 @@ pub(crate) mod report;
 pub(crate) mod screen;
 pub(crate) mod stdin;
 
-pub(crate) use self::output::{note, print, print_while_read, warn};
+pub(crate) use self::output::{note, print, print_part, print_while_read, warn};

@@ -15,7 +15,12 @@ pub(crate) fn print(line: impl Display) -> Result<(), Failure> {
 
 /// Prints as [`print`] does, and says whether anyone is still reading.
 pub(crate) fn print_while_read(line: impl Display) -> Result<bool, Failure> {
-    match screen::above(|| writeln!(io::stdout(), "{line}")) {
+    print_part(format_args!("{line}\n"))
+}
+
+/// Prints part of a line that is too long to hold, and says whether anyone is still reading.
+pub(crate) fn print_part(text: impl Display) -> Result<bool, Failure> {
+    match screen::above(|| write!(io::stdout(), "{text}")) {
         Ok(()) => Ok(true),
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
         Err(error) => Err(Failure::failed(format_args!("cannot write to stdout: {error}"))),

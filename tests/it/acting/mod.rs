@@ -6,6 +6,7 @@ mod census;
 mod copies;
 mod each;
 mod each_crashes;
+mod each_sizes;
 mod mcp;
 mod overnight;
 mod overwrites;

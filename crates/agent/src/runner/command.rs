@@ -25,7 +25,7 @@ pub(super) async fn run(
         if let Some(call) = work.run.open_calls().first().map(|call| call.id.clone()) {
             execute(&mut work, argv, &call, repeatable).await?;
             // Not after a safe point, where `max_turns` could fail work that is done.
-            if !work.run.is_over() {
+            if is_checked(&work) && !work.run.is_over() {
                 answer(&mut work).await?;
             }
         }
@@ -44,6 +44,11 @@ pub(super) async fn run(
             step.call(id).open_resource(TOOLS).commit().await?;
         }
     }
+}
+
+/// Whether a check or a guardian stands between the command's output and its outcome.
+fn is_checked(work: &Work<'_>) -> bool {
+    work.spec.verify.is_some() || work.spec.definition.guardian.is_some()
 }
 
 /// Puts the command's output forward as the answer, if that is the latest entry, and says so.
@@ -115,7 +120,16 @@ async fn execute(
         let cause = format!("`{name}` {failure}\n{}", clip(finished.stderr.trim(), 3 << 10));
         return fail(work, call, cause.trim_end().to_owned(), Some(output)).await;
     }
-    work.run.record().result(call, Item::result(call, Ok(output))).commit().await?;
+    let result = |output| Item::result(call, Ok(output));
+    let is_checked = is_checked(work);
+    let mut step = work.run.record();
+    if is_checked {
+        // The output must outlast a crash during its check, before there is any answer to hold it.
+        step.result(call, result(output));
+    } else {
+        step.result_and_answer(call, output, result);
+    }
+    step.commit().await?;
     Ok(())
 }
 

@@ -32,7 +32,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use homing_runtime::{Agent, Assignment, Cleanup, Envelope, Run, RunError, Runner, Sweep, Task};
 
-pub use each::{Items, Recipe};
+pub use each::{Items, Recipe, TooMuchWork};
 pub use item::{Item, OPENING};
 use spec::Spec;
 pub use spec::{Verify, may_write};
@@ -208,6 +208,10 @@ impl Runner for AgentRunner {
     fn is_costly_to_close(&self, assignment: &Assignment) -> bool {
         let spec = assignment.agent().definition::<Spec>();
         spec.is_ok_and(|it| it.caller(assignment).worktree.as_ref() == Some(assignment.session()))
+    }
+
+    fn reads_outputs(&self, agent: &Agent) -> bool {
+        !each::is_supervisor(agent)
     }
 
     async fn forget(&self, incarnation: &str) {

@@ -47,7 +47,7 @@ impl Decider<'_> {
     /// Gives a call its one result.
     pub fn finish_call(&mut self, run: RunId, call: String, item: Json) -> Result<(), Refusal> {
         let session = self.with_open_call(run, &call)?;
-        self.emit(Event::Returned { session, call, item });
+        self.emit(Event::Returned { session, call, item, answer: None });
         Ok(())
     }
 
@@ -93,10 +93,31 @@ impl Decider<'_> {
     ) -> Result<(), Refusal> {
         let session = self.current(run)?;
         self.record_answer(session, text, verdict);
+        self.close_after_answer(session);
+        Ok(())
+    }
+
+    /// Gives a call its result and answers, with a text that is stored once for both. The item has
+    /// [`ANSWER_STAND_IN`](crate::ANSWER_STAND_IN) where the text belongs.
+    pub fn finish_call_with_answer(
+        &mut self,
+        run: RunId,
+        call: String,
+        item: Json,
+        text: String,
+    ) -> Result<(), Refusal> {
+        let session = self.with_open_call(run, &call)?;
+        let answer = Some(self.tree.position + 1);
+        self.emit(Event::Returned { session, call, item, answer });
+        self.emit(Event::Answered { session, text: Stored::Text(text), verdict: None });
+        self.close_after_answer(session);
+        Ok(())
+    }
+
+    fn close_after_answer(&mut self, session: Key) {
         if self.tree[session].run().is_some_and(|run| !run.left_behind) {
             self.close(session);
         }
-        Ok(())
     }
 
     pub(super) fn record_answer(&mut self, session: Key, text: String, verdict: Option<Verdict>) {

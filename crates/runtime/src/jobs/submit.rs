@@ -169,7 +169,7 @@ impl Jobs {
             |error: Error| if error.kind() == ErrorKind::Conflict { in_use() } else { error };
         let session = self.homing().submit(task).await.map_err(hide)?;
         if !session.is_new() {
-            let known = session.snapshot().await?.tree.labels;
+            let known = session.snapshot().await?.tree.labels.clone();
             // To give the job as it is would drop a caller's lower cap in silence.
             if known.get(SUBMITTED_LIMITS) != labels.get(SUBMITTED_LIMITS) {
                 let message = format!(

@@ -2,15 +2,20 @@
 
 use std::collections::VecDeque;
 
-use homing_domain::{Decision, Event, Key, Position, Session, SessionId, Timestamp, Tree};
-use homing_storage::Reader;
+use homing_domain::{Decision, Event, Key, Position, SessionId, Timestamp, Tree};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::snapshot::POLL;
-use super::{Observer, bad_cursor};
-use crate::signals::Subscription;
-use crate::{Error, ErrorKind, Result, journal};
+use super::index::{Index, IndexedEvent};
+use super::{Snapshot, bad_cursor};
+use crate::{Error, ErrorKind, Result};
+
+/// The first fetch is of so many events. Each later one is of twice as many, so that a short page
+/// costs little, and a long one few trips to the store.
+const FIRST_FETCH: usize = 64;
+const LARGEST_FETCH: usize = 512;
+/// A fetch ends with the event that takes it past this.
+const FETCH_BYTES: u64 = 256 << 10;
 
 /// One thing that happened. Later releases may add types, and fields to `data`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -36,25 +41,24 @@ pub struct EventView {
 /// Reads a tree's events in order, with no gap or repeat.
 pub struct Events {
     session: SessionId,
-    tree: Tree,
-    reader: Box<dyn Reader>,
-    subscription: Subscription,
-    /// The first position to show.
-    from: Position,
+    snapshot: Snapshot,
+    /// Whether each session, by key, is `session` or a descendant of it.
+    is_shown: Vec<bool>,
+    /// The first position that has been neither fetched nor passed over.
+    next: Position,
+    fetch_size: usize,
     ready: VecDeque<EventView>,
 }
 
-/// The cursor of the last event folded into `tree`.
-pub(super) fn cursor(tree: &Tree) -> String {
-    format!("{}.{}", tree.incarnation, tree.position)
+/// The cursor from which the next event is the one at `next`.
+pub(super) fn cursor(tree: &Tree, next: Position) -> String {
+    format!("{}.{next}", tree.incarnation)
 }
 
 impl Events {
     pub(super) async fn new(
-        observer: &Observer,
+        mut snapshot: Snapshot,
         session: SessionId,
-        tree: Tree,
-        reader: Box<dyn Reader>,
         after: Option<&str>,
     ) -> Result<Self> {
         let parse = |cursor: &str| {
@@ -63,56 +67,100 @@ impl Events {
         };
         let parsed =
             after.map(|after| parse(after).ok_or_else(|| bad_cursor(after))).transpose()?;
-        let subscription = observer.signals.subscribe(&tree.id);
-        let from = parsed.map_or(0, |(_, at)| at);
-        let mut events = Self { session, tree, reader, subscription, from, ready: VecDeque::new() };
-        while (events.tree.find(&events.session).is_err() || events.tree.position < from)
-            && events.read().await?
+        let next = parsed.map_or(0, |(_, at)| at);
+        while (snapshot.tree.find(&session).is_err() || snapshot.tree.position < next)
+            && snapshot.advance().await?
         {}
-        if parsed.is_some_and(|(incarnation, _)| incarnation != events.tree.incarnation) {
-            let id = &events.tree.id;
-            let message = format!("the cursor is of another tree, or of an earlier `{id}`");
+        let tree = &snapshot.tree;
+        if parsed.is_some_and(|(incarnation, _)| incarnation != tree.incarnation) {
+            let message = format!("the cursor is of another tree, or of an earlier `{}`", tree.id);
             return Err(Error::new(ErrorKind::Stale, message));
         }
-        events.tree.find(&events.session)?;
-        match after {
-            Some(after) if events.tree.position < from => Err(bad_cursor(after)),
-            _ => Ok(events),
+        let top = tree.find(&session)?.key;
+        if let Some(after) = after.filter(|_| tree.position < next) {
+            return Err(bad_cursor(after));
         }
+        let mut is_shown = vec![top == Key::ROOT; tree.sessions.len()];
+        if top != Key::ROOT {
+            for descendant in tree.subtree(top) {
+                is_shown[descendant.key.0 as usize] = true;
+            }
+        }
+        let ready = VecDeque::new();
+        Ok(Self { session, snapshot, is_shown, next, fetch_size: FIRST_FETCH, ready })
     }
 
     /// The next event, or `None` if there is no other yet. Not cancel safe.
     pub async fn next(&mut self) -> Result<Option<EventView>> {
-        while self.ready.is_empty() && self.read().await? {}
+        while self.ready.is_empty() {
+            if self.next < self.snapshot.tree.position {
+                self.fetch().await?;
+            } else if !self.advance().await? {
+                break;
+            }
+        }
         Ok(self.ready.pop_front())
     }
 
     /// Resolves when [`Events::next`] may have another. Cancel safe.
     pub async fn may_have_more(&mut self) {
-        self.subscription.wait(POLL).await;
+        self.snapshot.may_have_changed().await;
     }
 
     /// Whether every event so far has been returned and the session has its outcome.
     pub fn is_finished(&self) -> bool {
-        self.ready.is_empty() && self.tree.find(&self.session).is_ok_and(|s| s.ending().is_some())
+        let has_ended = self.snapshot.tree.find(&self.session).is_ok_and(|s| s.ending().is_some());
+        has_ended && self.ready.is_empty() && self.upcoming().next().is_none()
     }
 
-    async fn read(&mut self) -> Result<bool> {
-        let commits = self.reader.next().await?.ok_or_else(|| Error::replaced(&self.tree.id))?;
-        for commit in &commits {
-            journal::fold(&mut self.tree, commit, |tree, event| {
-                let session =
-                    event.session().map_or_else(|| tree.id.root(), |key| tree[key].id.clone());
-                if tree.position > self.from && session.is_within(&self.session) {
-                    self.ready.push_back(view(tree, commit.at, session, &event));
-                }
-            })?;
+    async fn advance(&mut self) -> Result<bool> {
+        let advanced = self.snapshot.advance().await;
+        // Also after an error, which may have come in the middle of a batch.
+        for session in &self.snapshot.tree.sessions[self.is_shown.len()..] {
+            let is_shown = session.parent.is_some_and(|parent| self.is_shown[parent.0 as usize]);
+            self.is_shown.push(is_shown);
         }
-        Ok(!commits.is_empty())
+        advanced
+    }
+
+    /// The events to show among those that are folded and not yet fetched.
+    fn upcoming(&self) -> impl Iterator<Item = (Position, IndexedEvent)> {
+        let events = (self.next..).map_while(|at| Some((at, self.snapshot.index.event(at)?)));
+        events.filter(|(_, event)| self.is_shown[event.session.0 as usize])
+    }
+
+    async fn fetch(&mut self) -> Result<()> {
+        let mut positions = Vec::new();
+        let mut bytes = 0;
+        let mut end = self.snapshot.tree.position;
+        for (position, event) in self.upcoming() {
+            positions.push(position);
+            bytes += u64::from(event.len);
+            if positions.len() == self.fetch_size || bytes > FETCH_BYTES {
+                end = position + 1;
+                break;
+            }
+        }
+        let tree = self.snapshot.tree.clone();
+        let index = self.snapshot.index.clone();
+        let mut views = VecDeque::with_capacity(positions.len());
+        let show = |position, event: &Event| views.extend(view(&tree, &index, position, event));
+        let fetched = self.snapshot.loader().events(&positions, show).await;
+        if let Err(error) = fetched {
+            // If the tree has been deleted, this says so.
+            self.advance().await?;
+            return Err(error);
+        }
+        self.ready = views;
+        self.next = end;
+        self.fetch_size = LARGEST_FETCH.min(self.fetch_size * 2);
+        Ok(())
     }
 }
 
-fn view(tree: &Tree, at: Timestamp, session: SessionId, event: &Event) -> EventView {
+/// `tree` may be of any later commit: what is read from it here never changes.
+fn view(tree: &Tree, index: &Index, position: Position, event: &Event) -> Option<EventView> {
+    let IndexedEvent { at, session, .. } = index.event(position)?;
     let (kind, mut data) = untag(serde_json::to_value(event).unwrap_or_default());
     data.remove("session");
     let id = |key: Key| Value::from(tree.sessions.get(key.0 as usize).map(|s| s.id.as_str()));
@@ -123,10 +171,9 @@ fn view(tree: &Tree, at: Timestamp, session: SessionId, event: &Event) -> EventV
             set("parent", parent.map(id).into());
             set("agent", tree[*session].agent.name.as_str().into());
         }
-        Event::Delivered { session, content, .. } => {
-            let envelope = tree[*session].inbox.last().map(|pending| pending.envelope);
-            set("kind", serde_json::json!(envelope.map(|envelope| envelope.kind)));
-            set("from", envelope.and_then(|envelope| envelope.from).map(id).into());
+        Event::Delivered { content, .. } => {
+            set("kind", serde_json::json!(content.kind()));
+            set("from", content.sender().map(id).into());
             set("text", content.text().into());
         }
         Event::WaitArmed { children, .. } => {
@@ -134,14 +181,14 @@ fn view(tree: &Tree, at: Timestamp, session: SessionId, event: &Event) -> EventV
         }
         Event::ReviewAsked { guardian, .. } => set("guardian", id(*guardian)),
         Event::Spent { usage, .. } => set("usage", serde_json::json!(usage)),
-        Event::Requested { session, call, .. } => set("request", number(&tree[*session], call)),
-        Event::Resolved { session, call, decision } => {
+        Event::Requested { .. } => set("request", index.request(position).into()),
+        Event::Resolved { decision, .. } => {
             let (word, text) = match decision {
                 Decision::Deny(reason) => ("deny", Some(reason.as_str())),
                 Decision::Result(result) => ("result", Some(result.as_str())),
                 _ => ("approve", None),
             };
-            set("request", number(&tree[*session], call));
+            set("request", index.request(position).into());
             set("decision", word.into());
             set("text", text.into());
         }
@@ -157,13 +204,8 @@ fn view(tree: &Tree, at: Timestamp, session: SessionId, event: &Event) -> EventV
         _ => &[],
     };
     data.retain(|name, _| !internal.contains(&name.as_str()));
-    EventView { cursor: cursor(tree), at, session, kind, data }
-}
-
-/// The number of the request that an open call made.
-fn number(session: &Session, call: &str) -> Value {
-    let call = session.calls.iter().find(|open| open.id == call);
-    call.and_then(|call| call.request.as_ref()).map(|request| request.number).into()
+    let session = tree[session].id.clone();
+    Some(EventView { cursor: cursor(tree, position + 1), at, session, kind, data })
 }
 
 /// Splits `{"type": {fields}}`, or `"type"` for an event with none.

@@ -1,14 +1,18 @@
 //! Reading trees without owning them.
 
+mod cache;
 mod events;
+mod index;
 mod snapshot;
 mod view;
 
 use std::sync::Arc;
 
-use homing_domain::{Limits, SessionId, Timestamp, Tree, TreeId};
-use homing_storage::{Backend, Listed, Reader, SessionStore};
+use homing_domain::{Limits, SessionId, Timestamp, TreeId};
+use homing_storage::{Backend, Listed, SessionStore};
 
+use cache::Folded;
+pub(crate) use cache::TreeCache;
 pub use events::{EventView, Events};
 pub use snapshot::Snapshot;
 pub use view::{
@@ -20,10 +24,14 @@ use crate::signals::Signals;
 use crate::{Error, ErrorKind, Result};
 
 /// Reads a store. It takes no lock, repairs nothing, and shows only what is durable.
+///
+/// It remembers the large trees that it has read, in a bounded cache that its clones share, and
+/// reads only what was added to them since. So keep one, rather than making one for each read.
 #[derive(Clone)]
 pub struct Observer {
     store: Arc<dyn Backend>,
     signals: Arc<Signals>,
+    cache: Arc<TreeCache>,
     max_outcome_bytes: u32,
 }
 
@@ -51,20 +59,28 @@ impl Observer {
     /// Reads a store with no runtime on it.
     pub fn new(store: &impl SessionStore) -> Self {
         let max_outcome_bytes = Limits::default().max_outcome_bytes;
-        Self { store: store.backend(), signals: Arc::default(), max_outcome_bytes }
+        Self {
+            store: store.backend(),
+            signals: Arc::default(),
+            cache: Arc::default(),
+            max_outcome_bytes,
+        }
     }
 
     pub(crate) fn of(shared: &Shared) -> Self {
         let max_outcome_bytes = shared.limits.max_outcome_bytes;
-        Self { store: shared.store.clone(), signals: shared.signals.clone(), max_outcome_bytes }
+        Self {
+            store: shared.store.clone(),
+            signals: shared.signals.clone(),
+            cache: shared.tree_cache.clone(),
+            max_outcome_bytes,
+        }
     }
 
     /// Reads the tree that holds this session.
     pub async fn snapshot(&self, session: impl AsRef<str>) -> Result<Snapshot> {
         let session: SessionId = session.as_ref().parse()?;
-        let (tree, reader) = self.open(&session).await?;
-        let mut snapshot = Snapshot::new(self.clone(), tree, reader);
-        snapshot.refresh().await?;
+        let snapshot = self.read(&session).await?;
         snapshot.tree.find(&session)?;
         Ok(snapshot)
     }
@@ -72,8 +88,12 @@ impl Observer {
     /// Reads the events of this session and its descendants, from the start or after a cursor.
     pub async fn events(&self, session: impl AsRef<str>, after: Option<&str>) -> Result<Events> {
         let session: SessionId = session.as_ref().parse()?;
-        let (tree, reader) = self.open(&session).await?;
-        Events::new(self, session, tree, reader, after).await
+        let snapshot = match self.read(&session).await {
+            // The events before the fault can still be shown, and `Events` meets it after them.
+            Err(error) if error.kind() == ErrorKind::Damaged => self.open(&session).await?,
+            read => read?,
+        };
+        Events::new(snapshot, session, after).await
     }
 
     /// Lists up to `limit` trees, of every scope, after the page that gave `cursor`.
@@ -100,10 +120,22 @@ impl Observer {
         Ok(self.store.unfinished().await?.iter().map(TreeId::root).collect())
     }
 
-    async fn open(&self, session: &SessionId) -> Result<(Tree, Box<dyn Reader>)> {
+    /// The session's tree as it is now.
+    async fn read(&self, session: &SessionId) -> Result<Snapshot> {
         let id = TreeId::of(session);
+        // Subscribing before the read means that no commit after it goes unnoticed.
+        let subscription = self.signals.subscribe(&id);
+        let read = self.cache.read(&*self.store, &id).await?;
+        let (folded, reader) = read.ok_or_else(|| Error::no_session(session))?;
+        Ok(Snapshot::new(self.clone(), folded, reader, subscription))
+    }
+
+    /// The session's tree before its first commit.
+    async fn open(&self, session: &SessionId) -> Result<Snapshot> {
+        let id = TreeId::of(session);
+        let subscription = self.signals.subscribe(&id);
         let reader = self.store.read(&id).await?.ok_or_else(|| Error::no_session(session))?;
-        Ok((Tree::new(id), reader))
+        Ok(Snapshot::new(self.clone(), Folded::new(id), reader, subscription))
     }
 }
 

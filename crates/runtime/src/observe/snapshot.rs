@@ -1,34 +1,42 @@
 //! One tree as a reader has it.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use homing_domain::{Budget, Key, NewSession, SessionId, Timestamp, Tree, TreeLimits, Usage};
 use homing_storage::Reader;
 use uuid::Uuid;
 
+use super::cache::{self, Folded};
+use super::index::Index;
 use super::{Entry, Inbox, InboxItem, Observer, SessionView};
-use crate::journal::{self, Loaded, Loader, Recent};
+use crate::journal::{Loaded, Loader, Recent};
 use crate::signals::Subscription;
 use crate::{Assignment, Error, Outcome, Result};
 
 /// How often a follower looks for another process's commits.
-pub(super) const POLL: Duration = Duration::from_millis(100);
+const POLL: Duration = Duration::from_millis(100);
 
 /// A tree as of one commit. It keeps the journal open, so that it can be brought up to date and
 /// texts can be read when they are wanted.
 pub struct Snapshot {
     observer: Observer,
-    pub(crate) tree: Tree,
+    pub(crate) tree: Arc<Tree>,
+    pub(super) index: Arc<Index>,
     reader: Box<dyn Reader>,
     recent: Recent,
     subscription: Subscription,
 }
 
 impl Snapshot {
-    pub(super) fn new(observer: Observer, tree: Tree, reader: Box<dyn Reader>) -> Self {
-        let subscription = observer.signals.subscribe(&tree.id);
-        Self { observer, tree, reader, recent: Recent::default(), subscription }
+    pub(super) fn new(
+        observer: Observer,
+        Folded { tree, index }: Folded,
+        reader: Box<dyn Reader>,
+        subscription: Subscription,
+    ) -> Self {
+        Self { observer, tree, index, reader, recent: Recent::default(), subscription }
     }
 
     pub(crate) fn same_work(&self, scope: &str, root: &NewSession) -> Result<Uuid> {
@@ -38,7 +46,16 @@ impl Snapshot {
 
     /// Takes in what has been committed since, and says whether there was anything. Not cancel safe.
     pub async fn refresh(&mut self) -> Result<bool> {
-        journal::catch_up(&mut self.tree, &mut *self.reader).await
+        let before = self.tree.position;
+        while self.advance().await? {}
+        Ok(self.tree.position > before)
+    }
+
+    /// Takes in the next few commits, and says whether there were any.
+    pub(super) async fn advance(&mut self) -> Result<bool> {
+        let commits = self.reader.next().await?.ok_or_else(|| Error::replaced(&self.tree.id))?;
+        cache::fold(&mut self.tree, &mut self.index, &commits)?;
+        Ok(!commits.is_empty())
     }
 
     /// Resolves when [`Snapshot::refresh`] may find something. Cancel safe.
@@ -108,7 +125,7 @@ impl Snapshot {
 
     /// The cursor of its last event, from which [`Observer::events`] can go on.
     pub fn cursor(&self) -> String {
-        super::events::cursor(&self.tree)
+        super::events::cursor(&self.tree, self.tree.position)
     }
 
     /// The root.
@@ -129,6 +146,12 @@ impl Snapshot {
     /// A session's current assignment, with its agent and the tree's labels.
     pub fn assignment(&self, id: impl AsRef<str>) -> Result<Assignment> {
         Ok(Assignment::of(&self.tree, &self.tree[self.key(id)?]))
+    }
+
+    /// When a session's current assignment first ran, if it has.
+    #[doc(hidden)]
+    pub fn started(&self, id: impl AsRef<str>) -> Result<Option<Timestamp>> {
+        Ok(self.index.start(self.key(id)?))
     }
 
     /// The outcome of a session's current assignment, if it has one.
@@ -170,9 +193,9 @@ impl Snapshot {
         });
         let pending =
             session.inbox.iter().map(|p| (p.envelope, false, p.fence.filter(|_| p.fence == live)));
-        let mut all: Vec<_> = admitted.chain(pending).collect();
-        let delivered = all.len() as u64;
-        all.retain(|(envelope, ..)| seqs.contains(&envelope.seq));
+        let delivered = session.inbox.delivered();
+        let wanted = admitted.chain(pending).filter(|(envelope, ..)| seqs.contains(&envelope.seq));
+        let mut all: Vec<_> = wanted.collect();
         all.sort_by_key(|(envelope, ..)| envelope.seq);
         let entries: Vec<_> =
             all.iter().map(|(e, ..)| homing_domain::TranscriptEntry::Envelope(*e)).collect();

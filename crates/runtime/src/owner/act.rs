@@ -1,6 +1,6 @@
 //! Acting on a commit that is durable: replies go out, and runs start and stop.
 
-use homing_domain::{RunId, Timestamp, TranscriptEntry};
+use homing_domain::{EnvelopeKind, RunId, Timestamp, TranscriptEntry};
 
 use super::decide::{HeldReply, Round};
 use super::{FromRun, Owner};
@@ -8,7 +8,7 @@ use crate::journal::Loader;
 use crate::request::Reply;
 use crate::run::Update;
 use crate::session::Report;
-use crate::{Result, SessionView};
+use crate::{Agent, Result, SessionView};
 
 impl Owner {
     pub(super) async fn act(&mut self, mut round: Round) -> Result<()> {
@@ -67,6 +67,11 @@ impl Owner {
                 entries.extend(session.history());
             } else {
                 entries.extend(&session.transcript[known..]);
+            }
+            if !session.children.is_empty()
+                && !self.shared.runner.needs_outputs(&Agent(session.agent.clone()))
+            {
+                leave_out_outputs(&mut entries[before..]);
             }
             let update = Update {
                 replace,
@@ -137,6 +142,16 @@ impl Owner {
             self.deletion = Some(reply);
         } else {
             let _ = reply.send(Ok(Some(false)));
+        }
+    }
+}
+
+fn leave_out_outputs(entries: &mut [TranscriptEntry]) {
+    for entry in entries {
+        if let TranscriptEntry::Envelope(envelope) = entry
+            && envelope.kind == EnvelopeKind::Outcome
+        {
+            envelope.text = None;
         }
     }
 }

@@ -34,6 +34,7 @@ pub(crate) enum Change {
     Act(Result<Act>, Option<(String, Render)>),
     StartCall(String),
     Result(String, Json),
+    ResultWithAnswer(String, Json, String),
     Request(String, RequestKind, String, Json),
     Append(Json),
     Compact(Json, u32),
@@ -97,6 +98,9 @@ impl<'d, 't> Stepping<'d, 't> {
             Change::Spend(usage) => decider.spend(run, usage),
             Change::StartCall(call) => decider.start_call(run, call),
             Change::Result(call, item) => decider.finish_call(run, call, item),
+            Change::ResultWithAnswer(call, item, text) => {
+                decider.finish_call_with_answer(run, call, item, text)
+            }
             Change::Request(call, kind, tool, args) => decider.request(run, call, kind, tool, args),
             Change::Append(item) => decider.append(run, item),
             Change::Compact(item, keep) => decider.compact(run, item, keep),

@@ -7,8 +7,9 @@ use super::change::{Effects, FromRun, StepReply, Stepping};
 use super::tasks::{Exited, Tasks};
 use crate::mail::Posted;
 use crate::request::{Reply, Request};
+use crate::run_queue::Next;
 use crate::shared::Shared;
-use crate::slots::{Blocked, Slot};
+use crate::slots::Slot;
 use crate::{Error, Result};
 
 /// Everything that was waiting when the owner looked.
@@ -124,30 +125,14 @@ impl Round {
         tasks: &mut Tasks,
     ) -> bool {
         tasks.ticket.begin();
-        let mut passed_over = 0;
         loop {
-            let Some(key) = decider.tree().agenda.queued().nth(passed_over) else { return false };
-            // Only the end of one of the tree's own runs helps, and that wakes the owner anyway.
-            if shared.slots.room_in_tree(decider) == Some(0) {
-                return false;
-            }
-            // Its last run's task has yet to return.
-            if tasks.is_busy(key) {
-                passed_over += 1;
-                continue;
-            }
-            let session = &decider.tree()[key];
-            let alone = session.must_run_alone(decider.limits());
-            match shared.slots.take(&mut tasks.ticket, &session.agent.write_paths, alone) {
-                Err(Blocked::Slot) => return true,
-                Err(Blocked::Claim) => passed_over += 1,
-                Ok(slot) => match decider.start_run(key) {
+            match tasks.next_to_start(shared, decider) {
+                Next::Nothing => return false,
+                Next::WaitForSlot => return true,
+                Next::Start(key, slot) => match decider.start_run(key) {
                     Some(run) => self.starts.push((run, slot)),
-                    None => {
-                        // A limit stopped it, which may have reserved or cancelled other runs.
-                        decider.settle();
-                        passed_over = 0;
-                    }
+                    // A limit stopped it, which may have reserved or cancelled other runs.
+                    None => decider.settle(),
                 },
             }
         }

@@ -12,6 +12,7 @@ use super::FromRun;
 use crate::any_runner::History;
 use crate::limits::LimitCache;
 use crate::run::{Launch, Update};
+use crate::run_queue::{Next, RunQueue};
 use crate::shared::Shared;
 use crate::slots::{Slot, Ticket};
 use crate::{Assignment, Cleanup, Reporter};
@@ -54,6 +55,9 @@ pub(super) struct Tasks {
     histories: VecDeque<(Key, History)>,
     to_owner: mpsc::UnboundedSender<FromRun>,
     suspending: bool,
+    /// How many of the tasks are cleanups.
+    cleanups: usize,
+    queue: RunQueue,
     pub(super) ticket: Ticket,
     pub(super) limits: LimitCache,
     /// Whether this ownership has started any run.
@@ -80,6 +84,8 @@ impl Tasks {
             histories: VecDeque::new(),
             to_owner,
             suspending: false,
+            cleanups: 0,
+            queue: RunQueue::default(),
             ticket: shared.slots.ticket(),
             limits: LimitCache::default(),
             launched: false,
@@ -90,8 +96,13 @@ impl Tasks {
         self.by_session.is_empty()
     }
 
-    pub(super) fn is_busy(&self, session: Key) -> bool {
+    fn is_busy(&self, session: Key) -> bool {
         self.by_session.contains_key(&session)
+    }
+
+    pub(super) fn next_to_start(&mut self, shared: &Shared, decider: &Decider<'_>) -> Next {
+        let is_busy = |session| self.by_session.contains_key(&session);
+        self.queue.next(decider, &shared.slots, &mut self.ticket, is_busy)
     }
 
     pub(super) fn is_running(&self, run: RunId) -> bool {
@@ -161,6 +172,10 @@ impl Tasks {
         for task in tree.agenda.to_stop().filter_map(|key| self.by_session.get(&key)) {
             task.abort.abort();
         }
+        // Cleanups take no slot, so after a cancel thousands may wait their turn through many commits.
+        if tree.agenda.to_clean().len() == self.cleanups {
+            return;
+        }
         for key in tree.agenda.to_clean() {
             if self.is_busy(key) {
                 continue;
@@ -180,6 +195,7 @@ impl Tasks {
             };
             let abort = self.set.spawn(task.instrument(span));
             self.add(key, Task { abort, run: None, live: None });
+            self.cleanups += 1;
         }
     }
 
@@ -226,6 +242,7 @@ impl Tasks {
         let id = joined.as_ref().map_or_else(JoinError::id, |(id, _)| *id);
         let Some(key) = self.by_id.remove(&id) else { return };
         let Some(task) = self.by_session.remove(&key) else { return };
+        self.cleanups -= usize::from(task.run.is_none());
         let mut kept = None;
         match (joined.map(|(_, output)| output), task.run) {
             (Ok(Output::Run(exit, history)), Some(run)) => {

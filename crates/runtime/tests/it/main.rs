@@ -8,6 +8,7 @@ mod formats;
 mod guardian;
 mod harness;
 mod jobs;
+mod large_trees;
 mod limits;
 mod observing;
 mod recovery;

@@ -9,7 +9,7 @@ use super::folder::{Folder, journal_path};
 use super::marks;
 use crate::disk::{File, Mode, Stamp};
 use crate::format::{self, BATCH, MAX_CLOSING, MAX_COMMIT, Parsed};
-use crate::{Commit, Position, Result, StoreError};
+use crate::{Commit, Position, Result, SharedList, StoreError};
 
 /// Events this near each other are fetched with one read.
 const NEAR: u64 = 8 << 10;
@@ -45,6 +45,16 @@ pub(super) enum Ahead {
 /// A commit's closing line, and its whole length.
 pub(super) type Frame = (format::Closing, usize);
 
+/// What a [`Bookmark`](crate::Bookmark) holds: a follower's cursor without its file.
+pub(super) struct Place {
+    stamp: Stamp,
+    offset: u64,
+    commits: u64,
+    version: u32,
+    spans: SharedList<Span>,
+    behind: Vec<u8>,
+}
+
 /// An open journal and how far it has been read.
 pub(super) struct Cursor {
     pub folder: Folder,
@@ -59,7 +69,9 @@ pub(super) struct Cursor {
     /// Commits that were read and have not been handed over.
     pub ready: Vec<Commit>,
     id: u64,
-    spans: Vec<Span>,
+    spans: SharedList<Span>,
+    /// The file's stamp at the last poll.
+    polled: Option<Stamp>,
     /// The bytes before `offset`, by which a follower sees that its history was cut.
     behind: Vec<u8>,
     /// The file's stamp and last bytes when a follower stopped at an unfinished tail.
@@ -80,7 +92,8 @@ impl Cursor {
             version: FIRST_FORMAT,
             ready: Vec::new(),
             id,
-            spans: Vec::new(),
+            spans: SharedList::default(),
+            polled: None,
             behind: Vec::new(),
             stalled: None,
         })
@@ -96,6 +109,44 @@ impl Cursor {
         let Some(mut cursor) = Self::open(folder, tree)? else { return Ok(None) };
         cursor.poll(BATCH)?;
         Ok((cursor.commits > 0).then_some(cursor))
+    }
+
+    /// Opens a journal at a place that was reached earlier, unless its history has changed since.
+    pub(super) fn resume(folder: &Folder, tree: &TreeId, place: &Place) -> Result<Option<Self>> {
+        let Some(mut cursor) = Self::open(folder, tree)? else { return Ok(None) };
+        let Some(stamp) = cursor.stamp()? else { return Ok(None) };
+        // A write that added nothing, as by an editor, may have changed any byte.
+        let is_rewritten = stamp.len == place.stamp.len && stamp.modified != place.stamp.modified;
+        if stamp.id != place.stamp.id || is_rewritten {
+            return Ok(None);
+        }
+        // With the file closed meanwhile, a new one may have been given its number. So both ends
+        // are compared too: the last commit's checksum, and the first event, with its incarnation.
+        if cursor.last_bytes(place.offset)? != place.behind {
+            return Ok(None);
+        }
+        cursor.offset = place.offset;
+        cursor.commits = place.commits;
+        cursor.version = place.version;
+        cursor.spans = place.spans.clone();
+        cursor.behind = place.behind.clone();
+        match cursor.events(&[0]) {
+            Err(StoreError::Damaged { .. }) => Ok(None),
+            first => first.map(|_| Some(cursor)),
+        }
+    }
+
+    /// Where a follower is, once it has handed over all that it read.
+    pub(super) fn place_reached(&self) -> Option<Place> {
+        let stamp = self.polled.filter(|_| self.ready.is_empty())?;
+        Some(Place {
+            stamp,
+            offset: self.offset,
+            commits: self.commits,
+            version: self.version,
+            spans: self.spans.clone(),
+            behind: self.behind.clone(),
+        })
     }
 
     /// Whether the journal holds a durable commit. Reads it only if the marks leave a doubt.
@@ -116,6 +167,7 @@ impl Cursor {
         let mut suspect = None;
         loop {
             let Some(stamp) = self.stamp()? else { return Ok(false) };
+            self.polled = Some(stamp);
             if stamp.len == self.offset || self.is_stalled(stamp)? {
                 return Ok(true);
             }

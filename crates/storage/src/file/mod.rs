@@ -28,7 +28,7 @@ use self::owner::{Owner, Taken};
 use crate::disk::{Disk, Mode};
 use crate::os::OsDisk;
 use crate::store::sealed::Sealed;
-use crate::{Backend, Listed, Reader, Result, SessionStore, StoreError, Take, Watch};
+use crate::{Backend, Bookmark, Listed, Reader, Result, SessionStore, StoreError, Take, Watch};
 
 /// Keeps trees in a folder on a local disk, which several processes may share.
 ///
@@ -146,6 +146,17 @@ impl Backend for Folder {
             None => folder.check_present().map(|()| None),
         };
         let cursor = self.run(follow).await?;
+        Ok(cursor.map(|cursor| Box::new(Open::new(self, cursor)) as _))
+    }
+
+    async fn read_from(
+        &self,
+        tree: &TreeId,
+        bookmark: &Bookmark,
+    ) -> Result<Option<Box<dyn Reader>>> {
+        let Some(place) = bookmark.place() else { return Ok(None) };
+        let tree = tree.clone();
+        let cursor = self.run(move |folder| Cursor::resume(folder, &tree, &place)).await?;
         Ok(cursor.map(|cursor| Box::new(Open::new(self, cursor)) as _))
     }
 

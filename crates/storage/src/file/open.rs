@@ -11,7 +11,7 @@ use super::folder::Folder;
 use super::mail;
 use super::owner::Owner;
 use crate::format::BATCH;
-use crate::{Commit, Journal, Mail, Position, Reader, Rest, Result, StoreError, lock};
+use crate::{Bookmark, Commit, Journal, Mail, Position, Reader, Rest, Result, StoreError, lock};
 
 pub(super) struct Open<S> {
     folder: Folder,
@@ -107,6 +107,10 @@ impl<S: Source> Reader for Open<S> {
         }
         let at = at.to_vec();
         self.with(move |source| source.cursor().events(&at)).await
+    }
+
+    fn bookmark(&self) -> Option<Bookmark> {
+        lock(&self.state).as_mut()?.cursor().place_reached().map(Bookmark::new)
     }
 }
 

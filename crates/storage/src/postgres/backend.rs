@@ -15,7 +15,7 @@ use super::journal::Leased;
 use super::reader::TreeReader;
 use super::{Shared, mail, watch};
 use crate::format::{self, MAX_MAIL};
-use crate::{Backend, Journal, Listed, Reader, Rest, Result, Standing, Take, Watch};
+use crate::{Backend, Bookmark, Journal, Listed, Reader, Rest, Result, Standing, Take, Watch};
 
 /// Whoever asks whether the store is ready wants a quick no.
 const CHECK_PATIENCE: Duration = Duration::from_secs(2);
@@ -111,6 +111,15 @@ impl Backend for Handle {
         let sql = "SELECT key FROM homing_trees WHERE id = $1 AND head > 0";
         let Some(row) = self.find(sql, tree).await? else { return Ok(None) };
         Ok(Some(Box::new(TreeReader::new(&self.shared, tree, self.shared.db.get(&row, 0)?))))
+    }
+
+    async fn read_from(
+        &self,
+        tree: &TreeId,
+        bookmark: &Bookmark,
+    ) -> Result<Option<Box<dyn Reader>>> {
+        let reader = TreeReader::resume(&self.shared, tree, bookmark).await?;
+        Ok(reader.map(|reader| Box::new(reader) as _))
     }
 
     async fn is_owned(&self, tree: &TreeId) -> Result<bool> {

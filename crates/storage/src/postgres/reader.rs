@@ -10,7 +10,7 @@ use tokio_postgres::types::Type;
 use super::Shared;
 use super::db::Params;
 use crate::format::{self, BATCH};
-use crate::{Commit, Position, Reader, Result, StoreError};
+use crate::{Bookmark, Commit, Position, Reader, Result, SharedList, StoreError};
 
 /// No row if the tree is gone, and one with no commit if there is nothing new.
 const NEXT: &str = "
@@ -25,6 +25,15 @@ const SLICES: &str = "
         WHERE tree = $1 AND first = wanted.first)
     FROM unnest($2, $3, $4) WITH ORDINALITY AS wanted (first, start, len, n) ORDER BY n";
 
+/// A row if the tree has this key, and a commit that fits a [`Landmark`].
+const HAS_COMMIT: &str = "
+    SELECT FROM homing_trees t JOIN homing_commits c ON c.tree = t.key
+    WHERE t.id = $1 AND t.key = $2 AND c.first = $3 AND c.at = $4 AND length(c.events) = $5
+        AND substring(c.events FOR length($6)) = $6";
+
+/// How much of a commit a [`Landmark`] keeps.
+const LANDMARK_BYTES: usize = 128;
+
 /// Events this near each other in one commit are fetched as one slice.
 const NEAR: i32 = 2 << 10;
 
@@ -36,18 +45,62 @@ struct Span {
     end: i32,
 }
 
+/// Enough of a commit to know it again. A database that was restored to an earlier time gives the
+/// same keys and positions to other trees and commits.
+#[derive(Clone)]
+struct Landmark {
+    first: i64,
+    at: i64,
+    len: i32,
+    start: Vec<u8>,
+}
+
+/// What a [`Bookmark`] holds.
+struct Place {
+    key: i64,
+    spans: SharedList<Span>,
+    size: u64,
+    last: Landmark,
+}
+
 pub(super) struct TreeReader {
     pub shared: Arc<Shared>,
     pub tree: TreeId,
     key: i64,
-    spans: Vec<Span>,
+    spans: SharedList<Span>,
     /// The size of the commits passed.
     size: u64,
+    /// The last commit that was read.
+    last: Option<Landmark>,
 }
 
 impl TreeReader {
     pub(super) fn new(shared: &Arc<Shared>, tree: &TreeId, key: i64) -> Self {
-        Self { shared: shared.clone(), tree: tree.clone(), key, spans: Vec::new(), size: 0 }
+        let spans = SharedList::default();
+        Self { shared: shared.clone(), tree: tree.clone(), key, spans, size: 0, last: None }
+    }
+
+    /// Goes on from a bookmark, unless the tree's history has changed since.
+    pub(super) async fn resume(
+        shared: &Arc<Shared>,
+        tree: &TreeId,
+        bookmark: &Bookmark,
+    ) -> Result<Option<Self>> {
+        let Some(place) = bookmark.place::<Place>() else { return Ok(None) };
+        let Place { key, spans, size, last } = &*place;
+        let params: Params<'_> = &[
+            (&tree.as_str(), Type::TEXT),
+            (key, Type::INT8),
+            (&last.first, Type::INT8),
+            (&last.at, Type::INT8),
+            (&last.len, Type::INT4),
+            (&last.start, Type::BYTEA),
+        ];
+        if shared.db.query("read", HAS_COMMIT, params).await?.is_empty() {
+            return Ok(None);
+        }
+        let last = Some(last.clone());
+        Ok(Some(Self { spans: spans.clone(), size: *size, last, ..Self::new(shared, tree, *key) }))
     }
 
     /// How many events have been passed.
@@ -103,6 +156,12 @@ impl Reader for TreeReader {
             let lines = Bytes::copy_from_slice(db.get(row, 3)?);
             let events: Vec<_> = format::lines(&lines).map(|line| lines.slice(line)).collect();
             let first = self.head() as Position;
+            self.last = Some(Landmark {
+                first: self.head(),
+                at: at.as_millis() as i64,
+                len: lines.len() as i32,
+                start: lines[..lines.len().min(LANDMARK_BYTES)].to_vec(),
+            });
             self.pass(&events);
             commits.push(Commit { first, at, events });
         }
@@ -152,5 +211,11 @@ impl Reader for TreeReader {
             }
         }
         Ok(events)
+    }
+
+    fn bookmark(&self) -> Option<Bookmark> {
+        let last = self.last.clone()?;
+        let spans = self.spans.clone();
+        Some(Bookmark::new(Place { key: self.key, spans, size: self.size, last }))
     }
 }

@@ -1,6 +1,8 @@
 #![allow(clippy::unwrap_used, missing_docs, unreachable_pub)]
 
 #[macro_use]
+mod bookmarks;
+#[macro_use]
 mod conformance;
 mod crashes;
 mod damage;
@@ -12,10 +14,12 @@ mod support;
 
 mod memory {
     conformance!(crate::support::memory());
+    bookmarks!(crate::support::memory());
 }
 
 mod file {
     conformance!(crate::support::file());
+    bookmarks!(crate::support::file());
 }
 
 mod large_file {

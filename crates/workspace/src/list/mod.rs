@@ -72,6 +72,10 @@ impl Workspace {
     /// Finds the tree for a request, and makes room for it in this process. It stores nothing.
     pub async fn plan_list(&mut self, request: ListRequest) -> Result<ListPlan> {
         let items = request.list.items().iter().map(|item| item.text.as_str());
+        request
+            .recipe
+            .check_size(items.clone())
+            .map_err(|error| Error::Agent(error.to_string()))?;
         request.recipe.check_items(items).map_err(|error| Error::Agent(error.to_string()))?;
         let observer = self.observer().await?;
         let id = request.id.clone().unwrap_or_else(|| self.derive_id(&request));

@@ -1,16 +1,17 @@
 //! What became of each item.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::time::Duration;
 
-use homing::{Observer, Outcome, SessionId, SessionView, Status, Timestamp};
+use homing::{Observer, Outcome, SessionId, SessionView, Snapshot, Status};
 use homing_workspace::Item;
 use serde_json::{Value, json};
 
 use super::input::shown;
-use crate::cli::terminal::{format, note, print, report};
+use crate::cli::terminal::{format, note, print, print_part, report};
 use crate::cli::{Failure, Global, advice};
 
+/// It holds an output, so only one is kept at a time.
 struct Row<'a> {
     item: &'a Item,
     /// `None` if it was never started.
@@ -20,7 +21,23 @@ struct Row<'a> {
     skipped: bool,
 }
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    async fn read(
+        tree: &mut Snapshot,
+        item: &'a Item,
+        skipped: &HashSet<SessionId>,
+    ) -> homing::Result<Self> {
+        let child = item.child(tree);
+        let mut row = Self { item, child, outcome: None, time: None, skipped: false };
+        if let Some(child) = row.child.as_ref().filter(|child| child.status.is_finished()) {
+            row.outcome = tree.outcome(&child.id).await?;
+            // Time in the queue does not count.
+            row.time = tree.started(&child.id)?.map(|start| child.changed.since(start));
+            row.skipped = skipped.contains(&child.id);
+        }
+        Ok(row)
+    }
+
     fn status(&self) -> Option<Status> {
         self.child.as_ref().map(|child| child.status)
     }
@@ -74,23 +91,6 @@ impl Row<'_> {
     }
 }
 
-/// When each session's latest assignment first ran, so that time in the queue does not count.
-async fn starts(
-    observer: &Observer,
-    root: &SessionId,
-) -> homing::Result<HashMap<SessionId, Timestamp>> {
-    let mut events = observer.events(root, None).await?;
-    let mut starts = HashMap::new();
-    while let Some(event) = events.next().await? {
-        match event.kind.as_str() {
-            "assigned" => drop(starts.remove(&event.session)),
-            "run_started" => drop(starts.entry(event.session).or_insert(event.at)),
-            _ => {}
-        }
-    }
-    Ok(starts)
-}
-
 /// Prints the table. Only these items decide the exit code, whatever else the tree has held.
 pub(super) async fn report(
     global: &Global,
@@ -100,38 +100,20 @@ pub(super) async fn report(
     skipped: &HashSet<SessionId>,
 ) -> Result<(), Failure> {
     let mut tree = observer.snapshot(root).await?;
-    let starts = starts(observer, root).await?;
-    let mut rows = Vec::new();
-    for item in items {
-        let mut row =
-            Row { item, child: item.child(&tree), outcome: None, time: None, skipped: false };
-        if let Some(child) = row.child.as_ref().filter(|child| child.status.is_finished()) {
-            row.outcome = tree.outcome(&child.id).await?;
-            row.time = starts.get(&child.id).map(|start| child.changed.since(*start));
-            row.skipped = skipped.contains(&child.id);
-        }
-        rows.push(row);
-    }
-    let succeeded = rows.iter().filter(|row| row.status() == Some(Status::Completed)).count();
-    let summary = format!("{succeeded} of {} succeeded", rows.len());
+    let has_succeeded = |child: &SessionView| child.status == Status::Completed;
+    let succeeded = items.iter().filter_map(|item| item.child(&tree)).filter(has_succeeded).count();
+    let summary = format!("{succeeded} of {} succeeded", items.len());
     let status = match tree.root().status {
-        _ if succeeded == rows.len() => Status::Completed,
+        _ if succeeded == items.len() => Status::Completed,
         status if !status.is_finished() => Status::Paused,
         Status::Completed => Status::Failed,
         status => status,
     };
-    if global.json {
-        let (output, error) = match status {
-            Status::Completed => (Some(&summary), None),
-            _ => (None, Some(&summary)),
-        };
-        let items: Vec<Value> = rows.iter().map(Row::json).collect();
-        print(json!({
-            "session": root, "status": status, "output": output, "error": error, "usage": tree.usage(), "items": items,
-        }))?;
+    let has_branches = if global.json {
+        print_json(&mut tree, items, skipped, status, &summary).await?
     } else {
-        print(table(&rows))?;
-    }
+        print_table(&mut tree, items, skipped).await?
+    };
     match status {
         Status::Completed => {
             note(format_args!("{summary}."));
@@ -141,14 +123,14 @@ pub(super) async fn report(
             report::report(&Global { json: false, ..global.clone() }, &tree, root, None)
         }
         _ => {
-            let branches = match rows.iter().any(|row| row.branch().is_some()) {
+            let branches = match has_branches {
                 true => {
                     " Each goes on from what it left on its branch, unless you delete that, and sees your later commits only under a new --id."
                 }
                 false => "",
             };
-            let first = rows.iter().filter_map(|row| row.child.as_ref());
-            let first = first.filter(|child| child.status != Status::Completed).take(1);
+            let children = items.iter().filter_map(|item| item.child(&tree));
+            let first = children.filter(|child| !has_succeeded(child)).take(1);
             let show = first.map(|child| global.command_line(&format!("show {}", child.id)));
             let show: String =
                 show.map(|command| format!(" `{command}` has the whole story.")).collect();
@@ -162,9 +144,50 @@ pub(super) async fn report(
     }
 }
 
-fn table(rows: &[Row<'_>]) -> String {
-    let branch = if rows.iter().any(|row| row.branch().is_some()) { "BRANCH" } else { "" };
-    let header = ["ITEM", "STATUS", "TIME", branch, "RESULT"].map(String::from).to_vec();
-    let rows: Vec<_> = [header].into_iter().chain(rows.iter().map(Row::cells)).collect();
-    format::table(&rows).join("\n")
+/// Says whether any item has a branch.
+async fn print_table(
+    tree: &mut Snapshot,
+    items: &[Item],
+    skipped: &HashSet<SessionId>,
+) -> Result<bool, Failure> {
+    let mut lines = Vec::new();
+    let mut has_branches = false;
+    for item in items {
+        let row = Row::read(tree, item, skipped).await?;
+        has_branches |= row.branch().is_some();
+        lines.push(row.cells());
+    }
+    let branch = if has_branches { "BRANCH" } else { "" };
+    lines.insert(0, ["ITEM", "STATUS", "TIME", branch, "RESULT"].map(String::from).to_vec());
+    print(format::table(&lines).join("\n"))?;
+    Ok(has_branches)
+}
+
+/// Prints one object, an item at a time. Says whether any item has a branch.
+async fn print_json(
+    tree: &mut Snapshot,
+    items: &[Item],
+    skipped: &HashSet<SessionId>,
+    status: Status,
+    summary: &str,
+) -> Result<bool, Failure> {
+    let is_completed = status == Status::Completed;
+    let error = json!((!is_completed).then_some(summary));
+    print_part(format_args!(r#"{{"error":{error},"items":["#))?;
+    let mut has_branches = false;
+    for (index, item) in items.iter().enumerate() {
+        let row = Row::read(tree, item, skipped).await?;
+        has_branches |= row.branch().is_some();
+        let comma = if index == 0 { "" } else { "," };
+        // One write for each item: stdout would otherwise take it a kilobyte at a time.
+        print_part(format!("{comma}{}", row.json()))?;
+    }
+    print(format_args!(
+        r#"],"output":{},"session":{},"status":{},"usage":{}}}"#,
+        json!(is_completed.then_some(summary)),
+        json!(tree.root().id),
+        json!(status),
+        json!(tree.usage()),
+    ))?;
+    Ok(has_branches)
 }

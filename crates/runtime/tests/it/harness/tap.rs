@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -37,11 +38,12 @@ struct Rule {
 pub struct Tap {
     store: Arc<dyn Backend>,
     rules: watch::Sender<HashMap<Point, Rule>>,
+    bytes_read: Arc<AtomicUsize>,
 }
 
 impl Tap {
     pub fn new(store: &impl SessionStore) -> Self {
-        Self { store: store.backend(), rules: watch::Sender::default() }
+        Self { store: store.backend(), rules: watch::Sender::default(), bytes_read: Arc::default() }
     }
 
     pub fn store(&self) -> Arc<dyn Backend> {
@@ -58,6 +60,15 @@ impl Tap {
 
     pub fn count(&self, point: Point) -> usize {
         self.rule(point).arrivals
+    }
+
+    /// The bytes of the events that readers have been given since this was last asked.
+    pub fn take_bytes_read(&self) -> usize {
+        self.bytes_read.swap(0, Ordering::Relaxed)
+    }
+
+    fn count_read(&self, events: &[Bytes]) {
+        self.bytes_read.fetch_add(events.iter().map(Bytes::len).sum(), Ordering::Relaxed);
     }
 
     /// Lets `more` arrivals pass, and holds the rest.
@@ -130,7 +141,13 @@ impl Backend for Tap {
     }
 
     async fn read(&self, tree: &TreeId) -> Result<Option<Box<dyn Reader>>> {
-        self.store.read(tree).await
+        let reader = self.store.read(tree).await?;
+        Ok(reader.map(|reader| Box::new(Tapped(self.clone(), reader)) as _))
+    }
+
+    async fn read_from(&self, tree: &TreeId, from: &Bookmark) -> Result<Option<Box<dyn Reader>>> {
+        let reader = self.store.read_from(tree, from).await?;
+        Ok(reader.map(|reader| Box::new(Tapped(self.clone(), reader)) as _))
     }
 
     async fn is_owned(&self, tree: &TreeId) -> Result<bool> {
@@ -174,6 +191,25 @@ impl Watch for Tapped<Box<dyn Watch>> {
                 return hint;
             }
         }
+    }
+}
+
+#[async_trait]
+impl Reader for Tapped<Box<dyn Reader>> {
+    async fn next(&mut self) -> Result<Option<Vec<Commit>>> {
+        let commits = self.1.next().await?;
+        for commit in commits.iter().flatten() {
+            self.0.count_read(&commit.events);
+        }
+        Ok(commits)
+    }
+
+    async fn events(&mut self, at: &[Position]) -> Result<Vec<Bytes>> {
+        self.1.events(at).await.inspect(|events| self.0.count_read(events))
+    }
+
+    fn bookmark(&self) -> Option<Bookmark> {
+        self.1.bookmark()
     }
 }
 

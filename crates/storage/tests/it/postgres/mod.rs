@@ -2,6 +2,7 @@ mod connecting;
 mod formats;
 mod leases;
 mod proxy;
+mod restores;
 mod version_1;
 
 use std::sync::Arc;
@@ -42,6 +43,7 @@ async fn pooled() -> Option<Pair> {
 
 mod direct {
     conformance!(super::direct());
+    bookmarks!(super::direct());
 }
 
 mod behind_pgbouncer {

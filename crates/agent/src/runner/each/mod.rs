@@ -1,19 +1,24 @@
-//! A supervisor with no model: one child for each item of a list.
+//! Lists: one child for each item, under a supervisor with no model.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod size;
+mod supervisor;
 
-use homing_runtime::{Action, EnvelopeKind, Run, RunError, Status, Task, Until};
+use homing_runtime::Task;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+pub use self::size::TooMuchWork;
+pub(super) use self::supervisor::{is_supervisor, supervise};
 use super::Verify;
 use super::command::PLACEHOLDER;
-use super::item::{Item, Source};
 use super::template::{CommandTemplate, ScriptTemplate, Unfillable};
 use crate::definitions::Kind;
 
 /// Where the item goes.
 pub(super) const MARK: &str = "{}";
+
+/// The supervisor's agent.
+const AGENT: &str = "each";
 
 /// What to do with each item. It is stored with the root, and its JSON is how a tree is found
 /// again, so every field is left out where it has its default.
@@ -56,7 +61,7 @@ impl Recipe {
     /// The root's task. Its text holds the whole recipe, so an id is refused for another recipe.
     pub fn root(&self) -> Task {
         let text = format!("For each item: {}", serde_json::to_string(self).unwrap_or_default());
-        Task::new(text).with_agent("each").with_option("each", json!(self))
+        Task::new(text).with_agent(AGENT).with_option("each", json!(self))
     }
 
     /// The name of an item's child. It depends on the item alone, and differs for different items.
@@ -124,96 +129,4 @@ impl Recipe {
             .with_option("kind", json!(kind))
             .with_option("item_command", command)
     }
-}
-
-fn lists(history: &[Item]) -> impl Iterator<Item = Items> {
-    history.iter().filter_map(|item| match &item.source {
-        Source::Mail(mail) if mail.kind == EnvelopeKind::User => {
-            serde_json::from_str(&mail.text).ok()
-        }
-        _ => None,
-    })
-}
-
-/// What starts each item that is new or is to be tried again, once.
-fn starts(
-    recipe: &Recipe,
-    lists: &[Items],
-    states: &BTreeMap<String, Status>,
-) -> Result<Vec<Action>, Unfillable> {
-    let check = recipe.check_template();
-    let mut seen = BTreeSet::new();
-    let mut actions = Vec::new();
-    let items = lists.iter().flat_map(|list| list.items.iter().map(|item| (item, list.retry)));
-    for (item, retry) in items {
-        let name = Recipe::child_name(item);
-        let status = states.get(&name);
-        let is_due = status.is_none_or(|it| retry && it.is_finished() && *it != Status::Completed);
-        if !is_due || !seen.insert(name.clone()) {
-            continue;
-        }
-        let mut task = recipe.child(item);
-        if status.is_some() {
-            actions.push(Action::Send { to: name, text: task.text().to_owned() });
-            continue;
-        }
-        if let Some((verify, check)) = recipe.verify.as_ref().zip(check.as_ref()) {
-            let command = check.fill(item)?;
-            task = task.with_option("verify", json!(Verify { command, ..*verify }));
-        }
-        actions.push(Action::Spawn(task));
-    }
-    Ok(actions)
-}
-
-/// How a list has ended.
-#[derive(Clone, Copy)]
-struct Summary {
-    succeeded: usize,
-    total: usize,
-}
-
-/// The outcome, once no child is live. An item that could not be started has not succeeded.
-fn summary(history: &[Item], states: &BTreeMap<String, Status>) -> Summary {
-    let items = lists(history).flat_map(|list| list.items);
-    let names: BTreeSet<String> = items.map(|item| Recipe::child_name(&item)).collect();
-    let has_succeeded = |name: &&String| states.get(*name) == Some(&Status::Completed);
-    Summary { succeeded: names.iter().filter(has_succeeded).count(), total: names.len() }
-}
-
-/// It takes no turns, so no list is too long for `max_turns`.
-pub(super) async fn supervise(run: &mut Run<Item>, recipe: &Recipe) -> Result<(), RunError> {
-    while run.safe_point().await? {
-        let children = run.children().await?.into_iter();
-        let states: BTreeMap<String, Status> =
-            children.map(|c| (c.id.name().to_owned(), c.status)).collect();
-        // A reminder marks the lists before it as seen to.
-        let history = run.history();
-        let mark = history.iter().rposition(|item| matches!(item.source, Source::Reminder(_)));
-        let new: Vec<Items> = lists(&history[mark.unwrap_or(0)..]).collect();
-        // Items are checked before they are handed in, but release 0.1 did not do that.
-        let starts = starts(recipe, &new, &states)?;
-        let is_over = starts.is_empty() && states.values().all(|status| status.is_finished());
-        let summary = is_over.then(|| summary(history, &states));
-        let mut step = run.record();
-        if !new.is_empty() {
-            step.append(Item::reminder(&format!("Items to start: {}.", starts.len())));
-        }
-        for action in starts {
-            step.act(action);
-        }
-        match summary {
-            None => step.wait(Until::All),
-            Some(Summary { succeeded, total }) if succeeded == total => {
-                step.answer(format!("{total} of {total} succeeded"))
-            }
-            Some(Summary { succeeded, total }) => {
-                step.fail(format!("{} of {total} did not succeed", total - succeeded), None)
-            }
-        };
-        if let Some(Err(refusal)) = step.commit().await?.into_iter().find(Result::is_err) {
-            tracing::warn!("an item was not started: {refusal}");
-        }
-    }
-    Ok(())
 }
