@@ -6,6 +6,7 @@
 mod big_tree;
 mod each;
 mod fanout;
+mod feed;
 mod floor;
 mod long;
 mod many;
@@ -41,6 +42,7 @@ const ROWS: &[Row] = &[
     ("each", each::row),
     ("idle", many::idle),
     ("finished", many::finished),
+    ("feed", feed::row),
 ];
 
 /// What a row runs in another process.
@@ -63,6 +65,8 @@ async fn part(arguments: &[&str]) -> Measured {
         ["queued", agent, slots] => writers::run(agent, slots.parse()?).await,
         ["reopen"] => long::reopen().await,
         ["fill", kind] => many::fill(kind).await,
+        ["fill-feed", trees] => feed::fill(trees.parse()?).await,
+        ["read-feed"] => feed::read().await,
         ["rest"] => many::rest().await,
         ["accept"] => many::accept().await,
         _ => Err(format!("there is no part {arguments:?}").into()),

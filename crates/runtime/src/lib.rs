@@ -14,6 +14,7 @@ mod envelope;
 mod error;
 #[cfg(feature = "external-tools")]
 mod external_tools;
+pub mod feed;
 mod higher_cap;
 #[doc(hidden)]
 pub mod hints;
@@ -60,7 +61,10 @@ pub use homing_domain::{
     Budget, Cause, Decision, EnvelopeKind, InvalidId, Limits, Receipt, RequestKind, Review,
     SessionId, Status, Timestamp, TreeLimits, Until, Usage, Verdict,
 };
-pub use jobs::{Collected, Job, JobConfig, JobLimits, JobPage, JobSummary, Jobs, ResumeOptions};
+pub use jobs::{
+    Collected, Job, JobConfig, JobLimits, JobPage, JobSummary, Jobs, Overview, ResumeOptions,
+    WaitingCalls,
+};
 #[doc(hidden)]
 pub use limits::Labels;
 pub use observe::{

@@ -41,7 +41,7 @@ pub(crate) trait Disk: Send + Sync + 'static {
     fn names(&self, path: &str, each: &mut dyn FnMut(&str) -> bool) -> io::Result<()>;
 
     /// Reports changes to the names in a folder until the result is dropped.
-    fn watch(&self, path: &str, report: Report) -> io::Result<Box<dyn Send>>;
+    fn watch(&self, path: &str, watched: Watched, report: Report) -> io::Result<Box<dyn Send>>;
 
     /// The time since the Unix epoch, on the clock that stamps files.
     fn now(&self) -> Duration;
@@ -105,10 +105,19 @@ impl Stamp {
 
 pub(crate) type Report = Arc<dyn Fn(Change<'_>) + Send + Sync>;
 
+/// Which changes [`Disk::watch`] has to report. Each report wakes a thread.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Watched {
+    NewNames,
+    /// Removals too.
+    AllNames,
+}
+
 /// What [`Disk::watch`] reports.
 pub(crate) enum Change<'a> {
     Created(&'a str),
     Renamed(&'a str),
+    Removed(&'a str),
     /// Some changes were not reported.
     Overflowed,
     /// Later changes may not be reported.

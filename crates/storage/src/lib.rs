@@ -6,6 +6,7 @@
 mod bookmark;
 mod disk;
 mod error;
+pub mod feed;
 mod file;
 mod format;
 mod hints;

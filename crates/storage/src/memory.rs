@@ -9,6 +9,9 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use homing_domain::{Timestamp, TreeId};
 
+use crate::feed::{
+    Batches, ChangedTree, ChangedTrees, FeedStore, LogPosition, MemoryLog, Scan, Version, Write,
+};
 use crate::format::{self, BATCH, MAX_COMMIT, MAX_MAIL};
 use crate::hints::Watchers;
 use crate::store::sealed::Sealed;
@@ -63,11 +66,18 @@ struct State {
     unfinished: BTreeSet<TreeId>,
     /// Holds no empty mailbox.
     mail: BTreeMap<TreeId, Vec<Mail>>,
+    /// The trees with commits that the feed does not cover.
+    unfed: BTreeSet<TreeId>,
+    feed: MemoryLog,
 }
 
 impl State {
     fn committed(&self, tree: &TreeId) -> Option<&Tree> {
         self.trees.get(tree).filter(|tree| !tree.commits.is_empty())
+    }
+
+    fn version(&self, tree: &TreeId) -> Option<Version> {
+        self.committed(tree).map(|tree| [tree.incarnation, tree.events.len() as u64])
     }
 }
 
@@ -177,6 +187,53 @@ impl Backend for Handle {
     async fn watch(&self) -> Result<Box<dyn Watch>> {
         Ok(Box::new(self.shared.watchers.add(self.id)))
     }
+
+    async fn feed(&self) -> Result<Box<dyn FeedStore>> {
+        Ok(Box::new(MemoryFeed { shared: self.shared.clone(), position: LogPosition::default() }))
+    }
+}
+
+struct MemoryFeed {
+    shared: Arc<Shared>,
+    position: LogPosition,
+}
+
+#[async_trait]
+impl FeedStore for MemoryFeed {
+    async fn changes(&mut self, scan: Scan) -> Result<ChangedTrees> {
+        let state = lock(&self.shared.state);
+        let changed = |tree: &TreeId| Some(ChangedTree::at(tree.clone(), state.version(tree)?));
+        let is_all = scan == Scan::All;
+        let trees = if is_all {
+            state.trees.keys().filter_map(changed).collect()
+        } else {
+            state.unfed.iter().filter_map(changed).collect()
+        };
+        Ok(ChangedTrees { trees, is_all })
+    }
+
+    async fn confirm(&mut self, trees: &[ChangedTree]) -> Result<()> {
+        let mut state = lock(&self.shared.state);
+        for ChangedTree { tree, version, .. } in trees {
+            if state.version(tree) == *version {
+                state.unfed.remove(tree);
+            }
+        }
+        Ok(())
+    }
+
+    async fn versions(&mut self, trees: &[TreeId]) -> Result<Vec<Option<Version>>> {
+        let state = lock(&self.shared.state);
+        Ok(trees.iter().map(|tree| state.version(tree)).collect())
+    }
+
+    async fn read(&mut self) -> Result<Batches> {
+        Ok(lock(&self.shared.state).feed.read(&mut self.position))
+    }
+
+    async fn write(&mut self, batch: Bytes, how: Write) -> Result<bool> {
+        Ok(lock(&self.shared.state).feed.write(&mut self.position, batch, how))
+    }
 }
 
 /// What a [`Bookmark`] holds.
@@ -249,6 +306,7 @@ impl Journal for Open {
         tree.events.extend_from_slice(events);
         tree.commits.push((at, tree.events.len()));
         (self.commits, self.events) = (tree.commits.len(), tree.events.len());
+        state.unfed.insert(self.id.clone());
         if !std::mem::replace(&mut self.appended, true) {
             state.unfinished.insert(self.id.clone());
             self.tell(Some(self.handle.id));
@@ -298,6 +356,7 @@ impl Journal for Open {
         let deleted = !state.mail.contains_key(&self.id);
         if deleted {
             state.trees.remove(&self.id);
+            state.unfed.remove(&self.id);
             state.unfinished.remove(&self.id);
         }
         Ok(deleted)

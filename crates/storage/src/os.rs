@@ -12,7 +12,7 @@ use notify::event::ModifyKind;
 use notify::{EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use rustix::fs::{Access, Dir, OFlags};
 
-use crate::disk::{Change, Disk, File, Lock, Mode, Report, Stamp};
+use crate::disk::{Change, Disk, File, Lock, Mode, Report, Stamp, Watched};
 
 pub(crate) struct OsDisk {
     root: PathBuf,
@@ -98,8 +98,9 @@ impl Disk for OsDisk {
         Ok(())
     }
 
-    fn watch(&self, path: &str, report: Report) -> io::Result<Box<dyn Send>> {
-        let kinds = EventKindMask::CREATE | EventKindMask::MODIFY_NAME;
+    fn watch(&self, path: &str, watched: Watched, report: Report) -> io::Result<Box<dyn Send>> {
+        let mut kinds = EventKindMask::CREATE | EventKindMask::MODIFY_NAME;
+        kinds.set(EventKindMask::REMOVE, watched == Watched::AllNames);
         let config = notify::Config::default().with_event_kinds(kinds);
         let mut watcher = RecommendedWatcher::new(move |event| relay(event, &report), config)
             .map_err(io::Error::other)?;
@@ -127,6 +128,7 @@ fn relay(event: notify::Result<notify::Event>, report: &Report) {
         match event.kind {
             EventKind::Create(_) => report(Change::Created(name)),
             EventKind::Modify(ModifyKind::Name(_)) => report(Change::Renamed(name)),
+            EventKind::Remove(_) => report(Change::Removed(name)),
             _ => {}
         }
     }

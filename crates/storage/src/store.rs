@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use homing_domain::{Position, Timestamp, TreeId};
 
+use crate::feed::FeedStore;
 use crate::{Bookmark, StoreError};
 
 /// Where trees are kept. Implemented by the stores in this crate and by nothing else, so that the
@@ -101,6 +102,9 @@ pub trait Backend: Send + Sync {
 
     /// Starts watching. Whatever happens after this returns yields a hint.
     async fn watch(&self) -> Result<Box<dyn Watch>, StoreError>;
+
+    /// Opens the store's feed, from its start.
+    async fn feed(&self) -> Result<Box<dyn FeedStore>, StoreError>;
 }
 
 /// The result of [`Backend::standing`].

@@ -1,26 +1,15 @@
-//! Every outcome of the scope's roots, once each, behind a cursor.
-//!
-//! Trees commit on their own, so there is no common order, and an outcome can come into view after
-//! one with a later time. The cursor is therefore a floor, below which everything has been given,
-//! and the few outcomes above it that have. The floor stays [`LATE`] behind the clock.
+//! The outcomes of the scope's roots, and the calls that wait, each once and behind a cursor.
 
-use std::collections::BTreeSet;
-use std::fmt;
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::time::Duration;
 
-use homing_domain::{Ending, Timestamp};
+use homing_domain::Timestamp;
 use serde::Serialize;
 
-use super::index::Row;
 use super::{Job, Jobs};
-use crate::{Error, ErrorKind, ListedTree, Outcome, Result};
-
-/// The longest from a commit's time to its being visible, skew between workers' clocks included.
-const LATE: Duration = Duration::from_secs(60);
-
-/// The most outcomes above the floor that a cursor names. Further ones wait for the floor to rise.
-const MAX_ABOVE: usize = 128;
+use crate::feed::{EntryKind, Feed, Topic, root_ending};
+use crate::{Error, ErrorKind, Outcome, ParkedCall, Result, Snapshot};
 
 /// A page ends once its outputs pass this size.
 const PAGE_BYTES: usize = 8 << 20;
@@ -38,76 +27,77 @@ pub struct Collected {
     pub more: bool,
 }
 
-/// An outcome's time, and 40 random bits that tell it from others.
-type Mark = (Timestamp, u64);
-
-#[derive(Default)]
-struct Cursor {
-    floor: Mark,
-    above: BTreeSet<u64>,
-}
-
-impl Cursor {
-    fn parse(text: &str) -> Option<Self> {
-        let text = text.rsplit_once('.').filter(|(body, sum)| *sum == checksum(body))?.0;
-        let mut parts = text.strip_prefix('c')?.split('-').map(|n| u64::from_str_radix(n, 16).ok());
-        let floor = (Timestamp::from_millis(parts.next()??), parts.next()??);
-        Some(Self { floor, above: parts.take(MAX_ABOVE).collect::<Option<_>>()? })
-    }
-}
-
-impl fmt::Display for Cursor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let tags: String = self.above.iter().map(|tag| format!("-{tag:x}")).collect();
-        let body = format!("c{:x}-{:x}{tags}", self.floor.0.as_millis(), self.floor.1);
-        write!(f, "{body}.{}", checksum(&body))
-    }
-}
-
-/// Models copy cursors by hand, and a slip would repeat or skip an outcome unseen.
-fn checksum(body: &str) -> String {
-    homing_domain::sha256(body)[..4].to_owned()
+/// A page of the calls that wait for an approval or a result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WaitingCalls {
+    /// The oldest first.
+    pub requests: Vec<ParkedCall>,
+    /// Gives the calls after these, now or later.
+    pub cursor: String,
+    /// Whether further calls wait already.
+    pub more: bool,
 }
 
 impl Jobs {
     /// The cursor that gives the outcomes of the last `age`, and all later ones.
     pub fn cursor_since(&self, age: Duration) -> String {
-        Cursor { floor: (self.homing().now().before(age), 0), ..Cursor::default() }.to_string()
+        Feed::outcomes_since(self.homing().now().before(age))
     }
 
     /// Up to `limit` outcomes after `cursor`, or from the first. A follow-up's counts as another.
     pub async fn collect(&self, cursor: Option<&str>, limit: usize) -> Result<Collected> {
-        let invalid =
-            || Error::new(ErrorKind::Invalid, "that is not a cursor; pass one as it was given");
-        let old = cursor.map_or(Some(Cursor::default()), Cursor::parse).ok_or_else(invalid)?;
-        let firm = self.homing().now().before(LATE);
-        let found = self.endings_above(old.floor).await?;
-        let given = |mark: &Mark| old.above.contains(&mark.1);
-        let above =
-            found.iter().filter(|(mark, ..)| given(mark)).map(|(mark, ..)| mark.1).collect();
-        let mut new = Cursor { floor: old.floor, above };
+        let mut page = self.feed().read(Topic::Outcomes, cursor, limit).await?;
         let mut outcomes = Vec::new();
         let mut bytes = 0;
-        let mut more = false;
-        for (mark, row, ending) in found {
-            if !given(&mark) {
-                let no_room = mark.0 >= firm && new.above.len() >= MAX_ABOVE;
-                more = outcomes.len() >= limit || bytes > PAGE_BYTES || no_room;
-                if more {
-                    break;
+        loop {
+            // The trees that come again on this page, so that each is read once.
+            let mut trees = HashMap::new();
+            for (index, entry) in page.entries.iter().enumerate() {
+                if self.has_summary_expired(&entry.summary) {
+                    continue;
                 }
-                let outcome = self.load(&row, ending).await?;
-                bytes += outcome.iter().flat_map(|o| &o.output).map(String::len).sum::<usize>();
+                let tree = match trees.remove(&entry.root) {
+                    Some(tree) => Some(tree),
+                    None => self.feed().open(entry).await?,
+                };
+                let Some(mut tree) = tree else { continue };
+                let outcome = self.feed().outcome(entry, &mut tree).await?;
+                bytes += outcome.iter().flat_map(|it| &it.output).map(String::len).sum::<usize>();
                 outcomes.extend(outcome);
+                let rest = &page.entries[index + 1..];
+                if outcomes.len() == limit || bytes > PAGE_BYTES {
+                    let more = page.more || !rest.is_empty();
+                    return Ok(Collected { outcomes, cursor: entry.cursor.clone(), more });
+                }
+                if rest.iter().any(|later| later.root == entry.root) {
+                    trees.insert(&entry.root, tree);
+                }
             }
-            if mark.0 < firm {
-                new.floor = mark;
-                new.above.remove(&mark.1);
-            } else {
-                new.above.insert(mark.1);
+            drop(trees);
+            if !page.more || page.entries.is_empty() {
+                return Ok(Collected { outcomes, cursor: page.cursor, more: page.more });
             }
+            // Some trees were gone, or past their retention.
+            page = self.feed().read(Topic::Outcomes, Some(&page.cursor), limit).await?;
         }
-        Ok(Collected { outcomes, cursor: new.to_string(), more })
+    }
+
+    /// Up to `limit` waiting calls after `cursor`, or from the first.
+    pub async fn waiting_calls(&self, cursor: Option<&str>, limit: usize) -> Result<WaitingCalls> {
+        let page = self.feed().read(Topic::Requests, cursor, limit).await?;
+        let mut trees = HashMap::new();
+        let mut requests = Vec::new();
+        for entry in &page.entries {
+            let EntryKind::Request { id, .. } = entry.kind else { continue };
+            let calls = match trees.entry(&entry.root) {
+                Entry::Occupied(calls) => calls.into_mut(),
+                Entry::Vacant(calls) => calls.insert(calls_by_id(self.feed().open(entry).await?)?),
+            };
+            // It may have been decided just now.
+            requests.extend(calls.remove(&id));
+        }
+        Ok(WaitingCalls { requests, cursor: page.cursor, more: page.more })
     }
 
     /// The outcome of one of a job's assignments, if it has had it, with its time.
@@ -122,42 +112,20 @@ impl Jobs {
                 .zip(job.outcome.clone())
                 .filter(|_| assignment == job.assignment));
         }
-        let row = self.replay(&job.id).await?;
-        let row = row.filter(|row| row.summary.job.incarnation == job.incarnation);
-        let Some(row) = row else { return Err(Error::replaced(&job.id)) };
-        let Some((at, _, ending)) = row.endings.iter().find(|ending| ending.1 == assignment) else {
-            return Ok(None);
-        };
-        Ok(self.load(&row, *ending).await?.map(|outcome| (*at, outcome)))
+        let store = &*self.homing().shared().store;
+        let found = root_ending(store, &job.id, assignment).await?;
+        let session = self.homing().session(&job.id)?.in_incarnation(&job.incarnation)?;
+        let mut tree = session.snapshot().await.map_err(|error| match error.kind() {
+            ErrorKind::NotFound => Error::replaced(&job.id),
+            _ => error,
+        })?;
+        let Some((at, ending)) = found else { return Ok(None) };
+        Ok(Some((at, tree.loader().outcome(ending).await?)))
     }
+}
 
-    async fn endings_above(&self, floor: Mark) -> Result<Vec<(Mark, Arc<Row>, Ending)>> {
-        let mut found = Vec::new();
-        for ListedTree { root: id, changed } in self.changed_since(floor.0.before(LATE)).await? {
-            let row = self.row(&id, changed).await?;
-            let Some(row) = row.filter(|row| !self.has_expired(&row.summary.job)) else { continue };
-            let incarnation = row.summary.job.incarnation.parse().unwrap_or(uuid::Uuid::nil());
-            for (at, assignment, ending) in &row.endings {
-                let bits = incarnation.as_u64_pair().1 & ((1 << 40) - 1);
-                let mark = (*at, bits + u64::from(*assignment));
-                if mark > floor {
-                    found.push((mark, row.clone(), *ending));
-                }
-            }
-        }
-        found.sort_unstable_by_key(|(mark, ..)| *mark);
-        Ok(found)
-    }
-
-    /// `None` if the tree has been deleted meanwhile.
-    async fn load(&self, row: &Row, ending: Ending) -> Result<Option<Outcome>> {
-        let job = &row.summary.job;
-        match self.homing().session(&job.id)?.in_incarnation(&job.incarnation)?.snapshot().await {
-            Ok(mut snapshot) => snapshot.loader().outcome(ending).await.map(Some),
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Stale) => {
-                Ok(None)
-            }
-            Err(error) => Err(error),
-        }
-    }
+fn calls_by_id(tree: Option<Snapshot>) -> Result<HashMap<u64, ParkedCall>> {
+    let Some(tree) = tree else { return Ok(HashMap::new()) };
+    let calls = ParkedCall::under(&tree, &tree.tree.id.root())?;
+    Ok(calls.into_iter().map(|call| (call.request.id, call)).collect())
 }

@@ -72,20 +72,31 @@ impl Jobs {
     }
 
     /// Hands over every job that lost its process, as after a reboot. Trees that did not come in as
-    /// jobs are left to whoever stopped them. Gives all that are unfinished.
-    pub async fn revive(&self) -> Result<Vec<Job>> {
-        let jobs = self.unfinished().await?;
-        for job in &jobs {
-            self.revive_job(job).await?;
+    /// jobs are left to whoever stopped them.
+    pub async fn revive(&self) -> Result<()> {
+        for id in self.homing().observer().unfinished().await? {
+            match self.get(id).await {
+                Ok(job) => self.revive_job(&job).await?,
+                Err(error) if error.is_retryable() => return Err(error),
+                // One that cannot be read hides no other.
+                Err(_) => {}
+            }
         }
-        Ok(jobs)
+        Ok(())
     }
 
     pub(super) async fn revive_job(&self, job: &Job) -> Result<()> {
-        if self.0.elsewhere.is_none() || !job.submitted || job.finished.is_some() {
+        if !job.submitted || job.finished.is_some() {
             return Ok(());
         }
-        self.tend(&mut self.homing().observer().snapshot(&job.id).await?).await
+        self.revive_root(&job.id).await
+    }
+
+    pub(super) async fn revive_root(&self, root: &SessionId) -> Result<()> {
+        if self.0.elsewhere.is_none() {
+            return Ok(());
+        }
+        self.tend(&mut self.homing().observer().snapshot(root).await?).await
     }
 
     /// Starts a process for a job that has something to do now and no owner.

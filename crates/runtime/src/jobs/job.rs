@@ -10,7 +10,7 @@ use crate::session::Report;
 use crate::{HigherCap, Outcome, ParkedCall, Result};
 
 /// The label of a tree that was submitted as a job. Its value is the task's options.
-pub(super) const LABEL: &str = "job";
+pub(crate) const LABEL: &str = "job";
 
 /// A root session and its tree.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -6,9 +6,9 @@
 mod collect;
 mod config;
 mod elsewhere;
-mod index;
 mod job;
 mod limits;
+mod list;
 mod retention;
 mod submit;
 
@@ -20,13 +20,15 @@ use homing_domain::SessionId;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
-pub use collect::Collected;
+pub use collect::{Collected, WaitingCalls};
 pub use config::JobConfig;
-pub use index::{JobPage, JobSummary};
 pub use job::Job;
+pub(crate) use job::LABEL as JOB_LABEL;
 pub use limits::{JobLimits, ResumeOptions};
+pub use list::{JobPage, JobSummary, Overview};
 
 use self::elsewhere::Elsewhere;
+use crate::feed::Feed;
 use crate::request::Reach;
 use crate::{Error, ErrorKind, Homing, Replaced, Result, Session, Snapshot};
 
@@ -38,7 +40,8 @@ struct Inner {
     homing: Homing,
     config: JobConfig,
     places: Arc<Semaphore>,
-    index: index::Index,
+    feed: Feed,
+    remembered: list::Remembered,
     elsewhere: Option<Elsewhere>,
     draining: watch::Sender<bool>,
 }
@@ -60,10 +63,15 @@ impl Jobs {
     }
 
     fn open(homing: Homing, config: JobConfig, elsewhere: Option<Elsewhere>) -> Self {
-        let places = Arc::new(Semaphore::new(config.max_concurrent_jobs.get() as usize));
-        let index = index::Index::default();
-        let draining = watch::Sender::new(false);
-        let jobs = Self(Arc::new(Inner { homing, config, places, index, elsewhere, draining }));
+        let jobs = Self(Arc::new(Inner {
+            places: Arc::new(Semaphore::new(config.max_concurrent_jobs.get() as usize)),
+            feed: Feed::new(&homing),
+            remembered: list::Remembered::default(),
+            draining: watch::Sender::new(false),
+            homing,
+            config,
+            elsewhere,
+        }));
         retention::start(&jobs);
         jobs
     }
@@ -71,6 +79,11 @@ impl Jobs {
     /// The runtime.
     pub fn homing(&self) -> &Homing {
         &self.0.homing
+    }
+
+    /// The scope's outcomes, requests and pauses, those of expired jobs included.
+    pub fn feed(&self) -> &Feed {
+        &self.0.feed
     }
 
     /// The settings.

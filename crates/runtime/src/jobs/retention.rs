@@ -6,7 +6,8 @@ use std::time::Duration;
 use homing_domain::Timestamp;
 
 use super::{Job, Jobs};
-use crate::{ListedTree, Result};
+use crate::Result;
+use crate::feed::Summary;
 
 /// A job is unknown from the moment that it expires, so a sweep only has to free its space.
 const SWEEP: Duration = Duration::from_secs(60);
@@ -29,21 +30,30 @@ pub(super) fn start(jobs: &Jobs) {
 }
 
 impl Jobs {
-    /// Trees that did not come in as jobs are never deleted here.
     pub(super) fn has_expired(&self, job: &Job) -> bool {
-        let age = self.config().retain_completed.filter(|_| job.submitted);
-        job.finished.zip(age).is_some_and(|(at, age)| at.after(age) <= self.homing().now())
+        self.is_past_retention(job.submitted, job.finished)
+    }
+
+    pub(super) fn has_summary_expired(&self, summary: &Summary) -> bool {
+        self.is_past_retention(summary.submitted, summary.finished)
+    }
+
+    /// Trees that did not come in as jobs are never deleted here.
+    fn is_past_retention(&self, submitted: bool, finished: Option<Timestamp>) -> bool {
+        let age = self.config().retain_completed.filter(|_| submitted);
+        finished.zip(age).is_some_and(|(at, age)| at.after(age) <= self.homing().now())
     }
 
     async fn sweep(&self, age: Duration) -> Result<()> {
-        for ListedTree { root: id, changed } in self.changed_since(Timestamp::default()).await? {
-            if changed.after(age) <= self.homing().now()
-                && let Ok(Some(row)) = self.row(&id, changed).await
-                && self.has_expired(&row.summary.job)
-                && let Err(error) = self.homing().delete(&id, age).await
-            {
-                tracing::warn!(job = %id, "cannot delete an expired job: {error}");
+        let now = self.homing().now();
+        let is_due = |summary: &Summary| {
+            summary.changed.after(age) <= now && self.has_summary_expired(summary)
+        };
+        for tree in self.feed().select(is_due).await? {
+            if let Err(error) = self.homing().delete(&tree, age).await {
+                tracing::warn!(job = %tree, "cannot delete an expired job: {error}");
             }
+            self.feed().doubt(tree);
         }
         Ok(())
     }

@@ -244,7 +244,6 @@ async fn every_outcome_is_collected_once_whatever_the_timing_and_page_size() {
     let ((world, jobs), mut cursor) = (plain().await, None);
     let (mut given, mut collected) = (Vec::new(), Vec::new());
     for round in 0..12 {
-        // The first burst is more than one cursor can name.
         for _ in 0..if round == 0 { 140 } else { random.usize(..8) } {
             let text = format!("job-{}", given.len());
             if round > 0 && random.bool() {
@@ -256,12 +255,11 @@ async fn every_outcome_is_collected_once_whatever_the_timing_and_page_size() {
             given.push(text);
         }
         let page = jobs.collect(cursor.as_deref(), if round == 0 { 200 } else { 3 }).await.unwrap();
-        assert!(round > 0 || page.more);
+        assert!(round > 0 || (page.outcomes.len() == 140 && !page.more));
         collected.extend(page.outcomes.into_iter().map(|outcome| outcome.output.unwrap()));
         cursor = Some(page.cursor);
         pass(random.u64(..50)).await;
     }
-    pass(61).await;
     collected.extend(drain(&jobs, &mut cursor, 50).await);
     given.sort();
     collected.sort();

@@ -4,6 +4,7 @@ mod costly_cleanups;
 mod deleting;
 mod delivery;
 mod ending;
+mod feed;
 mod formats;
 mod guardian;
 mod harness;

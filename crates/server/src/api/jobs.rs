@@ -7,6 +7,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::LOCATION;
 use axum::response::IntoResponse;
+use homing_runtime::feed::Listing;
 use homing_runtime::{Collected, ExternalTool, Job, JobLimits, JobPage, Task};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -102,15 +103,30 @@ pub(super) struct Paging {
     limit: Option<usize>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub(super) struct JobQuery {
+    /// As an earlier page gave it.
+    cursor: Option<String>,
+    #[param(minimum = 1, maximum = 200, default = 50)]
+    limit: Option<usize>,
+    /// Only the jobs that are blocked, or have a call that waits for a decision.
+    needs_person: Option<bool>,
+}
+
 /// List the workspace's trees, the most recently changed first
-#[utoipa::path(get, path = "/v1/jobs", params(Paging), responses(
+#[utoipa::path(get, path = "/v1/jobs", params(JobQuery), responses(
     (status = 200, description = "A page. Go on until `next` is null, even after a short one", body = JobPage),
 ))]
 pub(super) async fn list_jobs(
     State(service): State<Service>,
-    Params(page): Params<Paging>,
+    Params(query): Params<JobQuery>,
 ) -> Result<Json<JobPage>> {
-    Ok(Json(service.jobs.list(page.cursor.as_deref(), limit(page.limit, 50, 200)?).await?))
+    let listing =
+        if query.needs_person == Some(true) { Listing::NeedingPerson } else { Listing::All };
+    let limit = limit(query.limit, 50, 200)?;
+    Ok(Json(service.jobs.list_only(listing, query.cursor.as_deref(), limit).await?))
 }
 
 /// Collect the roots' outcomes, each once, the oldest first

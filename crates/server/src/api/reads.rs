@@ -36,15 +36,39 @@ pub(super) async fn list_agents(State(service): State<Service>) -> Json<Agents> 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Approvals {
     requests: Vec<ParkedCall>,
+    /// Across all jobs only: gives the calls after these, now or later.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cursor: Option<String>,
+    /// Across all jobs only: whether further calls wait already.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    more: Option<bool>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ApprovalPaging {
+    /// As an earlier page gave it.
+    cursor: Option<String>,
+    #[param(minimum = 1, maximum = 1000, default = 1000)]
+    limit: Option<usize>,
 }
 
 /// List the calls that wait for an approval or a result, across all jobs
-#[utoipa::path(get, path = "/v1/approvals", responses(
-    (status = 200, description = "The first 1,000", body = Approvals),
+#[utoipa::path(get, path = "/v1/approvals", params(ApprovalPaging), responses(
+    (status = 200, description = "The calls after the cursor, the oldest first", body = Approvals),
 ))]
-pub(super) async fn list_approvals(State(service): State<Service>) -> Result<Json<Approvals>> {
-    let requests = service.jobs.unfinished().await?.into_iter().flat_map(|job| job.requests);
-    Ok(Json(Approvals { requests: requests.take(MAX_APPROVALS).collect() }))
+pub(super) async fn list_approvals(
+    State(service): State<Service>,
+    Params(paging): Params<ApprovalPaging>,
+) -> Result<Json<Approvals>> {
+    let limit = limit(paging.limit, MAX_APPROVALS, MAX_APPROVALS)?;
+    let page = service.jobs.waiting_calls(paging.cursor.as_deref(), limit).await?;
+    Ok(Json(Approvals {
+        requests: page.requests,
+        cursor: Some(page.cursor),
+        more: Some(page.more),
+    }))
 }
 
 /// List the calls of a session and its descendants that wait for an approval or a result
@@ -60,7 +84,7 @@ pub(super) async fn get_approvals(
     if requests.is_empty() && id.parent().is_some() {
         service.jobs.snapshot(&id).await?;
     }
-    Ok(Json(Approvals { requests }))
+    Ok(Json(Approvals { requests, cursor: None, more: None }))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -167,9 +167,9 @@ async fn collect(jobs: &Jobs, arguments: Value) -> Answer {
     let Collect { cursor, since_hours } = parse(arguments)?;
     let age = since_hours.map(|hours| seconds("since_hours", hours * 3600.0)).transpose()?;
     let cursor = given(cursor).or(age.map(|age| jobs.cursor_since(age)));
-    let unfinished = jobs.revive().await?;
+    let overview = jobs.overview(LISTED).await?;
     let page = jobs.collect(cursor.as_deref(), COLLECTED).await?;
-    show(Collection::of(&page, &unfinished))
+    show(Collection::of(&page, &overview))
 }
 
 #[derive(Deserialize)]

@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 
 use homing_runtime::{
-    Collected, Job, JobLimits, JobPage, JobSummary, Outcome, Review, SessionId, Status, Usage,
+    Collected, Job, JobLimits, JobPage, JobSummary, Outcome, Overview, Review, SessionId, Status,
+    Usage,
 };
 use rmcp::model::CallToolResult;
 use serde::Serialize;
@@ -132,17 +133,16 @@ struct StuckRun<'a> {
 }
 
 impl<'a> Collection<'a> {
-    pub(super) fn of(page: &'a Collected, unfinished: &'a [Job]) -> Self {
+    pub(super) fn of(page: &'a Collected, overview: &'a Overview) -> Self {
         let bytes_each = PAGE / page.outcomes.len().max(1);
         let outcomes = page.outcomes.iter().map(|outcome| OutcomeView::of(outcome, 0, bytes_each));
-        let stuck = unfinished.iter().filter(|job| job.blocked || !job.requests.is_empty());
-        let stuck = stuck.map(|job| StuckRun { id: &job.id, next_step: next_step::of(job) });
+        let stuck = |job: &'a Job| StuckRun { id: &job.id, next_step: next_step::of(job) };
         Self {
             outcomes: outcomes.collect(),
             cursor: &page.cursor,
             more: page.more,
-            unfinished: unfinished.len(),
-            needs_user: stuck.take(LISTED).collect(),
+            unfinished: overview.unfinished,
+            needs_user: overview.needing_person.iter().map(stuck).collect(),
         }
     }
 }

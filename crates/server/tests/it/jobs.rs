@@ -136,3 +136,39 @@ async fn draining_hands_an_attached_job_back_and_the_next_server_has_it() {
     let second = Worker::on(store).await;
     eventually(async || second.get("/v1/sessions/a").await["session"]["runs"] == 2).await;
 }
+
+#[tokio::test]
+async fn approvals_are_paged_past_a_thousand_and_their_cursor_gives_later_ones() {
+    let worker = Worker::start().await;
+    for number in 0..21 {
+        worker.run(&format!("t{number}"), "spawn 50 approval shell").await;
+    }
+    let after = |page: &serde_json::Value| {
+        format!("/v1/approvals?cursor={}", page["cursor"].as_str().unwrap())
+    };
+    let first = worker.get("/v1/approvals").await;
+    let second = worker.get(&after(&first)).await;
+    assert_eq!((&first["more"], &second["more"]), (&json!(true), &json!(false)));
+    let sessions = [&first, &second].map(|page| column(&page["requests"], "session"));
+    assert_eq!(sessions.each_ref().map(Vec::len), [1000, 50]);
+    assert!(sessions[1].iter().all(|session| !sessions[0].contains(session)));
+
+    worker.run("later", "approval shell").await;
+    assert_eq!(column(&worker.get(&after(&second)).await["requests"], "session"), ["later"]);
+    let short = worker.get("/v1/approvals?limit=2").await;
+    assert_eq!(column(&short["requests"], "session"), sessions[0][..2]);
+}
+
+#[tokio::test]
+async fn a_job_that_waits_for_approval_is_found_behind_any_number_of_newer_ones() {
+    let worker = Worker::start().await;
+    worker.run("waits", "approval shell").await;
+    for number in 0..60 {
+        worker.run(&format!("newer-{number}"), "hello").await;
+    }
+    let needing = async || column(&worker.get("/v1/jobs?needs_person=true").await["jobs"], "id");
+    assert!(!column(&worker.get("/v1/jobs").await["jobs"], "id").contains(&json!("waits")));
+    assert_eq!(needing().await, ["waits"]);
+    worker.post("/v1/sessions/waits/approve", json!({})).await;
+    assert_eq!(needing().await, [""; 0]);
+}

@@ -81,21 +81,32 @@ export function treeList(signal, signOut) {
     ),
   );
 
-  async function load() {
-    /** @type {Map<string, Job>} */
-    const found = new Map();
+  /**
+   * Reads one list until it has as many trees as are wanted.
+   * @param {string} filter
+   */
+  async function read(filter) {
+    /** @type {Job[]} */
+    const listed = [];
     let after = "";
     do {
-      const page = await get("jobs", `jobs?limit=${PAGE}${after}`, signal);
-      for (const job of page.jobs) found.set(job.id, job);
+      const page = await get("jobs", `jobs?limit=${PAGE}${filter}${after}`, signal);
+      listed.push(...page.jobs);
       after = page.next ? `&cursor=${encodeURIComponent(page.next)}` : "";
-    } while (after && found.size < wanted);
+    } while (after && listed.length < wanted);
+    return { listed, hasMore: after !== "" };
+  }
+
+  async function load() {
+    // Those that need a person have a list of their own, so newer trees cannot push them out.
+    const lists = await Promise.all([read("&needs_person=true"), read("")]);
+    const found = new Map(lists.flatMap(({ listed }) => listed).map((job) => [job.id, job]));
     // The server's order, by last change, would keep shuffling the active ones.
     jobs = [...found.values()].sort((a, b) => latest(b) - latest(a));
     items = new Map(
       jobs.map(({ id }) => [id, items.get(id) ?? h("li", {}, h("a", { title: id }))]),
     );
-    more.hidden = !after;
+    more.hidden = !lists.some(({ hasMore }) => hasMore);
     empty.hidden = jobs.length > 0;
     update();
   }

@@ -164,3 +164,15 @@ test("a call that was decided elsewhere leaves the page", async (t) => {
   await page.getByRole("button", { name: "Approve" }).waitFor({ state: "hidden" });
   await shows(row(page, "other"), /completed/);
 });
+
+test("a tree that waits for approval stays in the list behind a page of newer ones", async (t) => {
+  await world.start("buried", {
+    "Write it later": [{ calls: [["write_file", { path: "later.txt", content: "x" }]] }],
+  });
+  await world.api("jobs/buried?wait_seconds=30");
+  for (let number = 0; number < 55; number++) {
+    await world.start(`newer-${number}`, { "Be newer": [{ say: "Done." }] }, { background: false });
+  }
+  const page = await open(t, "#/");
+  await shows(page.getByRole("list", { name: "Needs you" }), /Write it later/);
+});

@@ -3,11 +3,11 @@
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use homing_domain::TreeId;
 
-use crate::disk::{Disk, File, Mode, Stamp};
+use crate::disk::{Disk, File, Lock, Mode, Stamp};
 use crate::{Result, StoreError};
 
 pub(super) const TREES: &str = "trees";
@@ -17,6 +17,9 @@ pub(super) const ASIDE: &str = "aside";
 pub(super) const FOLDERS: [&str; 4] = [TREES, ACTIVE, MAIL, ASIDE];
 /// How a journal's name ends.
 pub(super) const JOURNAL: &str = ".jsonl";
+
+/// A lock that is waited for is held for only a few calls. A holder this slow is frozen.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) fn journal_path(tree: &TreeId) -> String {
     format!("{TREES}/{tree}{JOURNAL}")
@@ -132,6 +135,28 @@ impl Folder {
 
     pub(super) fn create(&self, path: &str) -> Result<Box<dyn File>> {
         self.disk.open(path, Mode::Create).map_err(self.failed("create", path))
+    }
+
+    /// Opens a file or folder, and waits for its lock.
+    pub(super) fn wait_for_lock(
+        &self,
+        path: &str,
+        mode: Mode,
+        lock: Lock,
+    ) -> Result<Box<dyn File>> {
+        let acquire = || {
+            let mut file = self.disk.open(path, mode)?;
+            let start = Instant::now();
+            while !file.try_lock(lock)? {
+                if start.elapsed() > LOCK_PATIENCE {
+                    let cause = "a stopped process holds the lock";
+                    return Err(io::Error::new(ErrorKind::TimedOut, cause));
+                }
+                std::thread::sleep(Duration::from_micros(100));
+            }
+            Ok(file)
+        };
+        acquire().map_err(self.failed("lock", path))
     }
 
     /// Writes a file with a new name and syncs it, or leaves nothing.

@@ -1,7 +1,6 @@
 //! Mail: one file for each command, in a folder for each tree that has any.
 
-use std::io::{self, ErrorKind};
-use std::time::{Duration, Instant};
+use std::io::ErrorKind;
 
 use bytes::Bytes;
 use homing_domain::{Timestamp, TreeId, declared_format};
@@ -14,8 +13,6 @@ use crate::{Mail, Result, StoreError};
 
 /// How the name of mail that is still being written ends.
 pub(super) const DRAFT: &str = "tmp";
-/// The gate is held for a few calls with no sync among them. A holder this slow is frozen.
-const GATE_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) fn mailbox(tree: &TreeId) -> String {
     format!("{MAIL}/{tree}")
@@ -23,21 +20,7 @@ pub(super) fn mailbox(tree: &TreeId) -> String {
 
 /// Keeps posting and deleting apart: posters share this lock, and a deleter holds it alone.
 pub(super) fn gate(folder: &Folder, lock: Lock) -> Result<Box<dyn File>> {
-    let acquire = || {
-        let mut gate = folder.disk.open(MAIL, Mode::Read)?;
-        let start = Instant::now();
-        while !gate.try_lock(lock)? {
-            if start.elapsed() > GATE_PATIENCE {
-                return Err(io::Error::new(
-                    ErrorKind::TimedOut,
-                    "a stopped process holds the lock",
-                ));
-            }
-            std::thread::sleep(Duration::from_micros(100));
-        }
-        Ok(gate)
-    };
-    acquire().map_err(folder.failed("lock", MAIL))
+    folder.wait_for_lock(MAIL, Mode::Read, lock)
 }
 
 pub(super) fn post(folder: &Folder, tree: &TreeId, body: Bytes) -> Result<bool> {

@@ -1,6 +1,7 @@
 //! The file store. `docs/storage.md` has its format and the argument for why it survives crashes.
 
 mod cursor;
+mod feed;
 mod folder;
 mod list;
 mod mail;
@@ -22,10 +23,12 @@ use bytes::Bytes;
 use homing_domain::TreeId;
 
 use self::cursor::Cursor;
+use self::feed::FileFeed;
 use self::folder::{FOLDERS, Folder, found, journal_path};
 use self::open::Open;
 use self::owner::{Owner, Taken};
 use crate::disk::{Disk, Mode};
+use crate::feed::FeedStore;
 use crate::os::OsDisk;
 use crate::store::sealed::Sealed;
 use crate::{Backend, Bookmark, Listed, Reader, Result, SessionStore, StoreError, Take, Watch};
@@ -190,5 +193,9 @@ impl Backend for Folder {
 
     async fn watch(&self) -> Result<Box<dyn Watch>> {
         self.run(|folder| Ok(watch::start(folder))).await
+    }
+
+    async fn feed(&self) -> Result<Box<dyn FeedStore>> {
+        Ok(Box::new(FileFeed::new(self)))
     }
 }

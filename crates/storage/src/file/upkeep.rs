@@ -173,7 +173,7 @@ pub async fn leftovers(store: &FileStore, age: Duration) -> Result<Vec<Leftover>
 fn find_leftovers(folder: &Folder, age: Duration) -> Result<Vec<Leftover>> {
     let mut found = Vec::new();
     let before = folder.disk.now().saturating_sub(age);
-    for parent in [TREES, MAIL, ASIDE] {
+    for parent in [TREES, ACTIVE, MAIL, ASIDE] {
         let kind = if parent == ASIDE { LeftoverKind::SetAside } else { LeftoverKind::Temporary };
         let endings = [Some(mail::DRAFT), Some(watch::HINT)];
         let wanted = |name: &str| {

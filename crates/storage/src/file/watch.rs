@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::folder::{Folder, MAIL};
 use super::mail::DRAFT;
-use crate::disk::{Change, Stamp};
+use crate::disk::{Change, Stamp, Watched};
 use crate::hints::Hints;
 use crate::{Hint, Watch};
 
@@ -53,10 +53,11 @@ pub(super) fn start(folder: &Folder) -> Box<dyn Watch> {
             }
         }
     };
-    let watcher = folder.disk.watch(MAIL, Arc::new(report)).inspect_err(|error| {
-        tracing::info!("cannot watch {}, so it will be polled: {error}", folder.place(MAIL));
-        broken.store(true, Ordering::Relaxed);
-    });
+    let watcher =
+        folder.disk.watch(MAIL, Watched::NewNames, Arc::new(report)).inspect_err(|error| {
+            tracing::info!("cannot watch {}, so it will be polled: {error}", folder.place(MAIL));
+            broken.store(true, Ordering::Relaxed);
+        });
     Box::new(FolderWatch {
         folder: folder.clone(),
         hints,
@@ -72,6 +73,7 @@ fn hint_for(change: &Change<'_>, own: &str) -> Option<Hint> {
     let (name, ending) = match change {
         Change::Created(name) => (name, HINT),
         Change::Renamed(name) => (name, DRAFT),
+        Change::Removed(_) => return None,
         Change::Overflowed | Change::Broken => return Some(Hint::Rescan),
     };
     let (tree, rest) = name.split_once('.')?;

@@ -13,7 +13,8 @@ use tokio_postgres::types::Type;
 use super::db::{DURABLY, Params};
 use super::journal::Leased;
 use super::reader::TreeReader;
-use super::{Shared, mail, watch};
+use super::{Shared, feed, mail, watch};
+use crate::feed::FeedStore;
 use crate::format::{self, MAX_MAIL};
 use crate::{Backend, Bookmark, Journal, Listed, Reader, Rest, Result, Standing, Take, Watch};
 
@@ -187,5 +188,9 @@ impl Backend for Handle {
 
     async fn watch(&self) -> Result<Box<dyn Watch>> {
         Ok(watch::start(&self.shared, self.id).await)
+    }
+
+    async fn feed(&self) -> Result<Box<dyn FeedStore>> {
+        feed::open(&self.shared.db).await
     }
 }

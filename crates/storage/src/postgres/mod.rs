@@ -6,6 +6,7 @@
 mod address;
 mod backend;
 mod db;
+mod feed;
 mod identity;
 mod journal;
 mod lease;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::node::{Node, NodeId};
 use super::world::{Held, Watcher, World};
-use crate::disk::{Change, Disk, File, Lock, Mode, Report, Stamp};
+use crate::disk::{Change, Disk, File, Lock, Mode, Report, Stamp, Watched};
 use crate::lock;
 
 #[derive(Clone)]
@@ -75,7 +75,7 @@ impl Disk for Process {
     fn remove(&self, path: &str) -> io::Result<()> {
         let (mut world, node) = self.call_on(path)?;
         world.file(node)?;
-        world.set(path, None, None)
+        world.set(path, None, Some(|name| Change::Removed(name)))
     }
 
     fn make_folder(&self, path: &str) -> io::Result<()> {
@@ -104,7 +104,7 @@ impl Disk for Process {
         Ok(())
     }
 
-    fn watch(&self, path: &str, report: Report) -> io::Result<Box<dyn Send>> {
+    fn watch(&self, path: &str, _: Watched, report: Report) -> io::Result<Box<dyn Send>> {
         let (mut world, folder) = self.call_on(path)?;
         if world.faults.refuse_watches {
             return Err(io::Error::other("simulated limit on watches"));

@@ -178,6 +178,10 @@ impl Backend for Tap {
     async fn watch(&self) -> Result<Box<dyn Watch>> {
         Ok(Box::new(Tapped(self.clone(), self.store.watch().await?)))
     }
+
+    async fn feed(&self) -> Result<Box<dyn homing_storage::feed::FeedStore>> {
+        self.store.feed().await
+    }
 }
 
 struct Tapped<T>(Tap, T);

@@ -4,6 +4,7 @@
 //! which a test can hold still. A call takes time on its way there and back, and can be lost on
 //! either.
 
+mod feed;
 mod journal;
 mod tables;
 mod watch;

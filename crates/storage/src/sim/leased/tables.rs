@@ -7,6 +7,7 @@ use bytes::Bytes;
 use homing_domain::{Timestamp, TreeId};
 
 use super::LeaseCounts;
+use crate::feed::{ChangedTree, MemoryLog, Version};
 use crate::format::BATCH;
 use crate::{Commit, Listed, Mail, Position, Rest, Standing};
 
@@ -17,6 +18,7 @@ pub(super) struct Tables {
     last_number: u64,
     pub(super) checks_epochs: bool,
     pub(super) counts: LeaseCounts,
+    pub(super) feed: MemoryLog,
 }
 
 #[derive(Default)]
@@ -32,6 +34,8 @@ struct Row {
     host: Option<String>,
     commits: Vec<Commit>,
     mail: Vec<Mail>,
+    /// How many of its events the feed covers.
+    fed: Position,
 }
 
 #[derive(Clone, Copy)]
@@ -87,6 +91,7 @@ impl Tables {
             last_number: 0,
             checks_epochs: true,
             counts: LeaseCounts::default(),
+            feed: MemoryLog::default(),
         }
     }
 
@@ -241,6 +246,25 @@ impl Tables {
         rows.sort_unstable_by(|a, b| a.rank().cmp(&b.rank()));
         rows.truncate(limit);
         rows
+    }
+
+    pub(super) fn version(&self, tree: &TreeId) -> Option<Version> {
+        self.committed(tree).map(|row| [row.key, row.head()])
+    }
+
+    pub(super) fn changes(&self, all: bool) -> Vec<ChangedTree> {
+        let rows = self.trees.iter().filter(|(_, row)| row.head() > if all { 0 } else { row.fed });
+        rows.map(|(tree, row)| ChangedTree::at(tree.clone(), [row.key, row.head()])).collect()
+    }
+
+    pub(super) fn confirm(&mut self, trees: &[ChangedTree]) {
+        for ChangedTree { tree, version, .. } in trees {
+            if let Some((row, [key, head])) = self.trees.get_mut(tree).zip(*version)
+                && row.key == key
+            {
+                row.fed = head;
+            }
+        }
     }
 
     /// Expired leases, due deadlines, and mail that no other worker will see to.

@@ -10,9 +10,11 @@ use bytes::Bytes;
 use homing_domain::{Timestamp, TreeId};
 use tokio::time::{Instant, sleep};
 
+use super::feed::LeasedFeed;
 use super::journal::{LeasedJournal, TreeReader};
 use super::tables::{Tables, Taken};
 use super::{Database, Network, watch};
+use crate::feed::FeedStore;
 use crate::format::{self, MAX_MAIL};
 use crate::store::sealed::Sealed;
 use crate::{
@@ -189,5 +191,9 @@ impl Backend for Handle {
 
     async fn watch(&self) -> Result<Box<dyn Watch>> {
         Ok(watch::start(&self.connection, self.id))
+    }
+
+    async fn feed(&self) -> Result<Box<dyn FeedStore>> {
+        Ok(Box::new(LeasedFeed::new(&self.connection)))
     }
 }

@@ -1,4 +1,5 @@
 mod connecting;
+mod feed;
 mod formats;
 mod leases;
 mod proxy;
