@@ -5,9 +5,9 @@ use std::fs;
 use homing::{Homing, SessionStore};
 use serde_json::json;
 
-use crate::Measured;
 use crate::process::{self, median, number, run_afresh};
 use crate::workload::{self, Failure, Fanout};
+use crate::{Measured, peers};
 
 const STRACE: [&str; 7] =
     ["strace", "-f", "--seccomp-bpf", "-qq", "--trace=fsync,fdatasync", "-o", "syncs"];
@@ -24,20 +24,22 @@ pub(crate) async fn embedded(store: impl SessionStore, size: [usize; 3]) -> Meas
     line
 }
 
-fn with_floor(wrapper: &[&str], size: [&str; 3], field: &str) -> Measured {
-    let run = |part: &[&str]| median(field, || run_afresh(wrapper, &[part, &size].concat()));
-    Ok(json!({"homing": run(&["fanout"])?, "floor": run(&["floor"])?}))
+/// Homing and the floor, after the words that choose a disk.
+fn with_floor(disk: &[&str], size: [&str; 3], field: &str) -> Measured {
+    let run = |part: &str| median(field, || run_afresh(&[], &[disk, &[part], &size].concat()));
+    Ok(json!({"homing": run("fanout")?, "floor": run("floor")?}))
 }
 
-pub(crate) fn beside_floor(size: [&str; 3], field: &str) -> Measured {
-    with_floor(&[], size, field)
+pub(crate) fn beside(peer: &str, size: [&str; 3], field: &str) -> Measured {
+    let mut line = with_floor(&[], size, field)?;
+    line[peer] = peers::measure(peer, size, field)?;
+    Ok(line)
 }
 
 pub(crate) fn on_slow_disk() -> Measured {
-    let wrapper = [&STRACE[..], &["--inject=fsync,fdatasync:delay_exit=2ms"]].concat();
     Ok(json!({
-        "throughput": with_floor(&wrapper, ["20", "50", "1"], RATE)?,
-        "latency": with_floor(&wrapper, ["1", "1", "20"], "p50_ms")?,
+        "throughput": with_floor(&["slow-disk"], ["20", "50", "1"], RATE)?,
+        "latency": with_floor(&["slow-disk"], ["1", "1", "20"], "p50_ms")?,
     }))
 }
 

@@ -8,11 +8,14 @@ mod each;
 mod fanout;
 mod feed;
 mod floor;
+mod install;
 mod long;
 mod many;
+mod peers;
 mod process;
 mod rate_limit;
 mod service;
+mod slow_disk;
 mod streams;
 mod table;
 #[path = "../../../examples/fanout/workload.rs"]
@@ -26,8 +29,8 @@ type Measured = Result<Value, Failure>;
 type Row = (&'static str, fn() -> Measured);
 
 const ROWS: &[Row] = &[
-    ("throughput", || fanout::beside_floor(["20", "50", "1"], "children_per_s")),
-    ("latency", || fanout::beside_floor(["1", "1", "100"], "p50_ms")),
+    ("throughput", || fanout::beside("restate", ["20", "50", "1"], "children_per_s")),
+    ("latency", || fanout::beside("langgraph", ["1", "1", "100"], "p50_ms")),
     ("http", service::over_http),
     ("postgres", service::on_postgres),
     ("syncs", fanout::syncs),
@@ -43,12 +46,20 @@ const ROWS: &[Row] = &[
     ("idle", many::idle),
     ("finished", many::finished),
     ("feed", feed::row),
+    ("install", install::row),
 ];
 
 /// What a row runs in another process.
 async fn part(arguments: &[&str]) -> Measured {
     let size =
         |size: &[&str; 3]| Ok::<_, Failure>([size[0].parse()?, size[1].parse()?, size[2].parse()?]);
+    let arguments = match arguments {
+        ["slow-disk", rest @ ..] => {
+            slow_disk::slow_down();
+            rest
+        }
+        all => all,
+    };
     let mut line = match *arguments {
         ["fanout", p, c, rounds] => {
             fanout::embedded(homing::FileStore::open("store").await?, size(&[p, c, rounds])?).await

@@ -38,9 +38,14 @@ pub(crate) fn command(folder: &Path, wrapper: &[&str], part: &[&str]) -> Result<
 }
 
 pub(crate) fn run(folder: &Path, wrapper: &[&str], part: &[&str]) -> Measured {
-    let output = command(folder, wrapper, part)?.output()?;
+    output_of(&mut command(folder, wrapper, part)?)
+}
+
+/// The line of JSON that a command prints.
+pub(crate) fn output_of(command: &mut Command) -> Measured {
+    let output = command.stderr(Stdio::inherit()).output()?;
     if !output.status.success() {
-        return Err(format!("{part:?} ended with {}", output.status).into());
+        return Err(format!("{command:?} ended with {}", output.status).into());
     }
     Ok(serde_json::from_slice(&output.stdout)?)
 }

@@ -157,7 +157,7 @@ impl SessionId {
 
     pub(crate) fn child(&self, name: &str) -> Result<SessionId, InvalidId> {
         if is_name(name) {
-            Ok(Self(format!("{self}.{name}").into()))
+            Ok(Self([self.as_str(), name].join(".").into()))
         } else {
             Err(InvalidId::new(name))
         }

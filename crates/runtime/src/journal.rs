@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
 use homing_domain::{
-    Ending, EnvelopeRef, Event, Json, Key, LATEST_FORMAT, Position, TextRef, TranscriptEntry, Tree,
-    declared_format,
+    Ending, EnvelopeRef, Event, Json, Key, LATEST_FORMAT, Position, Stored, TextRef,
+    TranscriptEntry, Tree, declared_format,
 };
 use homing_storage::{Commit, Reader, StoreError, newer_error};
 
@@ -19,7 +19,7 @@ const FETCH: usize = 1024;
 const RECENT_BYTES: usize = 128 << 10;
 
 pub(crate) fn encode(events: &[Event]) -> serde_json::Result<Vec<Bytes>> {
-    let mut buffer = Vec::with_capacity(events.len() * 128);
+    let mut buffer = Vec::with_capacity(events.iter().map(likely_size).sum());
     let mut ends = Vec::with_capacity(events.len());
     for event in events {
         serde_json::to_writer(&mut buffer, event)?;
@@ -28,6 +28,16 @@ pub(crate) fn encode(events: &[Event]) -> serde_json::Result<Vec<Bytes>> {
     let buffer = Bytes::from(buffer);
     let mut start = 0;
     Ok(ends.into_iter().map(|end| buffer.slice(std::mem::replace(&mut start, end)..end)).collect())
+}
+
+/// Room for an event's line, so that a commit's buffer seldom has to move.
+fn likely_size(event: &Event) -> usize {
+    let text = match event {
+        Event::Answered { text: Stored::Text(text), .. } => Some(text.as_str()),
+        Event::Delivered { content, .. } => content.text(),
+        event => event.item().map(Json::as_str),
+    };
+    80 + text.map_or(0, str::len)
 }
 
 /// Refuses the line from which on the tree needs a later release.

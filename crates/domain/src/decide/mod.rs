@@ -57,6 +57,11 @@ impl<'a> Decider<'a> {
         }
     }
 
+    /// Makes room for about this many events, since moving them is a measurable part of a fan-out.
+    pub fn reserve_events(&mut self, events: usize) {
+        self.events.reserve(events);
+    }
+
     /// The state, with everything decided so far.
     pub fn tree(&self) -> &Tree {
         self.tree

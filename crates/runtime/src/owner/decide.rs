@@ -12,6 +12,9 @@ use crate::shared::Shared;
 use crate::slots::Slot;
 use crate::{Error, Result};
 
+/// What a step that ends its session comes to, from the reply to the outcome's delivery.
+const EVENTS_IN_A_STEP: usize = 7;
+
 /// Everything that was waiting when the owner looked.
 #[derive(Default)]
 pub(super) struct Batch {
@@ -60,6 +63,7 @@ impl Round {
         let mut round = Self::default();
         let limits = tasks.limits.effective(&shared.limit_source, tree);
         let mut decider = Decider::new(tree, &limits, now).deriving(&shared.limit_source);
+        decider.reserve_events(batch.from_runs.len() * EVENTS_IN_A_STEP);
         if let Some(crashed) = batch.recover {
             decider.recover(crashed);
         }

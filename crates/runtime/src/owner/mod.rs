@@ -3,6 +3,7 @@
 mod act;
 mod change;
 mod decide;
+mod launches;
 mod tasks;
 
 use std::sync::Arc;
@@ -164,6 +165,7 @@ impl Owner {
 
     /// Waits for anything to decide, then takes all that is waiting.
     async fn next_batch(&mut self, requests: &mut mpsc::UnboundedReceiver<Request>) -> Batch {
+        self.tasks.launches.gather().await;
         let mut batch = Batch::default();
         let timer = self.tree.agenda.next_timer().map(|(at, _)| at);
         let linger = self.linger_until().filter(|at| *at > self.shared.clock.now());

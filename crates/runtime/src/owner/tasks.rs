@@ -9,6 +9,7 @@ use tokio::task::{AbortHandle, Id, JoinError, JoinSet};
 use tracing::{Instrument, Span};
 
 use super::FromRun;
+use super::launches::Launches;
 use crate::any_runner::History;
 use crate::limits::LimitCache;
 use crate::run::{Launch, Update};
@@ -58,6 +59,7 @@ pub(super) struct Tasks {
     /// How many of the tasks are cleanups.
     cleanups: usize,
     queue: RunQueue,
+    pub(super) launches: Launches,
     pub(super) ticket: Ticket,
     pub(super) limits: LimitCache,
     /// Whether this ownership has started any run.
@@ -86,6 +88,7 @@ impl Tasks {
             suspending: false,
             cleanups: 0,
             queue: RunQueue::default(),
+            launches: Launches::default(),
             ticket: shared.slots.ticket(),
             limits: LimitCache::default(),
             launched: false,
@@ -141,7 +144,7 @@ impl Tasks {
                 ^ (u64::from(run.session.0) << 32 | u64::from(run.number)),
         };
         let (live, over) = oneshot::channel();
-        let drive = shared.runner.clone().drive(launch);
+        let drive = self.launches.add().track(shared.runner.clone().drive(launch));
         let task = async move {
             tracing::debug!("run started");
             let grace = async {
