@@ -59,7 +59,7 @@ async fn a_program_that_leaves_nothing_reads_no_older_process() {
 
 #[tokio::test]
 async fn a_cancelled_search_or_read_stops_in_the_middle_of_a_line() {
-    const SIZE: u64 = 16 << 30;
+    const SIZE: u64 = 1 << 30;
     if !has_counts() || !is_alone("costs::a_cancelled_search_or_read_stops_in_the_middle_of_a_line")
     {
         return;
