@@ -5,6 +5,8 @@ mod advice;
 mod background;
 mod commands;
 mod drive;
+#[cfg(feature = "server")]
+mod engine;
 mod failure;
 mod foreground;
 mod global;

@@ -93,6 +93,30 @@ pub(crate) fn leave_terminal() {
     let _ = rustix::process::setsid();
 }
 
+/// Takes stdin for this process alone, so that no program which it starts inherits it.
+#[cfg(feature = "server")]
+#[expect(unsafe_code, reason = "only `dup2` replaces a standard descriptor")]
+pub(crate) fn take_stdin() -> std::io::Result<std::os::fd::OwnedFd> {
+    use std::os::fd::{AsFd, AsRawFd};
+
+    let taken = std::io::stdin().as_fd().try_clone_to_owned()?;
+    let null = std::fs::File::open("/dev/null")?;
+    // SAFETY: both descriptors are open, and stdin stays open for whoever borrows it.
+    if unsafe { libc::dup2(null.as_raw_fd(), libc::STDIN_FILENO) } < 0 {
+        return Err(std::io::Error::last_os_error());
+    }
+    Ok(taken)
+}
+
+/// Resolves once the process with this id is no longer this one's parent. It polls, since Linux's
+/// signal for a parent's death also comes when only the thread that started this process ends.
+#[cfg(feature = "server")]
+pub(crate) async fn parent_gone(parent: i32) {
+    while rustix::process::getppid() == rustix::process::Pid::from_raw(parent.max(0)) {
+        tokio::time::sleep(std::time::Duration::from_millis(250)).await;
+    }
+}
+
 /// Drops what has been typed at the terminal and not yet read.
 pub(crate) fn discard_typed() {
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);

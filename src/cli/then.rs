@@ -6,7 +6,7 @@ use homing_workspace::{Followed, Overrides, Role};
 use serde_json::json;
 
 use super::foreground::Foreground;
-use super::terminal::report::{explain_pause, waits_only_for_results};
+use super::terminal::report::{explain_pause, note_needed_app, waits_only_for_results};
 use super::terminal::{note, print};
 use super::views::{Effect, Receipt};
 use super::{Explain, Failure, Global, drive};
@@ -57,7 +57,7 @@ impl Then {
         if global.json { print(json!(receipt)) } else { print(sentence) }?;
         if waits_only_for_results(&tree) {
             explain_pause(global, &tree)?;
-        } else if !owned && !tree.root().status.is_finished() {
+        } else if !owned && !tree.root().status.is_finished() && !note_needed_app(&tree) {
             let resume = drive::resume_command(global, &[followed]).await;
             note(format_args!("No process owns this tree now. Go on with `{resume}`."));
         }

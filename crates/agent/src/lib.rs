@@ -16,6 +16,6 @@ mod warning;
 
 pub use runner::{
     AgentRunner, EXTERNAL_TOOLS, GRANT, Item, Items, OPENING, Recipe, Settings, TooMuchWork,
-    Unfillable, Verify, may_write,
+    Unfillable, Verify, hosted, may_write,
 };
 pub use warning::warn_once;

@@ -1,6 +1,7 @@
 //! Opening a runtime.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use homing_domain::{Json, Limits, Timestamp};
@@ -12,11 +13,12 @@ use crate::any_runner::AnyRunner;
 use crate::changes::Changes;
 use crate::clock::Clock;
 use crate::limits::{LimitSource, LimitsHook};
+use crate::missing_code::CodeHook;
 use crate::scheduler::{Policy, Scheduler};
 use crate::shared::Shared;
 use crate::slots::Slots;
 use crate::yielding::YieldHook;
-use crate::{Homing, Labels, Result, Runner, dispatch, progress};
+use crate::{Agent, Homing, Labels, Result, Runner, dispatch, progress};
 
 /// Each tree that is being worked on holds a descriptor, and 1,024 is the usual limit.
 const DEFAULT_MAX_TREES: u32 = 256;
@@ -28,6 +30,7 @@ pub struct Builder {
     limits: Limits,
     limits_hook: Option<LimitsHook>,
     yield_hook: Option<YieldHook>,
+    code_hook: Option<CodeHook>,
     scope: String,
     labels: BTreeMap<String, Json>,
     adopt: bool,
@@ -42,6 +45,7 @@ impl Builder {
             limits: Limits::default(),
             limits_hook: None,
             yield_hook: None,
+            code_hook: None,
             scope: String::new(),
             labels: BTreeMap::new(),
             adopt: true,
@@ -73,6 +77,16 @@ impl Builder {
     #[doc(hidden)]
     pub fn yield_trees(self, hook: impl Fn(Labels<'_>) -> bool + Send + Sync + 'static) -> Self {
         Self { yield_hook: Some(Arc::new(hook)), ..self }
+    }
+
+    /// Picks, by their labels and the agents that may still run, the trees whose code this process
+    /// lacks. The hook says what such a tree waits for. It is never run here.
+    #[doc(hidden)]
+    pub fn find_missing_code(
+        self,
+        hook: impl Fn(Labels<'_>, &[Agent]) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        Self { code_hook: Some(Arc::new(hook)), ..self }
     }
 
     /// Says whose work this runtime does, such as a workspace's path. Programs with different
@@ -117,6 +131,7 @@ impl Builder {
             limit_source: LimitSource { process: self.limits.clone(), hook: self.limits_hook },
             limits: self.limits,
             yield_hook: self.yield_hook,
+            code_hook: self.code_hook,
             scope: self.scope,
             labels: self.labels,
             policy,
@@ -128,6 +143,7 @@ impl Builder {
             signals: Arc::default(),
             tree_cache: Arc::default(),
             stopping: watch::Sender::new(false),
+            has_crashed: AtomicBool::new(false),
             stops: Changes::default(),
             wake_dispatcher: Notify::new(),
             became_idle: Notify::new(),

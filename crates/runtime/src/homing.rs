@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use homing_domain::{Origin, SessionId, Timestamp, TreeId};
@@ -153,6 +154,13 @@ impl Homing {
         self.shared().stop();
         self.shared().stopping.closed().await;
         self.shared().signals.signal_all();
+    }
+
+    /// Has the coming shutdown count as a crash, for when the process that holds the runs' code
+    /// has died. A session that keeps killing that process then meets `max_recoveries`.
+    #[doc(hidden)]
+    pub fn count_shutdown_as_crash(&self) {
+        self.shared().has_crashed.store(true, Ordering::SeqCst);
     }
 
     /// Asks the tree's keeper. `None` if another process owns the tree.

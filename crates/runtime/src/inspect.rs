@@ -47,6 +47,9 @@ async fn read(shared: &Shared, id: &TreeId) -> Result<Sighting> {
     if is_foreign(shared, &tree) {
         return Ok(Sighting::NothingToDo);
     }
+    if !tree.is_finished() && shared.missing_code(&tree).is_some() {
+        return Ok(Sighting::NothingToDo);
+    }
     if let Some(until) = shared.yields_until(&tree)
         && !shared.store.has_mail(id).await?
     {

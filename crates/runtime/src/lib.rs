@@ -25,6 +25,7 @@ mod journal;
 mod keeper;
 mod limits;
 mod mail;
+mod missing_code;
 mod observe;
 mod outcome;
 mod owner;

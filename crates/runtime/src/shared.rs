@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use homing_domain::{Json, Limits, TreeId};
@@ -12,6 +13,7 @@ use crate::any_runner::AnyRunner;
 use crate::changes::Changes;
 use crate::clock::Clock;
 use crate::limits::LimitSource;
+use crate::missing_code::CodeHook;
 use crate::observe::TreeCache;
 use crate::request::{Capacity, Request};
 use crate::scheduler::{Event, Notice, Policy, Scheduler, Step, Turn};
@@ -29,6 +31,7 @@ pub(crate) struct Shared {
     pub(crate) limits: Limits,
     pub(crate) limit_source: LimitSource,
     pub(crate) yield_hook: Option<YieldHook>,
+    pub(crate) code_hook: Option<CodeHook>,
     pub(crate) scope: String,
     pub(crate) labels: BTreeMap<String, Json>,
     /// A copy of the scheduler's, which needs no lock.
@@ -44,6 +47,8 @@ pub(crate) struct Shared {
     pub(crate) stopping: watch::Sender<bool>,
     /// Wakes those tasks when it does.
     pub(crate) stops: Changes,
+    /// Whether the shutdown counts as a crash for the runs that it stops.
+    pub(crate) has_crashed: AtomicBool,
     pub(crate) wake_dispatcher: Notify,
     pub(crate) became_idle: Notify,
     pub(crate) scheduler: Mutex<LiveScheduler>,

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use homing_agent::definitions::{
-    Agent, BUILT_IN_TOOLS, Definition, Definitions, Kind, Permission, SKILL_TOOL, Skill, Skills,
+    Agent, BUILT_IN_TOOLS, Definition, Definitions, Kind, Origin, Permission, SKILL_TOOL, Skill,
+    Skills,
 };
 use homing_agent::tool::Access;
 use homing_providers::Providers;
@@ -61,10 +62,11 @@ impl Setup {
     pub fn listing(&self, agent: &Agent, skills: &Skills) -> AgentListing {
         let definition = &agent.definition;
         let source = agent.source.as_ref().map(|file| file.display().to_string());
+        let fileless = if agent.origin == Origin::App { "app" } else { "built-in" };
         AgentListing {
             name: definition.name.clone(),
             description: definition.description.clone(),
-            source: source.unwrap_or_else(|| "built-in".to_owned()),
+            source: source.unwrap_or_else(|| fileless.to_owned()),
             model: definition.model.clone(),
             tools: self.tools_of(definition, skills),
             read_only: definition.read_only,
@@ -87,6 +89,7 @@ impl Setup {
         let grant = &self.permissions;
         all.filter(|(name, access)| definition.decide(grant, name, *access) != Permission::Deny)
             .flat_map(|(name, _)| definition.tools.arguments.listed(&name))
+            .chain(definition.tools.functions.iter().cloned())
             .collect()
     }
 }

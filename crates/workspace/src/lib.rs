@@ -11,6 +11,7 @@
 //! words its own advice.
 
 mod agents;
+mod app;
 mod config;
 mod deletion;
 mod edits;
@@ -33,6 +34,7 @@ mod trees;
 mod workspace;
 
 pub use self::agents::{AgentListing, SkillListing};
+pub use self::app::{App, needed_app};
 pub use self::config::{
     Claim, ClaudeSettings, ConfigError, Mistake, Paths, Setup, TOKEN_VARIABLE, TrustRecord,
     printable,

@@ -12,8 +12,8 @@ use crate::notes::Notes;
 pub(crate) struct WorkspaceRunner {
     pub(crate) agents: AgentRunner,
     pub(crate) notes: Notes,
-    /// The format that the grant of a new tree needs.
-    pub(crate) grant_format: u32,
+    /// The format that the labels of a new tree need.
+    pub(crate) root_format: u32,
     /// The file that was named for this process.
     pub(crate) config: Option<NamedConfig>,
 }
@@ -41,7 +41,7 @@ impl Runner for WorkspaceRunner {
 
     fn define(&self, task: &Task, parent: Option<&Agent>) -> Result<Agent, String> {
         let agent = self.agents.define(task, parent)?;
-        Ok(if parent.is_none() { agent.require_format(self.grant_format) } else { agent })
+        Ok(if parent.is_none() { agent.require_format(self.root_format) } else { agent })
     }
 
     async fn close(&self, assignment: &Assignment, resources: &[String]) -> Cleanup {

@@ -1,6 +1,7 @@
 //! A workspace that is open on its store.
 
-use homing_agent::GRANT;
+use homing_agent::{GRANT, hosted};
+use homing_runtime::hints::APP_LABEL;
 use homing_runtime::{Builder, ErrorKind, Homing, Session, Snapshot, Status, Task};
 use serde_json::{Value, json};
 
@@ -61,20 +62,31 @@ impl Workspace {
         Ok(Runtime { workspace: self, homing, notes, store })
     }
 
+    /// An older release would ignore the app's label, and run the tree without the app's agents.
+    fn root_format(&self) -> u32 {
+        let grant = self.grant.format();
+        if self.app.is_some() { grant.max(hosted::FORMAT) } else { grant }
+    }
+
     fn builder(&self, role: Role, notes: &Notes) -> Builder {
         let runner = WorkspaceRunner {
-            grant_format: self.grant.format(),
+            root_format: self.root_format(),
             agents: self.runner.clone(),
             notes: notes.clone(),
             config: self.setup.named.clone(),
         };
+        let code = self.code.clone();
         let mut builder = Homing::builder(runner)
+            .find_missing_code(move |labels, agents| code.missing(labels, agents))
             .limits(self.process_limits())
             .derive_limits(self.tree_limits())
             .scope(self.scope())
             .label(GRANT, json!(self.grant));
         if let Some(named) = &self.setup.named {
             builder = builder.label(NamedConfig::LABEL, json!(named));
+        }
+        if let Some(app) = &self.app {
+            builder = builder.label(APP_LABEL, json!(app));
         }
         match role {
             Role::OwnTrees => builder.adopt(false),

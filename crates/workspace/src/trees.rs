@@ -11,6 +11,8 @@ use crate::{Result, Runtime};
 pub struct Unfinished {
     /// Their roots.
     pub roots: Vec<Session>,
+    /// The trees that were left out because this process lacks their code, and what each waits for.
+    pub for_apps: Vec<(SessionId, String)>,
     /// Why each tree that could not be read was left out.
     pub unreadable: Vec<homing_runtime::Error>,
 }
@@ -25,8 +27,12 @@ impl Runtime {
             match observer.snapshot(&root).await {
                 Ok(tree) if tree.scope() != scope => {}
                 Ok(mut tree) => {
-                    if has_work(&mut tree).await? {
-                        found.roots.push(self.homing.session(root)?);
+                    if !has_work(&mut tree).await? {
+                        continue;
+                    }
+                    match self.homing.missing_code(&tree) {
+                        Some(app) => found.for_apps.push((root, app)),
+                        None => found.roots.push(self.homing.session(root)?),
                     }
                 }
                 // It was deleted since it was listed.

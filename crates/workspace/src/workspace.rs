@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use homing_agent::definitions::{Definition, Permissions};
-use homing_agent::functions::Functions;
 use homing_agent::model::Unavailable;
 use homing_agent::{AgentRunner, Settings};
 use homing_runtime::{Observer, Runner, Task, TreeLimits};
 use homing_tools::Tools;
 
-use crate::{Error, Guidance, Location, Result, Setup, StoreAddress};
+use crate::app::{AppLabel, Code};
+use crate::{App, Error, Guidance, Location, Result, Setup, StoreAddress};
 
 /// What a caller asks for beyond the config. It is stored with every tree that the caller starts or
 /// continues, and so holds whoever runs that tree later.
@@ -41,11 +41,23 @@ pub struct Workspace {
     pub(crate) store: StoreAddress,
     /// How many runs at once the lists that this process was started for ask for together.
     pub(crate) slots_for_lists: u32,
+    /// The label of new trees, if they need the app that this process serves.
+    pub(crate) app: Option<AppLabel>,
+    pub(crate) code: Arc<Code>,
 }
 
 impl Workspace {
     /// Reads the config, which must be trusted. It starts, contacts and writes nothing.
     pub fn load(location: &Location, overrides: Overrides) -> Result<Self> {
+        Self::load_with(location, overrides, None)
+    }
+
+    /// As [`Workspace::load`], with a program's own agents and tools.
+    pub fn load_app(location: &Location, overrides: Overrides, app: App) -> Result<Self> {
+        Self::load_with(location, overrides, Some(app))
+    }
+
+    fn load_with(location: &Location, overrides: Overrides, app: Option<App>) -> Result<Self> {
         let mut setup = location.setup()?;
         let store = location.store_address()?;
         let grant = setup
@@ -53,7 +65,14 @@ impl Workspace {
             .clone()
             .allowing(&overrides.allow)
             .map_err(|error| Error::Allow(error.to_string()))?;
-        let custom_tools: Vec<String> = setup.tools.tools.keys().cloned().collect();
+        let mut custom_tools: Vec<String> = setup.tools.tools.keys().cloned().collect();
+        let mut code = Code::default();
+        if let Some(app) = &app {
+            let added = setup.agents.add_app(&app.agents, &custom_tools);
+            added.map_err(|error| Error::Agent(error.to_string()))?;
+            custom_tools.extend(app.functions.names().map(str::to_owned));
+            code = Code { agents: setup.agents.clone(), functions: app.functions.clone() };
+        }
         grant.check(&custom_tools).map_err(|error| Error::Allow(error.to_string()))?;
         let tools = setup.build_tools(&store)?;
         let guidance = setup.guidance(&store);
@@ -71,10 +90,22 @@ impl Workspace {
             needs_prices: overrides.limits.max_cost_usd.or(setup.limits.max_cost_usd).is_some(),
             models: setup.providers.clone(),
             toolbox: Arc::new(tools.clone()),
-            functions: Functions::default(),
+            functions: code.functions.clone(),
             programs: Arc::new(tools.clone()),
+            host: app.as_ref().map(|app| app.host.clone()),
         });
-        Ok(Self { setup, overrides, guidance, tools, runner, grant, store, slots_for_lists: 0 })
+        Ok(Self {
+            setup,
+            overrides,
+            guidance,
+            tools,
+            runner,
+            grant,
+            store,
+            slots_for_lists: 0,
+            app: app.as_ref().and_then(App::label),
+            code: Arc::new(code),
+        })
     }
 
     /// The config.

@@ -7,6 +7,8 @@ mod chat;
 mod check;
 mod each;
 mod edits;
+#[cfg(feature = "server")]
+mod engine;
 mod events;
 mod inbox;
 mod ls;
@@ -92,6 +94,9 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Own(own::Own),
+    #[cfg(feature = "server")]
+    #[command(hide = true)]
+    Engine(engine::Engine),
 }
 
 pub(super) fn run() -> Result<(), Failure> {
@@ -124,6 +129,8 @@ pub(super) fn run() -> Result<(), Failure> {
         Command::Mcp(command) => block_on(command.run(global)),
         Command::Completions { shell } => completions(shell),
         Command::Own(command) => block_on(command.run(global)),
+        #[cfg(feature = "server")]
+        Command::Engine(command) => block_on(command.run(global)),
     }
 }
 

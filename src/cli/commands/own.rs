@@ -69,5 +69,9 @@ impl Own {
 /// Runs a tree until it settles, and gives its root if it is paused.
 async fn settle(homing: &Homing, root: String) -> Result<Option<Session>, Failure> {
     let session = homing.session(root)?;
+    // Waiting for the app that has its code could take for ever.
+    if homing.missing_code(&session.snapshot().await?).is_some() {
+        return Ok(None);
+    }
     Ok(session.settled().await?.is_none().then_some(session))
 }

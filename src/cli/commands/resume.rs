@@ -5,7 +5,7 @@ use homing::{ErrorKind, Session};
 use homing_workspace::{Followed, Runtime, Unfinished};
 
 use crate::cli::running::Running;
-use crate::cli::terminal::note;
+use crate::cli::terminal::{format, note};
 use crate::cli::{Exit, Explain, Failure, Global, advice, drive};
 
 #[derive(Args)]
@@ -32,13 +32,16 @@ impl Resume {
         };
         room.explain(global)?;
         let foreground = self.running.open(global, workspace).await?;
-        let Unfinished { roots, unreadable } = match &self.session {
+        let Unfinished { roots, for_apps, unreadable } = match &self.session {
             Some(session) => {
                 let roots = vec![foreground.homing().session(session)?];
-                Unfinished { roots, unreadable: Vec::new() }
+                Unfinished { roots, ..Unfinished::default() }
             }
             None => foreground.runtime.unfinished().await.explain(global)?,
         };
+        for (root, app) in for_apps {
+            note(format_args!("{root} waits for {}.", format::one_line(&app, 300)));
+        }
         for error in &unreadable {
             Failure::failed(error).show();
         }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use clap::Args;
 use homing_runtime::Jobs;
 use homing_server::{ServeError, Server, Token};
-use homing_workspace::{Overrides, Role, Setup, TOKEN_VARIABLE};
+use homing_workspace::{Overrides, Role, TOKEN_VARIABLE};
 use serde_json::json;
 
 use crate::cli::terminal::{logs, print};
@@ -59,7 +59,7 @@ impl Serve {
     pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         logs::init("info", global.json || !io::stderr().is_terminal());
         let workspace = global.load(Overrides::allowing(self.allow))?;
-        let (token, file) = token(workspace.setup())?;
+        let (token, file) = service::token(workspace.setup())?;
         let server = Server::new(token.clone()).allow_hosts(self.allow_host);
         // First, so that a server which cannot start takes no tree.
         let listening =
@@ -89,17 +89,6 @@ impl Serve {
         tokio::select! {
             () = runtime.close() => Ok(()),
             () = os::interrupted_again() => Err(Failure::silent(Exit::Interrupted)),
-        }
-    }
-}
-
-/// The token, and the file that holds it if it was generated.
-fn token(setup: &Setup) -> Result<(Token, Option<PathBuf>), ServeError> {
-    match std::env::var_os(TOKEN_VARIABLE).filter(|given| !given.is_empty()) {
-        Some(given) => Ok((Token::given(&given.to_string_lossy())?, None)),
-        None => {
-            let file = setup.paths.token_file();
-            Ok((Token::kept_in(&file)?, Some(file)))
         }
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use homing::{Outcome, RequestKind, SessionId, Snapshot, Status};
 use homing_runtime::hints::{PauseCause, how_to_give_result};
 use homing_runtime::{HigherCap, ParkedCall};
-use homing_workspace::subtree;
+use homing_workspace::{needed_app, subtree};
 use serde_json::json;
 
 use super::{format, note, print};
@@ -140,6 +140,14 @@ pub(crate) fn waits_only_for_results(snapshot: &Snapshot) -> bool {
         && PauseCause::all(snapshot).is_empty()
 }
 
+/// Says which app the tree needs, if the command cannot run it, and returns whether it did.
+pub(crate) fn note_needed_app(snapshot: &Snapshot) -> bool {
+    let Some(app) = needed_app(snapshot) else { return false };
+    let app = format::one_line(&app, 300);
+    note(format_args!("{} is run only by {app}. It goes on while that runs.", snapshot.root().id));
+    true
+}
+
 /// Tells a reader what the tree needs, if it will not go on by itself.
 pub(crate) async fn note_next_step(
     global: &Global,
@@ -151,6 +159,9 @@ pub(crate) async fn note_next_step(
     }
     if waits_only_for_results(snapshot) {
         return explain_pause(global, snapshot);
+    }
+    if !snapshot.is_owned().await? && note_needed_app(snapshot) {
+        return Ok(());
     }
     let resume = resume_command(global, snapshot, &root.id);
     let cap = HigherCap::for_tree(snapshot);

@@ -112,13 +112,25 @@ pub enum Kind {
         /// The program and its arguments. Never empty.
         argv: Vec<String>,
     },
+    /// Code in the program that declared it.
+    Hosted(Flavour),
+}
+
+/// What the code of a hosted agent is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Flavour {
+    /// Plain code, whose named steps are stored.
+    Script,
+    /// Another framework's model loop, whose messages are stored.
+    Foreign,
 }
 
 impl Kind {
     /// The program that it starts, with its arguments.
     pub fn argv(&self) -> Option<&[String]> {
         match self {
-            Self::Model => None,
+            Self::Model | Self::Hosted(_) => None,
             Self::Command { argv, .. } | Self::Program { argv } => Some(argv),
         }
     }

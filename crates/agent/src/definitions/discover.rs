@@ -29,6 +29,8 @@ pub enum Origin {
     Workspace,
     /// In a config file that the user named for this command.
     Named,
+    /// In the code of the program that runs it.
+    App,
 }
 
 /// An `[agents.NAME]` section.

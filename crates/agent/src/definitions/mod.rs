@@ -1,6 +1,7 @@
 //! What agents there are: built in, declared in the config, or found in agent files. And what they
 //! are told besides: instructions and skills.
 
+mod app;
 mod catalog;
 mod config;
 mod definition;
@@ -18,10 +19,11 @@ mod text;
 mod tool_names;
 mod tool_rules;
 
+pub use app::{AppAgent, InvalidAppAgent};
 pub use catalog::{Agent, Definitions, GUARDIAN, SUPERVISOR, UnknownAgent, WORKER};
 pub use config::AgentConfig;
 pub(crate) use definition::is_default;
-pub use definition::{Definition, Guardian, Isolation, Kind};
+pub use definition::{Definition, Flavour, Guardian, Isolation, Kind};
 pub use discover::{Declared, Origin, Sources};
 pub use error::InvalidAgent;
 pub use findings::{Unused, Warning};

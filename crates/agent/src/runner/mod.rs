@@ -9,6 +9,7 @@ mod conclude;
 mod each;
 mod external;
 mod function_calls;
+pub mod hosted;
 mod item;
 mod last_word;
 mod offer;
@@ -78,6 +79,8 @@ pub struct Settings {
     pub functions: Functions,
     /// What runs command agents, program agents and checks.
     pub programs: Arc<dyn Programs>,
+    /// The process that has the code of the hosted agents among `definitions`.
+    pub host: Option<Arc<dyn hosted::Host>>,
 }
 
 /// Runs model, program and command agents, and the supervisor of `homing each`.
@@ -184,6 +187,7 @@ impl Runner for AgentRunner {
             (None, Kind::Command { argv, repeatable }) => {
                 command::run(work, &argv, repeatable).await
             }
+            (None, Kind::Hosted(flavour)) => hosted::run(work, flavour).await,
             (None, _) => turns::Loop::new(work).await?.run().await,
         }
     }

@@ -276,6 +276,9 @@ impl Spec {
             // An older release would run the agent without them.
             agent = agent.require_format(FUNCTIONS_FORMAT);
         }
+        if matches!(own.kind, Kind::Hosted(_)) {
+            agent = agent.require_format(super::hosted::FORMAT);
+        }
         if let Some(turns) = own.max_turns {
             agent = agent.with_max_turns(turns);
         }

@@ -6,6 +6,7 @@ use homing_domain::{
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::hints::APP_LABEL;
 use crate::{Envelope, Result, Snapshot};
 
 /// One session's state.
@@ -167,7 +168,7 @@ impl SessionView {
             agent: session.agent.name.clone(),
             label: session.label.as_deref().map(str::to_owned),
             status: session.status(),
-            reason: reason(session),
+            reason: reason(tree, session),
             sleep: sleep(session),
             assignment: session.assignment,
             runs: session.runs,
@@ -220,13 +221,16 @@ fn children(count: usize) -> String {
     if count == 1 { "1 child".to_owned() } else { format!("{count} children") }
 }
 
-fn reason(session: &Session) -> Option<String> {
+fn reason(tree: &Tree, session: &Session) -> Option<String> {
     if let Some(cause) = session.causes.first() {
         return Some(format!("stopping: {cause}"));
     }
     Some(match &session.state {
         State::Running(_) | State::Finished(_) => return None,
         State::Cleaning => "cleaning up".to_owned(),
+        State::Queued(_) if tree.labels.contains_key(APP_LABEL) => {
+            "for a free slot in the app that has its code".to_owned()
+        }
         State::Queued(_) if session.agent.write_paths.is_empty() => "for a free slot".to_owned(),
         State::Queued(_) => "for a free slot and its write paths".to_owned(),
         State::Sleeping { until, reason } => format!("until {until}: {reason}"),

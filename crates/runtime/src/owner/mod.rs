@@ -7,6 +7,7 @@ mod launches;
 mod tasks;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use homing_domain::{Event, Timestamp, Tree, TreeId};
@@ -47,6 +48,8 @@ pub(crate) struct Owner {
     permit: Option<OwnedSemaphorePermit>,
     /// Whether the tree's runs are [left to another process](crate::yielding).
     yields: bool,
+    /// Whether the tree [needs code](crate::missing_code) that this process lacks.
+    lacks_code: bool,
     /// A deletion that the last commit allowed.
     deletion: Option<Reply<bool>>,
     last_commit: Timestamp,
@@ -72,6 +75,7 @@ impl Owner {
         let mut owner = Self {
             shared: shared.clone(),
             yields: shared.yields(&tree),
+            lacks_code: shared.missing_code(&tree).is_some(),
             tree,
             journal,
             recent: Recent::default(),
@@ -129,14 +133,23 @@ impl Owner {
         self.shared.report(&self.tree.id, scheduler::Event::Recovered);
         while !self.is_done() {
             self.share_capacity();
-            let mut batch = self.next_batch(requests).await;
+            let batch = self.next_batch(requests).await;
             if self.shared.is_stopping() {
-                batch.exits.extend(self.tasks.stop_all().await);
-                return self.commit(batch).await;
+                return self.stop(batch).await;
             }
             self.commit(batch).await?;
         }
         Ok(())
+    }
+
+    /// Stops the runs for a shutdown, and records how they ended.
+    async fn stop(&mut self, mut batch: Batch) -> Result<()> {
+        let exits = self.tasks.stop_all().await;
+        if !self.shared.has_crashed.load(Ordering::SeqCst) {
+            batch.exits.extend(exits);
+        }
+        // After a crash the journal goes on showing the runs as live, which the next owner counts.
+        self.commit(batch).await
     }
 
     /// Whether the tree is in this process's scope, and pinned to no other host. Another's is never
@@ -241,7 +254,8 @@ impl Owner {
 
     /// Once a task of the tree has run here, it may have left something open that only this owner has.
     fn is_to_run_here(&self) -> bool {
-        self.shared.stays_for(&self.tree.id) && (!self.yields || self.tasks.launched)
+        let is_left_to_others = self.lacks_code || (self.yields && !self.tasks.launched);
+        self.shared.stays_for(&self.tree.id) && !is_left_to_others
     }
 
     fn may_launch(&mut self) -> bool {
@@ -286,7 +300,7 @@ impl Owner {
     }
 
     async fn release(self) -> Result<()> {
-        let ours = self.is_ours();
+        let ours = self.is_ours() && !self.lacks_code;
         let Self { shared, tree, journal, deletion, .. } = self;
         if let Some(reply) = deletion {
             let deleted = journal.delete().await.map_err(Error::from);

@@ -22,8 +22,8 @@ enum Looked {
     Again(Duration),
     /// The store says that it still waits for its turn here.
     Queued,
-    /// It has work that only a worker on this other host may do.
-    Pinned(String),
+    /// It has work that this process may not do, for this reason.
+    ForOthers(String),
 }
 
 impl Session {
@@ -67,11 +67,9 @@ impl Session {
                 Ok(Looked::Reached(report)) => return Ok(*report),
                 Ok(Looked::Again(patience)) => backoff.next(patience),
                 Ok(Looked::Queued) => IDLE_POLL,
-                Ok(Looked::Pinned(host)) => {
+                Ok(Looked::ForOthers(reason)) => {
                     if !std::mem::replace(&mut explained, true) {
-                        tracing::warn!(
-                            "`{tree}` is pinned to the host {host:?}, and waits for a worker there"
-                        );
+                        tracing::warn!("`{tree}` {reason}");
                     }
                     shared.policy.waiter_poll
                 }
@@ -137,7 +135,20 @@ impl Session {
         let Standing { owned, host, elsewhere, .. } = shared.store.standing(tree).await?;
         if let Some(host) = host.filter(|_| elsewhere && !owned && has_work) {
             *followed = Some(snapshot);
-            return Ok(Looked::Pinned(host));
+            let reason = format!("is pinned to the host {host:?}, and waits for a worker there");
+            return Ok(Looked::ForOthers(reason));
+        }
+        if !owned
+            && has_work
+            && let Some(code) = shared.missing_code(&snapshot.tree)
+        {
+            // Neither needs the code, and a cancel depends on both.
+            let has_cleanups = snapshot.tree.agenda.to_clean().next().is_some();
+            if has_cleanups || shared.store.has_mail(tree).await? {
+                shared.send(tree, Request::Wake(None));
+            }
+            *followed = Some(snapshot);
+            return Ok(Looked::ForOthers(format!("waits for {code}")));
         }
         if !owned && !elsewhere && snapshot.tree.scope == shared.scope {
             if !has_work && !shared.store.has_mail(tree).await? {

@@ -1,0 +1,57 @@
+//! Agents whose code lives in a *host*: another process, such as a Python program.
+//!
+//! A run opens a [`Link`] to a task in the host, and serves that task's requests. Each flavour has
+//! its own methods. Every decision is still made here, so a host holds no rule of delivery.
+
+mod foreign;
+mod link;
+mod script;
+
+use homing_domain::SessionId;
+use homing_runtime::RunError;
+
+pub use self::link::{Fault, HostTask, Link, Message, Raised, ReplyTo, Request};
+use super::Work;
+use crate::definitions::Flavour;
+
+/// The first stored format whose readers know of hosted agents.
+pub const FORMAT: u32 = 2;
+
+/// A process that has the code of some agents.
+pub trait Host: Send + Sync {
+    /// A link for one run. The host hears nothing of it until it is [started](Link::start).
+    fn open(&self, target: Target) -> Link;
+}
+
+/// The run that a link is for.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// The agent's name.
+    pub agent: String,
+    /// The session.
+    pub session: SessionId,
+    /// Tells its tree from an earlier one of the same name.
+    pub incarnation: String,
+}
+
+pub(super) async fn run(work: Work<'_>, flavour: Flavour) -> Result<(), RunError> {
+    let definition = &work.spec.definition;
+    let name = &definition.name;
+    // A process does not run a tree whose code it lacks. But it looks only when it takes the tree,
+    // and mail may since have given a finished session more to do.
+    let host = work.settings.host.as_ref().filter(|_| work.settings.definitions.hosts(definition));
+    let Some(host) = host else {
+        return Err(RunError::pause(format_args!(
+            "this process lacks the code of the agent `{name}`; resume it from the app that has it"
+        )));
+    };
+    let link = host.open(Target {
+        agent: name.clone(),
+        session: work.caller.session.clone(),
+        incarnation: work.caller.incarnation.clone(),
+    });
+    match flavour {
+        Flavour::Script => script::run(work, link).await,
+        Flavour::Foreign => foreign::run(work, link).await,
+    }
+}

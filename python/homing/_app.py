@@ -1,0 +1,369 @@
+"""A program's agents and tools, and the way to run them."""
+
+from __future__ import annotations
+
+import ipaddress
+import json
+import math
+import os
+import secrets
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+
+from . import _blocking, _values
+from ._client import Client
+from ._engine import Launch
+from ._errors import InvalidError, PausedError
+from ._link import Handler
+from ._outcome import Outcome
+from ._session import Request, Session, request_from
+from ._tasks import Code
+from ._tools import Tool
+from ._version import __version__
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+F = TypeVar("F", bound=Callable[..., object])
+
+
+class App:
+    """A program's agents and tools, on a workspace and its store.
+
+    Declare them first. Then call `run` or `serve`, or open the app with `async with`.
+    """
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | None = None,
+        *,
+        workspace: str | os.PathLike[str] = ".",
+        config: str | os.PathLike[str] | None = None,
+        allow: Sequence[str] = (),
+    ) -> None:
+        """Starts and reads nothing yet.
+
+        Args:
+            store: A folder or a `postgres://` URL. By default it is the command's.
+            workspace: The folder whose `homing.toml` and agent files are read.
+            config: A file to read, and trust, instead of `homing.toml`.
+            allow: What agents may do without asking, such as `write` or `shell(git *)`.
+        """
+        self._store = None if store is None else _store_address(os.fspath(store))
+        self._workspace = os.path.abspath(workspace)
+        self._config = None if config is None else os.path.abspath(config)
+        self._allow = _listed("allow", allow)
+        self._tools: dict[str, Tool] = {}
+        self._agents: dict[str, dict[str, object]] = {}
+        self._handlers: dict[str, Handler] = {}
+        self._client: Client | None = None
+
+    @overload
+    def tool(self, function: F, /) -> F: ...
+
+    @overload
+    def tool(
+        self,
+        /,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        approval: bool = False,
+        read_only: bool = False,
+        pins_host: bool = False,
+    ) -> Callable[[F], F]: ...
+
+    def tool(
+        self,
+        function: F | None = None,
+        /,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        approval: bool = False,
+        read_only: bool = False,
+        pins_host: bool = False,
+    ) -> F | Callable[[F], F]:
+        """Makes a function a tool, for the agents that list it. The function is unchanged.
+
+        Args:
+            name: What a model calls it. By default it is the function's name.
+            description: What a model is told. By default it is the docstring.
+            approval: Each call waits for a person.
+            read_only: It changes nothing, so a call that a crash cuts off is made again.
+            pins_host: It uses something that only this machine has, so its tree stays here.
+        """
+
+        def declare(function: F) -> F:
+            tool = Tool(
+                function,
+                name=name,
+                description=description,
+                approval=approval,
+                read_only=read_only,
+                pins_host=pins_host,
+            )
+            self._add_tool(tool)
+            return function
+
+        return declare if function is None else declare(function)
+
+    def agent(
+        self,
+        name: str,
+        *,
+        prompt: str = "",
+        description: str = "",
+        model: str | None = None,
+        tools: Sequence[Callable[..., object] | str] = (),
+        children: Sequence[str] = (),
+        output: type[Any] | None = None,
+        max_turns: int | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Declares an agent that runs in Homing's own model loop.
+
+        Args:
+            prompt: Its system prompt.
+            description: What it is for, as a parent is told.
+            model: `provider/model`. By default it is its parent's, or the config's.
+            tools: Functions, and the names of the workspace's tools, such as `read_file`.
+            children: The agents that it may spawn.
+            output: The type of its answer, such as a dataclass. By default it is text.
+            max_turns: The most model calls for one task.
+            timeout: The most seconds for one task.
+        """
+        tools = _listed("tools", tools)
+        self._add_agent(
+            name,
+            max_turns,
+            timeout,
+            prompt=prompt,
+            description=description,
+            model=model,
+            tools=["ask_parent", *(tool for tool in tools if isinstance(tool, str))],
+            functions=[self._tool_of(tool).name for tool in tools if not isinstance(tool, str)],
+            children=_listed("children", children),
+            report=None if output in (None, str) else _values.schema_of(output),
+        )
+
+    def run(self, agent: str, task: object, *, id: str | None = None) -> Outcome:
+        """Runs a task to its end, and no other. The same id and task again continue it.
+
+        Raises `PausedError` when nothing can go on without a person.
+        """
+        _blocking.refuse_in_loop(
+            "app.run", "inside `async with app`, use `await (await app.start(...)).outcome()`"
+        )
+        return _blocking.run(self._run(agent, task, id))
+
+    def serve(
+        self, *, host: str = "127.0.0.1", port: int = 7411, allow_hosts: Sequence[str] = ()
+    ) -> None:
+        """Serves the HTTP API, MCP and the page, and runs the workspace's trees, until Ctrl-C.
+
+        Args:
+            host: An IP address. One beyond loopback needs a token of your own in `HOMING_TOKEN`.
+            port: 0 picks a free one.
+            allow_hosts: The DNS names by which clients reach the server.
+        """
+        _blocking.refuse_in_loop("app.serve", "call it from the program's top level")
+        try:
+            address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
+        except ValueError:
+            raise InvalidError(f"the host {host!r} is no IP address, such as 127.0.0.1") from None
+        if not 0 <= port <= 65535:
+            raise InvalidError(f"the port {port} is not from 0 to 65535")
+        hosts = _listed("allow_hosts", allow_hosts)
+        try:
+            _blocking.run(self._serve({"host": str(address), "port": port, "allow_hosts": hosts}))
+        except KeyboardInterrupt:
+            return
+
+    async def __aenter__(self) -> Self:
+        """Starts the engine, which continues the workspace's unfinished trees."""
+        await self._open(adopt=True)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        """Suspends what is running, for the next process to continue."""
+        await self._close()
+
+    async def start(self, agent: str, task: object, *, id: str | None = None) -> Session:
+        """Starts a task, and returns once that is stored.
+
+        The same id and task again give the same session. A task that is not text is sent as JSON.
+        """
+        # The id is made here, so that repeating the request to another engine starts no second.
+        started = await self._opened().request(
+            "start", id=_new_id() if id is None else id, agent=agent, task=_values.to_text(task)
+        )
+        return Session(self._opened, started["session"], started["incarnation"])
+
+    def session(self, id: str) -> Session:
+        """A handle on a root or a child. Whether it exists shows when the handle is used."""
+        return Session(self._opened, id, None)
+
+    async def requests(self) -> list[Request]:
+        """The calls that wait for approval, in every tree of the workspace."""
+        return [request_from(call) for call in await self._opened().request("all_requests")]
+
+    def _host(
+        self,
+        name: str,
+        flavour: Literal["script", "foreign"],
+        handler: Handler,
+        *,
+        description: str = "",
+        max_turns: int | None = None,
+        timeout: float | None = None,
+        tools: Sequence[str] | None = None,
+    ) -> None:
+        """Declares an agent whose runs `handler` does."""
+        named = None if tools is None else list(tools)
+        self._add_agent(
+            name, max_turns, timeout, flavour=flavour, description=description, tools=named
+        )
+        self._handlers[name] = handler
+
+    def _add_agent(
+        self, name: str, max_turns: int | None, timeout: float | None, **rest: object
+    ) -> None:
+        self._refuse_if_open(f"the agent `{name}`")
+        if name in self._agents:
+            raise InvalidError(f"the app already has an agent `{name}`; rename one of them")
+        if max_turns is not None and max_turns < 1:
+            raise InvalidError(f"the agent `{name}` needs a `max_turns` of at least 1")
+        if timeout is not None and not 0 < timeout < math.inf:
+            raise InvalidError(f"the agent `{name}` needs a `timeout` in seconds above 0")
+        timeout_ms = None if timeout is None else math.ceil(timeout * 1000)
+        self._agents[name] = {
+            "name": name,
+            "max_turns": max_turns,
+            "timeout_ms": timeout_ms,
+            **rest,
+        }
+
+    def _add_tool(self, tool: Tool) -> Tool:
+        self._refuse_if_open(f"the tool `{tool.name}`")
+        if tool.name in self._tools:
+            raise InvalidError(f"the app already has a tool `{tool.name}`; rename one of them")
+        # An agent lists a tool as its function, and must not get the form that needs no approval.
+        if any(other.function == tool.function for other in self._tools.values()):
+            raise InvalidError(f"the function of `{tool.name}` is a tool of the app already")
+        self._tools[tool.name] = tool
+        return tool
+
+    def _tool_of(self, function: Callable[..., object]) -> Tool:
+        declared = (tool for tool in self._tools.values() if tool.function == function)
+        return next(declared, None) or self._add_tool(Tool(function))
+
+    def _refuse_if_open(self, what: str) -> None:
+        if self._client is not None:
+            raise InvalidError(f"{what} comes too late; declare it before the app is opened")
+
+    def _opened(self) -> Client:
+        if self._client is None:
+            raise InvalidError("the app is not open; use it inside `async with app`")
+        return self._client
+
+    async def _open(self, *, adopt: bool, serve: Mapping[str, object] | None = None) -> Client:
+        if self._client is not None:
+            raise InvalidError("the app is open already; open it once, and use `app.start` there")
+        hello = {
+            "version": __version__,
+            "name": _program_name(),
+            "adopt": adopt,
+            "allow": self._allow,
+            "agents": list(self._agents.values()),
+            "tools": [tool.declaration for tool in self._tools.values()],
+            "serve": serve,
+        }
+        code = Code(self._handlers, {name: tool.run for name, tool in self._tools.items()})
+        client = Client(Launch(self._workspace, self._config, self._store, hello, code))
+        self._client = client
+        try:
+            await client.open()
+        except BaseException:
+            self._client = None
+            raise
+        return client
+
+    async def _close(self) -> None:
+        try:
+            await self._opened().close()
+        finally:
+            self._client = None
+
+    async def _run(self, agent: str, task: object, id: str | None) -> Outcome:
+        # Leaving would cut other trees' calls off, so this takes up none of them.
+        client = await self._open(adopt=False)
+        try:
+            session = await self.start(agent, task, id=id)
+            while (outcome := await session.settled()) is None:
+                pauses = await client.request("pauses", session=session.id)
+                # With neither, somebody has answered since it settled.
+                if pauses["causes"] or pauses["requests"]:
+                    raise _paused(session.id, pauses, client.engine.greeting["command"])
+            return outcome
+        finally:
+            await self._close()
+
+    async def _serve(self, options: Mapping[str, object]) -> None:
+        client = await self._open(adopt=True, serve=options)
+        try:
+            server = client.engine.greeting["server"]
+            # Only a person at a terminal is shown the token, so that it stays out of logs.
+            if server["token"] and sys.stdout.isatty():
+                print(f"Open {server['url']}/#token={server['token']}")
+            place = server["token_file"] or "HOMING_TOKEN"
+            print(f"Serving on {server['url']}; the token is in {place}", flush=True)
+            await client.until_failed()
+        finally:
+            await self._close()
+
+
+def _paused(root: str, pauses: Mapping[str, Any], command: str) -> PausedError:
+    requests = [request_from(call) for call in pauses["requests"]]
+    lines = [f"{it['session']} is paused because {it['reason']}" for it in pauses["causes"]]
+    for request in requests:
+        arguments = json.dumps(request.arguments, ensure_ascii=False)[:300]
+        call = f"{request.session} {request.number}"
+        lines.append(
+            f"{request.session} waits for approval of {request.tool} {arguments}; "
+            f"answer with `{command} approve {call}` or `{command} deny {call}`"
+        )
+    if len(lines) > 10:
+        lines[10:] = [f"and {len(lines) - 10} more"]
+    lines.append(f"Then run it again with id={root!r}.")
+    return PausedError("\n".join(lines), root, requests)
+
+
+def _listed(name: str, items: Sequence[Any]) -> list[Any]:
+    # A string is a sequence too, of letters.
+    if isinstance(items, str) or callable(items):
+        raise InvalidError(f"`{name}` takes a list; put {items!r} in brackets")
+    return list(items)
+
+
+def _store_address(store: str) -> str:
+    if not store:
+        raise InvalidError(
+            "the store is empty; give a folder or a postgres:// URL, or leave it out"
+        )
+    return store if "://" in store else os.path.abspath(store)
+
+
+def _program_name() -> str:
+    """What people are told to run, when a tree waits for this app."""
+    path = sys.argv[0] if sys.argv else ""
+    if os.path.basename(path) == "__main__.py":
+        path = os.path.dirname(path)
+    name = os.path.basename(path).encode(errors="replace").decode()
+    return "python" if name in ("", "-c", "-") else name
+
+
+def _new_id() -> str:
+    """Ten characters that are easy to type, as the command's ids are."""
+    return "".join(secrets.choice("0123456789abcdefghjkmnpqrstvwxyz") for _ in range(10))
