@@ -28,6 +28,12 @@ SIGNATURE = re.compile(
 )
 # Users depend on these auto traits. The others follow private fields, and change with the compiler.
 AUTO_TRAIT = re.compile(r" !?(Send|Sync) for ")
+# The server derives these for its OpenAPI document. They are not promised.
+OPENAPI_IMPL = re.compile(r"impl (To|Partial|Compose)Schema for ")
+# A trait's page lists the inner crates' types that have it too, with no link.
+INNER_IMPL = re.compile(r" for [A-Z][a-z]")
+# Rustdoc does not link associated types, type parameters or the trait of schemars either.
+NOT_LEAKS = {"Self", "Item", "Output", "Err", "Arguments", "Running", "JsonSchema"}
 
 
 def document() -> Path:
@@ -35,7 +41,7 @@ def document() -> Path:
     metadata = subprocess.check_output(["cargo", "metadata", "--no-deps", "--format-version=1"])
     folder = Path(json.loads(metadata)["target_directory"]) / "doc/homing"
     shutil.rmtree(folder, ignore_errors=True)
-    features = ["--no-default-features", "--features=postgres"]
+    features = ["--no-default-features", "--features=agent,http,postgres"]
     subprocess.run(
         ["cargo", "doc", "--quiet", "--locked", "--lib", "--no-deps", *features],
         env=os.environ | {"RUSTDOCFLAGS": "-D warnings"},
@@ -62,7 +68,9 @@ def signatures(page: str) -> Iterator[tuple[str, str]]:
         if markup := match["declaration"]:
             yield markup, plain(markup)
         elif markup := match["impl"]:
-            yield markup, one_line(markup)
+            text = one_line(markup)
+            if not OPENAPI_IMPL.match(text) and not INNER_IMPL.search(markup):
+                yield markup, text
         elif (text := one_line(match["member"])).startswith("pub "):
             yield match["member"], f"    {text}"
     for match in SIGNATURE.finditer(automatic):
@@ -74,16 +82,21 @@ def leaks(markup: str) -> list[str]:
     """Rustdoc leaves a type of an inner crate unlinked, unless the library exports it."""
     unlinked = plain(re.sub(r"<a .*?</a>", "_", markup, flags=re.DOTALL))
     names = re.findall(r"(?:: |-> |[<(&\[]|dyn |impl )(?:'\w+ )?(?:mut )?([A-Z][a-z]\w+)", unlinked)
-    return [name for name in names if name not in {"Self", "Item", "Output", "Err"}]
+    return [name for name in names if name not in NOT_LEAKS]
 
 
 def main() -> int:
     os.chdir(TOP)
-    pages = sorted(document().glob("*.*.html"), key=lambda page: page.name.split(".")[1])
+    top = document()
+    pages = sorted(top.rglob("*.*.html"), key=lambda page: (page.parent, page.name.split(".")[1]))
     items, leaked = [], set()
     for page in pages:
         found = list(signatures(page.read_text()))
-        items.append("".join(f"{text}\n" for _, text in found))
+        # A private module has only pages that lead to where its items are exported.
+        if not found:
+            continue
+        module = "" if page.parent == top else f"// in homing::{page.parent.name}\n"
+        items.append(module + "".join(f"{text}\n" for _, text in found))
         leaked |= {name for markup, _ in found for name in leaks(markup)}
     if leaked:
         print(f"the API names types that it does not export: {sorted(leaked)}", file=sys.stderr)

@@ -4,7 +4,15 @@
 //! as an [`Envelope`] exactly once, whatever crashes in between. Bring your own message type and
 //! model client by implementing [`Runner`], then open a [`Homing`] on a folder.
 //!
+//! The feature `agent` adds Homing's own loop, with your functions as its tools, and `http` adds a
+//! server for any runner. Each is a module of that name.
+//!
 //! The README has a whole program, and `docs/library.md` a guide.
+
+#[cfg(feature = "agent")]
+pub mod agent;
+#[cfg(feature = "http")]
+pub mod http;
 
 pub use async_trait::async_trait;
 pub use homing_runtime::{
@@ -26,6 +34,15 @@ struct LibraryGuide;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library-tools.md")]
 struct ToolsGuide;
+
+#[cfg(all(doctest, feature = "agent"))]
+#[doc = include_str!("../docs/library-agent.md")]
+struct AgentGuide;
+
+// Its sample needs tokio's signals, which `server` brings.
+#[cfg(all(doctest, feature = "server"))]
+#[doc = include_str!("../docs/library-http.md")]
+struct HttpGuide;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

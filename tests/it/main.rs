@@ -6,6 +6,7 @@ mod agents;
 #[cfg(all(feature = "postgres", feature = "server"))]
 mod doors;
 mod format;
+mod library;
 mod manual;
 mod run;
 #[cfg(feature = "server")]

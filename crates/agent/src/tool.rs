@@ -15,7 +15,7 @@ use homing_domain::SessionId;
 use homing_runtime::RunError;
 use serde_json::Value;
 
-pub use self::arguments::parse_arguments;
+pub use self::arguments::{parse_arguments, schema_of};
 pub use self::no_workspace::NoWorkspace;
 use crate::permissions::{PathRules, Permission};
 
@@ -41,6 +41,7 @@ impl fmt::Display for ToolError {
     }
 }
 
+#[doc(hidden)]
 impl From<ToolError> for RunError {
     fn from(error: ToolError) -> Self {
         match error {

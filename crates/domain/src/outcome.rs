@@ -76,7 +76,8 @@ impl Cause {
     /// Causes stay in memory and go into prompts, so a runner's error is cut to this many bytes.
     const MAX_MESSAGE: usize = 4096;
 
-    pub(crate) fn new(category: &str, message: impl Into<String>) -> Self {
+    #[doc(hidden)]
+    pub fn new(category: &str, message: impl Into<String>) -> Self {
         Self { category: category.to_owned(), message: Self::bounded(message.into()) }
     }
 

@@ -19,6 +19,9 @@ pub struct ProviderConfig {
     pub(crate) api: Option<Api>,
     pub(crate) base_url: Option<BaseUrl>,
     pub(crate) api_key_env: Option<Variable>,
+    /// Only a program can give one, so that no key is written in a file.
+    #[serde(skip)]
+    pub(crate) key: Option<GivenKey>,
     pub(crate) headers: Headers,
     context_window: Option<TokenCount>,
     max_output_tokens: Option<TokenCount>,
@@ -45,6 +48,12 @@ pub(crate) struct Settings {
 }
 
 impl ProviderConfig {
+    /// Gives it its key, in place of any from the environment.
+    #[must_use]
+    pub fn with_key(self, key: &str) -> Self {
+        Self { key: Some(GivenKey(key.to_owned())), ..self }
+    }
+
     /// Whether this provider is on this machine and is sent no key or header, so that naming it
     /// needs no trust.
     pub fn is_keyless_loopback(&self) -> bool {
@@ -143,6 +152,16 @@ impl TryFrom<Value> for Dollars {
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         let amount = value.as_f64().filter(|amount| *amount >= 0.0);
         amount.map(Self).ok_or("expected dollars per million tokens, zero or more")
+    }
+}
+
+/// A key that a program gave.
+#[derive(Clone, PartialEq)]
+pub(crate) struct GivenKey(pub(crate) String);
+
+impl std::fmt::Debug for GivenKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("GivenKey").finish_non_exhaustive()
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) struct Sources<'a> {
     pub(crate) headers: &'a Headers,
 }
 
-/// The variable that holds a key.
+/// Where a key is: in a variable, unless a program gave it.
 #[derive(Clone, Copy)]
 pub(crate) enum KeySource<'a> {
     /// The config names it.
@@ -31,6 +31,8 @@ pub(crate) enum KeySource<'a> {
     Usual(&'static str),
     /// The vendor's for a bearer token, whatever header the API has for keys.
     Token(&'static str),
+    /// The key itself.
+    Given(&'a str),
 }
 
 #[derive(Debug)]
@@ -62,10 +64,20 @@ impl Credentials {
 }
 
 impl<'a> KeySource<'a> {
-    fn variable(self) -> &'a str {
+    /// What the operator knows it by.
+    fn place(self) -> &'a str {
         match self {
             Self::Named(variable) => variable,
             Self::Usual(variable) | Self::Token(variable) => variable,
+            Self::Given(_) => "`with_key`",
+        }
+    }
+
+    fn read(self, env: Env<'_>) -> Option<String> {
+        match self {
+            Self::Given(key) => Some(key.to_owned()),
+            Self::Named(variable) => env(variable),
+            Self::Usual(variable) | Self::Token(variable) => env(variable),
         }
     }
 }
@@ -73,8 +85,8 @@ impl<'a> KeySource<'a> {
 impl Sources<'_> {
     /// Adds every secret that can be read, also where a mistake keeps it from being sent.
     pub(crate) fn add_secrets(&self, secrets: &mut Secrets, env: Env<'_>) {
-        let key = self.key.map(|key| key.variable().to_owned());
-        for value in self.headers.variables().chain(key).filter_map(|name| env(&name)) {
+        let key = self.key.and_then(|key| key.read(env));
+        for value in self.headers.variables().filter_map(|name| env(&name)).chain(key) {
             secrets.add(&value);
         }
         let lines = self.headers_variable.and_then(env).unwrap_or_default();
@@ -92,8 +104,8 @@ impl Sources<'_> {
     fn header_map(&self, provider: &str, api: Api, env: Env<'_>) -> Result<HeaderMap, SetupError> {
         let mut map = self.extra_headers(provider, env)?;
         let Some(source) = self.key else { return Ok(map) };
-        let variable = source.variable().to_owned();
-        let Some(key) = env(&variable) else {
+        let variable = source.place().to_owned();
+        let Some(key) = source.read(env) else {
             let has_stand_in = KEY_HEADERS.iter().any(|name| map.contains_key(*name));
             if has_stand_in && matches!(source, KeySource::Usual(_)) {
                 return Ok(map);
@@ -102,7 +114,7 @@ impl Sources<'_> {
         };
         let (name, scheme) = match source {
             KeySource::Token(_) => (AUTHORIZATION, "Bearer "),
-            KeySource::Named(_) | KeySource::Usual(_) => api.key_header(),
+            KeySource::Named(_) | KeySource::Usual(_) | KeySource::Given(_) => api.key_header(),
         };
         let value = sensitive(&format!("{scheme}{}", key.trim()));
         map.entry(name).or_insert(value.ok_or(SetupError::GarbledKey { variable })?);
@@ -138,8 +150,8 @@ impl Sources<'_> {
 
     fn advice(&self, provider: &str, env: Env<'_>) -> String {
         let mut places = Vec::new();
-        if let Some(variable) = self.key.map(KeySource::variable).filter(|it| env(it).is_some()) {
-            places.push(format!("the key in {variable}"));
+        if let Some(key) = self.key.filter(|key| key.read(env).is_some()) {
+            places.push(format!("the key in {}", key.place()));
         }
         if let Some(variable) = self.headers_variable.filter(|it| env(it).is_some()) {
             places.push(format!("the headers in {variable}"));

@@ -111,6 +111,7 @@ pub(crate) fn sources<'a>(name: &str, config: &'a ProviderConfig, env: Env<'_>) 
         (None, Some(usual), Some(token)) if env(usual).is_none() => Some(KeySource::Token(token)),
         (None, usual, _) => usual.map(KeySource::Usual),
     };
+    let key = config.key.as_ref().map(|given| KeySource::Given(&given.0)).or(key);
     let headers_variable = addressed.and_then(|vendor| vendor.headers_variable);
     Sources { key, headers_variable, headers: &config.headers }
 }

@@ -1,5 +1,7 @@
 //! An inbox item with its text, and the frame in which a model sees it.
 
+mod samples;
+
 use std::fmt::Write;
 
 use homing_domain::{EnvelopeKind, Review, SessionId};

@@ -106,6 +106,11 @@ impl Listening {
         self.address
     }
 
+    /// Adds a name to those of [`Server::allow_hosts`].
+    pub fn allow_host(&mut self, host: String) {
+        self.server.hosts.push(host);
+    }
+
     /// Serves until `stop` resolves. It then ends every wait and stream, answers the requests in
     /// progress, and returns. Shutting the runtime down is left to the caller.
     pub async fn serve(self, service: Service, stop: impl Future<Output = ()>) {

@@ -9,6 +9,8 @@ through_every_door!(
     a_wider_grant_covers_waiting_and_later_calls,
 );
 
+through_the_library!(a_call_runs_once_if_approved_and_never_if_denied);
+
 /// Has a child add the lines `one` and `two` to `log`, with a shell call each.
 fn appender() -> MockModel {
     let append =

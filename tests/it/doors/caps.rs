@@ -12,6 +12,13 @@ through_every_door!(
     a_timeout_ends_the_tree,
 );
 
+through_the_library!(
+    a_token_cap_holds_until_it_is_raised,
+    a_dollar_cap_holds_until_it_is_raised,
+    a_cap_binds_only_its_own_tree,
+    a_timeout_ends_the_tree,
+);
+
 const TURNS: usize = 6;
 /// Each turn costs ten cents.
 const PRICES: &str = "price = { input = 1000, output = 1000 }";

@@ -26,9 +26,22 @@ macro_rules! through_every_door {
     };
 }
 
+/// Also runs scenarios through `homing::agent`, as `library::scenario`. They must need no workspace.
+macro_rules! through_the_library {
+    ($($scenario:ident),+ $(,)?) => {
+        mod library {$(
+            #[test]
+            fn $scenario() {
+                super::$scenario(crate::doors::Door::Library);
+            }
+        )+}
+    };
+}
+
 mod approvals;
 mod caps;
 mod deletion;
+mod library;
 mod lists;
 mod retries;
 mod rules;

@@ -5,6 +5,7 @@ use homing_testkit::{MockModel, Reply, json};
 use super::{Door, Site};
 
 through_every_door!(a_retry_happens_or_is_refused_with_the_reason);
+through_the_library!(a_retry_happens_or_is_refused_with_the_reason);
 
 fn a_retry_happens_or_is_refused_with_the_reason(door: Door) {
     let mock = MockModel::start(|request| match (request.task.as_str(), request.turn()) {

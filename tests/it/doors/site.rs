@@ -4,6 +4,7 @@ use homing_testdb::Cluster;
 use homing_testkit::{MockModel, json};
 use serde_json::Value;
 
+use super::library::Library;
 use crate::service::{Editor, Served};
 use crate::support::{Machine, Ran, Started, eventually};
 
@@ -19,6 +20,8 @@ pub enum Door {
     Mcp,
     /// `homing serve` on PostgreSQL.
     Postgres,
+    /// A Rust program with `homing::agent`. The command does not see its trees.
+    Library,
 }
 
 impl Door {
@@ -60,6 +63,7 @@ pub struct Site {
     foreground: Option<Started>,
     server: Option<Served>,
     editor: Option<Editor>,
+    library: Option<Library>,
     /// The flags that name the store.
     store: Vec<String>,
     // Last, so that its folders outlive the processes.
@@ -73,7 +77,8 @@ impl Site {
             _ => Vec::new(),
         };
         let machine = Machine::with_model(mock, config);
-        Self { door, foreground: None, server: None, editor: None, store, machine }
+        let library = (door == Door::Library).then(|| Library::new(mock, &machine.path("work")));
+        Self { door, foreground: None, server: None, editor: None, library, store, machine }
     }
 
     /// Starts the command on this site's store, whatever the door.
@@ -97,6 +102,10 @@ impl Site {
         self.editor.get_or_insert_with(|| Editor::open(&self.machine))
     }
 
+    fn library(&self) -> &Library {
+        self.library.as_ref().unwrap()
+    }
+
     /// Starts a tree whose id is its task.
     #[track_caller]
     pub fn start(&mut self, id: &str, cap: Option<Cap>) {
@@ -112,6 +121,7 @@ impl Site {
             Door::Detached => drop(self.detach(&args).exits(0)),
             Door::Http | Door::Postgres => drop(self.server().post("/v1/jobs", job)),
             Door::Mcp => drop(self.editor().tool("run_agent", job)),
+            Door::Library => self.library().start(id, cap),
         }
     }
 
@@ -132,6 +142,7 @@ impl Site {
                 let text = std::io::read_to_string(response).unwrap();
                 return if status < 300 { Ok(()) } else { Err(text) };
             }
+            Door::Library => unreachable!("the library takes no command line"),
         };
         const PAUSED: i32 = 3;
         if matches!(ran.code, 0 | PAUSED) { Ok(()) } else { Err(ran.stderr) }
@@ -139,6 +150,9 @@ impl Site {
 
     #[track_caller]
     pub fn resume(&mut self, id: &str, cap: Option<Cap>) {
+        if let Some(library) = &self.library {
+            return library.resume(id, cap);
+        }
         let flag = cap.map(Cap::flag);
         let mut args = vec!["resume", id];
         args.extend(flag.as_deref());
@@ -150,11 +164,17 @@ impl Site {
     }
 
     pub fn retry(&mut self, session: &str) -> Result<(), String> {
+        if let Some(library) = &self.library {
+            return library.retry(session);
+        }
         self.steer(&["resume", session, "--retry-failed"], json!({"retry_failed": true}))
     }
 
     /// `verb` is `approve` or `deny`.
     pub fn decide(&mut self, verb: &str, session: &str, request: u64) -> Result<(), String> {
+        if let Some(library) = &self.library {
+            return library.decide(verb, session, request);
+        }
         self.steer(&[verb, session, &request.to_string()], json!({"request": request}))
     }
 
@@ -162,7 +182,7 @@ impl Site {
     #[track_caller]
     pub fn take_over(&mut self, id: &str) {
         match self.door {
-            Door::Foreground | Door::Detached => self.resume(id, None),
+            Door::Foreground | Door::Detached | Door::Library => self.resume(id, None),
             Door::Http | Door::Postgres => _ = self.server(),
             Door::Mcp => {
                 drop(self.editor().tool("send_message", json!({"id": id, "text": "go on"})))
@@ -192,6 +212,9 @@ impl Site {
     /// Waits until the tree has ended or needs a person, and gives its status.
     #[track_caller]
     pub fn settled(&mut self, id: &str) -> String {
+        if let Some(library) = &self.library {
+            return library.settled(id);
+        }
         if let Some(process) = self.foreground.take() {
             process.wait();
         }

@@ -91,7 +91,7 @@ impl Served {
     }
 }
 
-fn client() -> Client {
+pub fn client() -> Client {
     #[allow(deprecated, reason = "reqwest wants a provider, though nothing here uses TLS")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     Client::builder().no_proxy().tls_certs_only([]).build().unwrap()

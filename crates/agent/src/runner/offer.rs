@@ -131,12 +131,14 @@ impl Offers {
     }
 }
 
-/// With no workspace there are no paths or worktrees, and no built-in agent to be the default.
+/// With no workspace there are no paths or worktrees, no built-in agent to be the default, and the
+/// program has chosen each agent's model.
 fn spawn_without_workspace(spawn: &mut ToolSpec) {
     let schema = &mut spawn.parameters;
     if let Some(fields) = schema["properties"].as_object_mut() {
-        fields.remove("write_paths");
-        fields.remove("isolation");
+        for field in ["model", "write_paths", "isolation"] {
+            fields.remove(field);
+        }
     }
     schema["properties"]["task"]["description"] =
         json!("All that the child will know: the goal, the facts, what to report");

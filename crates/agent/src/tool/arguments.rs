@@ -32,6 +32,23 @@ impl ToolSpec {
     }
 }
 
+/// The schema of a user's type, as a tool's parameters. Unlike those of Homing's own tools it keeps
+/// bounds, defaults and the formats of strings, which nothing else tells the model. `()` is no fields.
+pub fn schema_of<T: JsonSchema>() -> Value {
+    let mut settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(tidy));
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    let object = schema.ensure_object();
+    object.remove("description");
+    if T::schema_id() == <()>::schema_id() {
+        object.insert("type".to_owned(), "object".into());
+    }
+    object.entry("properties").or_insert(json!({}));
+    object.entry("required").or_insert(json!([]));
+    schema.to_value()
+}
+
 /// Reads a model's arguments. A null counts as absent, since some models fill in every key.
 pub fn parse_arguments<A: DeserializeOwned>(mut arguments: Value) -> Result<A, ToolError> {
     if let Some(object) = arguments.as_object_mut() {
@@ -57,6 +74,20 @@ fn compact(schema: &mut Schema) {
     }
     if let Some(Value::String(description)) = schema.get_mut("description") {
         *description = description.replace('\n', " ");
+    }
+}
+
+/// Removes from a user's schema what some providers refuse, such as the format `uint8`.
+fn tidy(schema: &mut Schema) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    remove_null(schema);
+    join_constants(schema);
+    schema.remove("title");
+    if schema.get("type").is_none_or(|name| name != "string") {
+        schema.remove("format");
+    }
+    if schema.get("default").is_some_and(Value::is_null) {
+        schema.remove("default");
     }
 }
 
