@@ -15,6 +15,7 @@ from . import _blocking, _values
 from ._client import Client
 from ._engine import Launch
 from ._errors import InvalidError, PausedError
+from ._limits import tree_limits
 from ._link import Handler
 from ._outcome import Outcome
 from ._session import Request, Session, request_from
@@ -148,15 +149,25 @@ class App:
             report=None if output in (None, str) else _values.schema_of(output),
         )
 
-    def run(self, agent: str, task: object, *, id: str | None = None) -> Outcome:
+    def run(
+        self,
+        agent: str,
+        task: object,
+        *,
+        id: str | None = None,
+        max_tokens: int | None = None,
+        max_cost_usd: float | None = None,
+        timeout: float | None = None,
+    ) -> Outcome:
         """Runs a task to its end, and no other. The same id and task again continue it.
 
-        Raises `PausedError` when nothing can go on without a person.
+        Raises `PausedError` when nothing can go on without a person. The limits are `start`'s.
         """
         _blocking.refuse_in_loop(
             "app.run", "inside `async with app`, use `await (await app.start(...)).outcome()`"
         )
-        return _blocking.run(self._run(agent, task, id))
+        limits = tree_limits(max_tokens, max_cost_usd, timeout)
+        return _blocking.run(self._run(agent, task, id, limits))
 
     def serve(
         self, *, host: str = "127.0.0.1", port: int = 7411, allow_hosts: Sequence[str] = ()
@@ -190,16 +201,26 @@ class App:
         """Suspends what is running, for the next process to continue."""
         await self._close()
 
-    async def start(self, agent: str, task: object, *, id: str | None = None) -> Session:
+    async def start(
+        self,
+        agent: str,
+        task: object,
+        *,
+        id: str | None = None,
+        max_tokens: int | None = None,
+        max_cost_usd: float | None = None,
+        timeout: float | None = None,
+    ) -> Session:
         """Starts a task, and returns once that is stored.
 
         The same id and task again give the same session. A task that is not text is sent as JSON.
+
+        Args:
+            max_tokens: The tree pauses once it has spent this many in all.
+            max_cost_usd: The tree pauses once it has spent this many dollars in all.
+            timeout: The tree ends if it has not finished in this many seconds.
         """
-        # The id is made here, so that repeating the request to another engine starts no second.
-        started = await self._opened().request(
-            "start", id=_new_id() if id is None else id, agent=agent, task=_values.to_text(task)
-        )
-        return Session(self._opened, started["session"], started["incarnation"])
+        return await self._start(agent, task, id, tree_limits(max_tokens, max_cost_usd, timeout))
 
     def session(self, id: str) -> Session:
         """A handle on a root or a child. Whether it exists shows when the handle is used."""
@@ -296,11 +317,23 @@ class App:
         finally:
             self._client = None
 
-    async def _run(self, agent: str, task: object, id: str | None) -> Outcome:
+    async def _start(
+        self, agent: str, task: object, id: str | None, limits: Mapping[str, float]
+    ) -> Session:
+        # The id is made here, so that repeating the request to another engine starts no second.
+        id = _new_id() if id is None else id
+        started = await self._opened().request(
+            "start", id=id, agent=agent, task=_values.to_text(task), limits=limits
+        )
+        return Session(self._opened, started["session"], started["incarnation"])
+
+    async def _run(
+        self, agent: str, task: object, id: str | None, limits: Mapping[str, float]
+    ) -> Outcome:
         # Leaving would cut other trees' calls off, so this takes up none of them.
         client = await self._open(adopt=False)
         try:
-            session = await self.start(agent, task, id=id)
+            session = await self._start(agent, task, id, limits)
             while (outcome := await session.settled()) is None:
                 pauses = await client.request("pauses", session=session.id)
                 # With neither, somebody has answered since it settled.
@@ -336,7 +369,10 @@ def _paused(root: str, pauses: Mapping[str, Any], command: str) -> PausedError:
         )
     if len(lines) > 10:
         lines[10:] = [f"and {len(lines) - 10} more"]
-    lines.append(f"Then run it again with id={root!r}.")
+    if pauses["needs_higher_cap"]:
+        lines.append(f"Run it again with id={root!r} and a higher `max_tokens` or `max_cost_usd`.")
+    else:
+        lines.append(f"Then run it again with id={root!r}.")
     return PausedError("\n".join(lines), root, requests)
 
 

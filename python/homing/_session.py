@@ -13,6 +13,7 @@ from typing import Any
 from . import _values
 from ._client import Client
 from ._errors import HomingError, NotFoundError
+from ._limits import tree_limits
 from ._outcome import Outcome, outcome_from
 
 _readers = itertools.count(1)
@@ -83,8 +84,20 @@ class Session:
         """Cancels the session and its descendants, and returns once their runs have ended."""
         await self._command("cancel")
 
-    async def resume(self, *, retry_failed: bool = False) -> None:
-        """Lifts the pauses that wait for no decision, and may give failed sessions another try."""
+    async def resume(
+        self,
+        *,
+        retry_failed: bool = False,
+        max_tokens: int | None = None,
+        max_cost_usd: float | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Lifts the pauses that wait for no decision, and may give failed sessions another try.
+
+        Limits that are given first replace the tree's, as those of `App.start` do.
+        """
+        if limits := tree_limits(max_tokens, max_cost_usd, timeout):
+            await self._command("set_limits", **limits)
         await self._command("resume", retry_failed=retry_failed)
 
     async def requests(self) -> list[Request]:

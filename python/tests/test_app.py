@@ -115,6 +115,29 @@ def test_run_names_the_cause_of_a_pause_and_lifts_it_next_time(app: App, model: 
     assert app.run("worker", "x", id="job").output == "fine"
 
 
+def test_run_pauses_at_a_cap_until_it_is_given_a_higher(app: App, model: MockModel) -> None:
+    model.script = lambda it: (
+        Reply("done") if it.turn else Reply(calls=[("glob", {"pattern": "*"})])
+    )
+    for _ in range(2):
+        with pytest.raises(homing.PausedError, match="id='job' and a higher `max_tokens`"):
+            app.run("worker", "x", id="job", max_tokens=50)
+    assert len(model.requests) == 1
+
+    assert app.run("worker", "x", id="job", max_tokens=1e6).output == "done"
+
+
+@pytest.mark.parametrize("name", ["max_tokens", "max_cost_usd", "timeout"])
+def test_a_bad_limit_is_named(app: App, name: str) -> None:
+    for value in (0, -1, float("nan"), 10**30, "5"):
+        with pytest.raises(homing.InvalidError, match=f"`{name}` is"):
+            app.run("worker", "x", **{name: value})
+
+
+def test_the_largest_limits_are_taken(app: App, model: MockModel) -> None:
+    assert app.run("worker", "x", max_tokens=10**15, timeout=10**15).ok
+
+
 async def test_requests_are_found_approved_and_denied(app: App, model: MockModel) -> None:
     made = with_refunds(app, model)
     async with app:

@@ -2,7 +2,7 @@
 
 use homing_agent::{GRANT, hosted};
 use homing_runtime::hints::APP_LABEL;
-use homing_runtime::{Builder, ErrorKind, Homing, Session, Snapshot, Status, Task};
+use homing_runtime::{Builder, ErrorKind, Homing, Session, Snapshot, Status, Task, TreeLimits};
 use serde_json::{Value, json};
 
 use crate::limits::NamedConfig;
@@ -112,28 +112,39 @@ impl Runtime {
     /// Starts a tree, under a new id if none is given. If `id` names a tree that has the same work,
     /// that is continued instead. The task's own name is not for this.
     pub async fn start(&self, id: Option<&str>, task: Task) -> Result<Followed> {
-        self.start_with_labels(id, task, Vec::new()).await
+        self.start_with_limits(id, task, self.workspace.overrides.limits).await
+    }
+
+    /// As [`Runtime::start`], for a caller whose limits differ from one tree to the next.
+    pub async fn start_with_limits(
+        &self,
+        id: Option<&str>,
+        task: Task,
+        limits: TreeLimits,
+    ) -> Result<Followed> {
+        self.start_with_labels(id, task, limits, Vec::new()).await
     }
 
     pub(crate) async fn start_with_labels(
         &self,
         id: Option<&str>,
         mut task: Task,
+        limits: TreeLimits,
         labels: Vec<LimitLabel>,
     ) -> Result<Followed> {
-        if !self.workspace.overrides.limits.is_empty() {
-            task = task.with_limits(self.workspace.overrides.limits);
+        if !limits.is_empty() {
+            task = task.with_limits(limits);
         }
         for (name, value) in &labels {
             task = task.with_label(*name, value.clone());
         }
         if let Some(id) = id {
             task = task.with_name(id);
-            self.store_limits_before_running(id, &task, &labels).await?;
+            self.store_limits_before_running(id, &task, limits, &labels).await?;
         }
         let session = self.homing.submit(task).await?;
         if !session.is_new() {
-            return self.continue_with_labels(session, &labels).await;
+            return self.continue_with_labels(session, limits, &labels).await;
         }
         Ok(Followed { session, from: None })
     }
@@ -141,17 +152,18 @@ impl Runtime {
     /// Readies a session's tree to go on: gives it the caller's [overrides](crate::Overrides), also
     /// for the calls that wait, and lifts its pauses. Waiting for the session then runs it.
     pub async fn continue_tree(&self, session: Session) -> Result<Followed> {
-        self.continue_with_labels(session, &[]).await
+        self.continue_with_labels(session, self.workspace.overrides.limits, &[]).await
     }
 
     async fn continue_with_labels(
         &self,
         session: Session,
+        limits: TreeLimits,
         labels: &[LimitLabel],
     ) -> Result<Followed> {
         let tree = session.snapshot().await?;
         // Limits come first, since each later step can set a session going.
-        self.store_limits(&session, self.changed_labels(&tree, labels)).await?;
+        store_limits(&session, limits, self.changed_labels(&tree, labels)).await?;
         self.widen_grant(&session, &tree).await?;
         if tree.sessions().any(|it| it.status == Status::Paused && it.requests.is_empty()) {
             self.homing.session(tree.root().id)?.resume().await?;
@@ -166,6 +178,7 @@ impl Runtime {
         &self,
         id: &str,
         task: &Task,
+        limits: TreeLimits,
         labels: &[LimitLabel],
     ) -> Result<()> {
         let changed = match self.homing.observer().snapshot(id).await {
@@ -174,13 +187,13 @@ impl Runtime {
             // Nothing will run, or the submission itself says what is wrong.
             _ => return Ok(()),
         };
-        if changed.is_empty() && self.workspace.overrides.limits.is_empty() {
+        if changed.is_empty() && limits.is_empty() {
             return Ok(());
         }
         let builder = self.workspace.builder(Role::CommandsOnly, &self.notes);
         let idle = builder.open(self.store.sessions.clone()).await?;
         let stored = match idle.submit(task.clone()).await {
-            Ok(session) => self.store_limits(&session, changed).await,
+            Ok(session) => store_limits(&session, limits, changed).await,
             Err(error) => Err(error.into()),
         };
         idle.shutdown().await;
@@ -194,20 +207,23 @@ impl Runtime {
         changed.cloned().chain(self.workspace.config_label_for(tree)).collect()
     }
 
-    async fn store_limits(&self, session: &Session, labels: Vec<LimitLabel>) -> Result<()> {
-        for (name, value) in labels {
-            session.set_label(name, value).await?;
-        }
-        let limits = self.workspace.overrides.limits;
-        if !limits.is_empty() {
-            session.set_limits(limits).await?;
-        }
-        Ok(())
-    }
-
     /// Stops every run and process, and gives up every tree.
     pub async fn close(&self) {
         self.homing.shutdown().await;
         self.workspace.tools.shutdown().await;
     }
+}
+
+async fn store_limits(
+    session: &Session,
+    limits: TreeLimits,
+    labels: Vec<LimitLabel>,
+) -> Result<()> {
+    for (name, value) in labels {
+        session.set_label(name, value).await?;
+    }
+    if !limits.is_empty() {
+        session.set_limits(limits).await?;
+    }
+    Ok(())
 }

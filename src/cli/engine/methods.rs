@@ -4,11 +4,12 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::time::Duration;
 
-use homing::{Decision, ErrorKind, EventView, Events, Session, Task};
+use homing::{Decision, ErrorKind, EventView, Events, Session, Task, TreeLimits};
 use homing_agent::hosted::Fault;
-use homing_runtime::ParkedCall;
 use homing_runtime::hints::PauseCause;
+use homing_runtime::{HigherCap, ParkedCall};
 use homing_workspace::{Runtime, waiting_approvals};
 use serde::Deserialize;
 use serde_json::json;
@@ -40,6 +41,24 @@ struct Start {
     id: String,
     agent: String,
     task: String,
+    limits: Limits,
+}
+
+#[derive(Deserialize)]
+struct Limits {
+    max_tokens: Option<u64>,
+    max_cost_usd: Option<f64>,
+    timeout_ms: Option<u64>,
+}
+
+impl From<Limits> for TreeLimits {
+    fn from(given: Limits) -> Self {
+        let mut limits = Self::new();
+        limits.max_tokens = given.max_tokens;
+        limits.max_cost_usd = given.max_cost_usd;
+        limits.timeout = given.timeout_ms.map(Duration::from_millis);
+        limits
+    }
 }
 
 #[derive(Deserialize)]
@@ -88,6 +107,7 @@ impl<'a> Methods<'a> {
             "settled" => result(&session.settled().await?),
             "send" => result(&session.send(call.parse::<Text>()?.text).await.map(drop)?),
             "cancel" => result(&session.cancel().await?),
+            "set_limits" => result(&session.set_limits(call.parse::<Limits>()?.into()).await?),
             "resume" if call.parse::<Resume>()?.retry_failed => {
                 result(&session.retry_failed().await?)
             }
@@ -118,7 +138,8 @@ impl<'a> Methods<'a> {
 
     async fn start(&self, start: Start) -> Answer {
         let task = Task::new(start.task).with_agent(start.agent);
-        let session = self.runtime.start(Some(&start.id), task).await.map_err(fault_of)?.session;
+        let started = self.runtime.start_with_limits(Some(&start.id), task, start.limits.into());
+        let session = started.await.map_err(fault_of)?.session;
         result(&json!({"session": session.id(), "incarnation": session.incarnation()}))
     }
 
@@ -170,5 +191,9 @@ async fn pauses(session: &Session) -> Answer {
     let causes = PauseCause::all(&tree).into_iter();
     let causes: Vec<_> =
         causes.map(|cause| json!({"session": cause.first, "reason": cause.reason})).collect();
-    result(&json!({"causes": causes, "requests": waiting_approvals(&tree, &tree.root().id)?}))
+    result(&json!({
+        "causes": causes,
+        "requests": waiting_approvals(&tree, &tree.root().id)?,
+        "needs_higher_cap": HigherCap::for_tree(&tree).is_some(),
+    }))
 }

@@ -130,7 +130,8 @@ impl Runtime {
     pub async fn start_list(&self, plan: ListPlan) -> Result<StartedList> {
         let ListPlan { recipe, list, id, size } = plan;
         let labels = vec![(Size::LABEL, json!(size))];
-        let started = self.start_with_labels(Some(&id), recipe.root(), labels).await;
+        let limits = self.workspace.overrides.limits;
+        let started = self.start_with_labels(Some(&id), recipe.root(), limits, labels).await;
         let root = started.map_err(|error| match error {
             Error::Runtime(error) if error.kind() == ErrorKind::Conflict => Error::OtherWork(error),
             error => error,
