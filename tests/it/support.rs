@@ -31,6 +31,19 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+/// A Python with `tests/python/requirements.txt` installed, or `None` if the test must be skipped.
+#[cfg(feature = "server")]
+pub fn python_program() -> Option<std::ffi::OsString> {
+    let python = std::env::var_os("HOMING_TEST_PYTHON");
+    if python.is_none() {
+        assert!(std::env::var_os("CI").is_none(), "CI must set HOMING_TEST_PYTHON");
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        // Past the harness, which would hide the line of a test that passes.
+        let _ = writeln!(std::io::stderr(), "SKIPPED {test}: HOMING_TEST_PYTHON is not set");
+    }
+    python
+}
+
 /// A user with a home folder in `home` and a workspace in `work`.
 pub struct Machine(pub TempDir);
 
@@ -110,6 +123,15 @@ impl Machine {
         command.args(args).current_dir(self.path("work")).env_clear();
         command.env("PATH", "/usr/bin:/bin").env("HOME", self.path("home")).stdin(Stdio::null());
         command
+    }
+
+    /// [`python_program`] in the workspace, with nothing of the real environment.
+    #[cfg(feature = "server")]
+    pub fn python(&self) -> Option<Command> {
+        let mut command = Command::new(python_program()?);
+        command.current_dir(self.path("work")).env_clear();
+        command.env("PATH", "/usr/bin:/bin").env("HOME", self.path("home"));
+        Some(command)
     }
 
     pub fn start(&self, args: &[&str]) -> Started {

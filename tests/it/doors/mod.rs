@@ -13,6 +13,7 @@ macro_rules! through_every_door {
             through_every_door!(@door $scenario, http, Http);
             through_every_door!(@door $scenario, mcp, Mcp);
             through_every_door!(@door $scenario, postgres, Postgres);
+            through_every_door!(@door $scenario, python, Python);
         }
     )+};
     (@door $scenario:ident, $test:ident, $door:ident) => {
@@ -43,6 +44,7 @@ mod caps;
 mod deletion;
 mod library;
 mod lists;
+mod python;
 mod retries;
 mod rules;
 mod site;

@@ -5,8 +5,9 @@ use homing_testkit::{MockModel, json};
 use serde_json::Value;
 
 use super::library::Library;
+use super::python::PythonApp;
 use crate::service::{Editor, Served};
-use crate::support::{Machine, Ran, Started, eventually};
+use crate::support::{Machine, Ran, Started, eventually, python_program};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Door {
@@ -22,11 +23,17 @@ pub enum Door {
     Postgres,
     /// A Rust program with `homing::agent`. The command does not see its trees.
     Library,
+    /// A Python program inside `async with app`.
+    Python,
 }
 
 impl Door {
     pub fn is_installed(self) -> bool {
-        self != Self::Postgres || Cluster::shared().is_some()
+        match self {
+            Self::Postgres => Cluster::shared().is_some(),
+            Self::Python => python_program().is_some(),
+            _ => true,
+        }
     }
 }
 
@@ -64,6 +71,7 @@ pub struct Site {
     server: Option<Served>,
     editor: Option<Editor>,
     library: Option<Library>,
+    app: Option<PythonApp>,
     /// The flags that name the store.
     store: Vec<String>,
     // Last, so that its folders outlive the processes.
@@ -78,7 +86,16 @@ impl Site {
         };
         let machine = Machine::with_model(mock, config);
         let library = (door == Door::Library).then(|| Library::new(mock, &machine.path("work")));
-        Self { door, foreground: None, server: None, editor: None, library, store, machine }
+        Self {
+            door,
+            foreground: None,
+            server: None,
+            editor: None,
+            library,
+            app: None,
+            store,
+            machine,
+        }
     }
 
     /// Starts the command on this site's store, whatever the door.
@@ -102,6 +119,10 @@ impl Site {
         self.editor.get_or_insert_with(|| Editor::open(&self.machine))
     }
 
+    fn app(&mut self) -> &mut PythonApp {
+        self.app.get_or_insert_with(|| PythonApp::open(&self.machine))
+    }
+
     fn library(&self) -> &Library {
         self.library.as_ref().unwrap()
     }
@@ -113,8 +134,10 @@ impl Site {
         let mut args = vec!["run", id, "--id", id];
         args.extend(flag.as_deref());
         let mut job = json!({"id": id, "task": id, "background": true});
+        let mut limits = json!({});
         if let Some(cap) = cap {
             cap.add_to(&mut job);
+            cap.add_to(&mut limits);
         }
         match self.door {
             Door::Foreground => self.foreground = Some(self.command("", &args)),
@@ -122,6 +145,7 @@ impl Site {
             Door::Http | Door::Postgres => drop(self.server().post("/v1/jobs", job)),
             Door::Mcp => drop(self.editor().tool("run_agent", job)),
             Door::Library => self.library().start(id, cap),
+            Door::Python => self.app().call("start", id, limits).unwrap(),
         }
     }
 
@@ -142,6 +166,7 @@ impl Site {
                 let text = std::io::read_to_string(response).unwrap();
                 return if status < 300 { Ok(()) } else { Err(text) };
             }
+            Door::Python => return self.app().call(verb, session, body),
             Door::Library => unreachable!("the library takes no command line"),
         };
         const PAUSED: i32 = 3;
@@ -184,6 +209,7 @@ impl Site {
         match self.door {
             Door::Foreground | Door::Detached | Door::Library => self.resume(id, None),
             Door::Http | Door::Postgres => _ = self.server(),
+            Door::Python => _ = self.app(),
             Door::Mcp => {
                 drop(self.editor().tool("send_message", json!({"id": id, "text": "go on"})))
             }
@@ -193,7 +219,7 @@ impl Site {
     /// Deletes the finished trees. A server does that by itself, given `retain_completed`.
     #[track_caller]
     pub fn delete_finished(&mut self, id: &str) {
-        if matches!(self.door, Door::Foreground | Door::Detached) {
+        if matches!(self.door, Door::Foreground | Door::Detached | Door::Python) {
             self.settled(id);
             // A tree is kept while the process that ran it still has it.
             eventually("the tree is deleted", || {

@@ -1,6 +1,5 @@
 //! Other people's clients against the real binary. `.ci/run` installs them.
 
-use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -11,27 +10,12 @@ use super::Served;
 use super::mcp::held;
 use crate::support::{Machine, Started, eventually};
 
-/// A Python with `tests/python/requirements.txt` installed, or `None` if the test must be skipped.
-fn python(machine: &Machine) -> Option<Command> {
-    let Some(python) = std::env::var_os("HOMING_TEST_PYTHON") else {
-        assert!(std::env::var_os("CI").is_none(), "CI must set HOMING_TEST_PYTHON");
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        // Past the harness, which would hide the line of a test that passes.
-        let _ = writeln!(std::io::stderr(), "SKIPPED {test}: HOMING_TEST_PYTHON is not set");
-        return None;
-    };
-    let mut command = Command::new(python);
-    command.current_dir(machine.path("work")).env_clear();
-    command.env("PATH", "/usr/bin:/bin").env("HOME", machine.path("home"));
-    Some(command)
-}
-
 fn script(path: &str) -> std::path::PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
 fn mcp_client(machine: &Machine, mode: &str, calls: Value) -> Option<Command> {
-    let mut command = python(machine)?;
+    let mut command = machine.python()?;
     command.arg(script("tests/python/mcp_client.py")).args([mode, &calls.to_string()]);
     Some(command)
 }
@@ -93,7 +77,7 @@ fn the_python_example_answers_an_external_tool_and_an_approval() {
             _ => Reply::text("written"),
         });
     let machine = Machine::with_model(&mock, "");
-    let Some(mut example) = python(&machine) else { return };
+    let Some(mut example) = machine.python() else { return };
     let served = Served::start(&machine);
     let typed = std::fs::File::open(machine.write("typed", "y\n").path("typed")).unwrap();
     example.arg(script("examples/external_tool.py")).stdin(typed);
@@ -108,7 +92,7 @@ fn the_python_example_answers_an_external_tool_and_an_approval() {
 fn schemathesis_finds_no_server_error_and_no_answer_outside_the_document() {
     let mock = MockModel::start(|_| Reply::text("done"));
     let machine = Machine::with_model(&mock, "");
-    let Some(mut schemathesis) = python(&machine) else { return };
+    let Some(mut schemathesis) = machine.python() else { return };
     let served = Served::start(&machine);
     // Random ids would only ever reach the 404s.
     served.post("/v1/jobs", json!({"id": "known", "task": "hello"}));
