@@ -46,14 +46,18 @@ impl Show {
                 .trim_end_matches([',', ' ']),
         )?;
         for (name, value) in outcome.iter().flat_map(|outcome| &outcome.details) {
-            print(format::one_line(&format!("{name}: {value}"), 1000))?;
+            match value.as_str() {
+                // Such as a traceback.
+                Some(text) if text.contains('\n') => {
+                    print(format_args!("{}:{}", format::one_line(name, 200), indented(text)))?;
+                }
+                _ => print(format::one_line(&format!("{name}: {value}"), 1000))?,
+            }
         }
         for start in (0..session.entries).step_by(PAGE) {
             for entry in snapshot.transcript(&id, start..start + PAGE).await? {
                 for (heading, text) in parts(entry) {
-                    // The text is indented, so that none can pass for a heading.
-                    let text: String =
-                        format::block(&text).lines().map(|line| format!("\n  {line}")).collect();
+                    let text = indented(&text);
                     if !print_while_read(format_args!(
                         "\n{}{text}",
                         style(format::one_line(&heading, 200)).bold()
@@ -65,6 +69,11 @@ impl Show {
         }
         note_next_step(global, &mut snapshot).await
     }
+}
+
+/// The lines that follow a heading. They are indented, so that none can pass for one.
+fn indented(text: &str) -> String {
+    format::block(text).lines().map(|line| format!("\n  {line}")).collect()
 }
 
 /// An entry as headings with their texts.
