@@ -92,7 +92,7 @@ impl Tree {
             Event::Delivered { session, seq, content, fence } => {
                 self.delivered(*session, *seq, content, *fence)?;
             }
-            Event::WaitArmed { session, children, until, deadline } => {
+            Event::WaitArmed { session, children, until, deadline, once } => {
                 let (named, remaining) = self.waited(*session, children)?;
                 let until = *until;
                 let deadline = *deadline;
@@ -101,6 +101,7 @@ impl Tree {
                     remaining,
                     until,
                     deadline,
+                    once: *once,
                     held: 0,
                 });
             }
@@ -235,6 +236,7 @@ impl Session {
                 self.run_mut()?.closed = true;
                 self.last_turn = true;
             }
+            Event::Appended { progress: true, .. } => self.clear_crashes(),
             Event::Spent { usage, .. } => self.usage += *usage,
             Event::CallStarted { call, .. } => self.call_mut(call)?.started = true,
             Event::Resolved { call, decision, .. } => {

@@ -102,16 +102,25 @@ pub enum Event {
     /// That decision came.
     Resolved { session: Key, call: String, decision: Decision },
     /// The runner added an item that is neither a reply nor a result.
-    Appended { session: Key, item: Json },
+    /// With `progress`, it breaks a row of crashes as those do.
+    Appended {
+        session: Key,
+        item: Json,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        progress: bool,
+    },
     /// A summary replaced the history, but for the last `keep` entries.
     Compacted { session: Key, item: Json, keep: u32 },
-    /// A wait on children replaced any other.
+    /// A wait on children replaced any other. With `once`, it may name no child, and is released
+    /// by whatever wakes the session.
     WaitArmed {
         session: Key,
         children: Vec<Key>,
         until: Until,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         deadline: Option<Timestamp>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        once: bool,
     },
     /// A wait for the parent's reply replaced any other.
     Asked { session: Key },

@@ -29,7 +29,9 @@ impl Event {
         match self {
             Self::Format(version) => *version,
             Self::Defined(agent) => agent.format.unwrap_or(FIRST_FORMAT),
-            Self::LimitsSet(_) => 2,
+            Self::LimitsSet(_)
+            | Self::Appended { progress: true, .. }
+            | Self::WaitArmed { once: true, .. } => 2,
             Self::Created { .. }
             | Self::LabelSet { .. }
             | Self::Spawned { .. }

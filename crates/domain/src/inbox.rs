@@ -109,6 +109,12 @@ impl Inbox {
         self.messages >= limits.max_pending
     }
 
+    /// The numbers of the envelopes that are not fenced to this run.
+    pub fn open_to(&self, run: u32) -> impl Iterator<Item = u64> {
+        let open = self.iter().filter(move |pending| pending.fence != Some(run));
+        open.map(|pending| pending.envelope.seq)
+    }
+
     /// What a safe point of `run` admits, and whether it leaves anything behind for size.
     pub(crate) fn select(&self, run: u32, limits: &Limits) -> (Vec<u64>, bool) {
         let mut seqs = Vec::new();

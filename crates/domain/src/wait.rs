@@ -44,6 +44,8 @@ pub enum Wait {
         until: Until,
         /// When it times out.
         deadline: Option<Timestamp>,
+        /// Whether whatever wakes the session also ends the wait.
+        once: bool,
         /// How many pending envelopes it holds back. Counted, so that waking costs the same for
         /// any number of children.
         held: usize,

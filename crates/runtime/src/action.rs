@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use homing_domain::{SessionId, Until};
 
-use crate::Task;
+use crate::{ScriptAction, Task};
 
 /// Something that a [`Step`](crate::Step) does to the rest of the tree.
 #[derive(Clone, Debug)]
@@ -25,6 +25,8 @@ pub enum Action {
     Ask(String),
     /// Cancels the child of this name, with its descendants.
     Cancel(String),
+    #[doc(hidden)]
+    Script(ScriptAction),
 }
 
 /// What an [`Action`] did.
@@ -55,6 +57,9 @@ pub enum Effect {
     Cancelled,
     /// The child had already ended.
     AlreadyEnded,
+    /// The child's work goes on in, or ended with, this assignment.
+    #[doc(hidden)]
+    Assigned(u32),
 }
 
 /// A wait for children. An [`Until`] converts to one.

@@ -29,6 +29,7 @@ mod missing_code;
 mod observe;
 mod outcome;
 mod owner;
+mod park;
 mod progress;
 mod replaced;
 mod request;
@@ -73,6 +74,8 @@ pub use observe::{
     RequestView, SessionView, SleepView, Snapshot, TreeView,
 };
 pub use outcome::Outcome;
+#[doc(hidden)]
+pub use park::{Hold, ScriptAction};
 pub use progress::{Activity, Progress, ProgressFeed, Reporter};
 pub use replaced::Replaced;
 pub use run::{Call, Run};

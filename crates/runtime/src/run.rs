@@ -40,6 +40,7 @@ pub(crate) struct Update {
     pub(crate) turns: u32,
     pub(crate) turns_left: u32,
     pub(crate) awaits_children: bool,
+    pub(crate) has_mail: bool,
     pub(crate) retries: u32,
     pub(crate) tree_turn: u64,
     pub(crate) over: bool,
@@ -61,10 +62,10 @@ type Admit<Item> = Box<dyn Fn(Envelope) -> Item + Send + Sync>;
 
 /// One activation of a session: it admits mail, takes turns and ends.
 pub struct Run<Item> {
-    id: RunId,
+    pub(crate) id: RunId,
     assignment: Assignment,
     pub(crate) runner: Arc<dyn AnyRunner>,
-    owner: mpsc::UnboundedSender<FromRun>,
+    pub(crate) owner: mpsc::UnboundedSender<FromRun>,
     reporter: Reporter,
     admit: Admit<Item>,
     history: Vec<Item>,
@@ -72,6 +73,7 @@ pub struct Run<Item> {
     turns: u32,
     turns_left: u32,
     awaits_children: bool,
+    pub(crate) has_mail: bool,
     /// Passing failures since the last reply, which set the next delay.
     pub(crate) retries: u32,
     tree_turn: u64,
@@ -99,6 +101,7 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
             turns: 0,
             turns_left: 0,
             awaits_children: false,
+            has_mail: false,
             retries: 0,
             tree_turn: 0,
             admitted: launch.update.calls.is_empty() && launch.update.turns_left > 0,
@@ -229,7 +232,10 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
         effects
     }
 
-    async fn ask<T>(&self, message: impl FnOnce(oneshot::Sender<T>) -> FromRun) -> Result<T> {
+    pub(crate) async fn ask<T>(
+        &self,
+        message: impl FnOnce(oneshot::Sender<T>) -> FromRun,
+    ) -> Result<T> {
         let (reply, answer) = oneshot::channel();
         let _ = self.owner.send(message(reply));
         answer.await.map_err(|_| Error::new(ErrorKind::Stale, "this run is over"))
@@ -255,6 +261,7 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
         self.turns_left = update.turns_left;
         self.awaits_children = update.awaits_children;
         self.tree_turn = update.tree_turn;
+        self.has_mail = update.has_mail;
         self.retries = update.retries;
         self.assignment.labels = update.labels;
         self.assignment.limits = update.limits;

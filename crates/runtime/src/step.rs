@@ -93,6 +93,31 @@ impl<'r, Item: Serialize + DeserializeOwned + Send + Sync + 'static> Step<'r, It
         self.push(Ok(Change::Act(act, Some((call.into(), render)))))
     }
 
+    /// Does something, and adds the item that `render` makes of what came of it, in one commit.
+    #[doc(hidden)]
+    pub fn act_and_append(
+        &mut self,
+        action: Action,
+        render: impl FnOnce(&Result<Effect>) -> Item + Send + 'static,
+    ) -> &mut Self {
+        let render: Render = Box::new(move |effect| encode(&render(effect)));
+        let act = self.resolve(action);
+        self.push(Ok(Change::ActAndAppend(act, render)))
+    }
+
+    /// Adds an item that is the result of some work, so that earlier crashes no longer count
+    /// toward `max_recoveries`.
+    #[doc(hidden)]
+    pub fn append_result(&mut self, item: Item) -> &mut Self {
+        self.push(encode(&item).map(Change::AppendResult))
+    }
+
+    /// Admits all pending envelopes, with none of a safe point's limits.
+    #[doc(hidden)]
+    pub fn admit_all(&mut self) -> &mut Self {
+        self.push(Ok(Change::AdmitAll))
+    }
+
     /// The runner defines a child here, on the run's own task, so that it never holds up the owner.
     fn resolve(&self, action: Action) -> Result<Act> {
         Ok(match action {
@@ -103,6 +128,7 @@ impl<'r, Item: Serialize + DeserializeOwned + Send + Sync + 'static> Step<'r, It
             Action::Send { to, text } => Act::Send(to, text),
             Action::Ask(question) => Act::Ask(question),
             Action::Cancel(child) => Act::Cancel(child),
+            Action::Script(action) => Act::Script(action),
         })
     }
 

@@ -37,6 +37,8 @@ pub(super) struct Ledger {
     runs: u32,
     /// Whether the latest run is closed.
     closed: bool,
+    /// Whether the latest run ended in a wait that its timer or its code may end with no mail.
+    parked: bool,
     /// The guardian whose verdict is awaited.
     guardian: Option<Key>,
     /// Each open call, and whether it has started.
@@ -71,7 +73,7 @@ impl Ledger {
         if !self.is_idle() {
             return self.ended().is_none();
         }
-        self.external || self.mail.wait.as_ref().is_some_and(|wait| wait.timed)
+        self.external || self.parked || self.mail.wait.as_ref().is_some_and(|wait| wait.timed)
     }
 
     /// What must hold at the end of every commit.
@@ -131,7 +133,7 @@ impl Ledger {
             Event::Reserved { .. } => {
                 let free = matches!(self.phase, Phase::Idle | Phase::Cut | Phase::Held);
                 OneRun.needs(free, "a run is reserved beside another, or beside a cleanup")?;
-                let owed = self.phase != Phase::Idle || self.mail.waking > 0;
+                let owed = self.phase != Phase::Idle || self.parked || self.mail.waking > 0;
                 NeverAsleep.needs(owed, "a successor is reserved with no mail to wake it")?;
                 self.phase = Phase::Reserved;
             }
@@ -142,6 +144,7 @@ impl Ledger {
                 Honest.needs(!started, "a run is handed a call that an earlier run started")?;
                 self.phase = Phase::Running;
                 self.runs = run;
+                self.parked = false;
                 self.closed = closed || self.mail.wait.is_some() || self.guardian.is_some();
             }
             Event::RunEnded { run, end, .. } => {
@@ -153,7 +156,11 @@ impl Ledger {
                 OneRun.needs(self.run().is_none(), "a session is put to rest with a live run")?;
                 self.phase = Phase::Held;
             }
-            Event::Closed { .. } | Event::WaitArmed { .. } => self.closed = true,
+            Event::Closed { .. } => self.closed = true,
+            Event::WaitArmed { once, .. } => {
+                self.closed = true;
+                self.parked = once;
+            }
             Event::Asked { .. } => {
                 self.closed = true;
                 self.mail.wait_for(Awaited::default());

@@ -165,9 +165,12 @@ impl Audit {
                 let outcome = self.sent_home(*session, content)?;
                 self.ledger(*session)?.delivered(*seq, outcome, *fence)?;
             }
-            Event::WaitArmed { session, children, until, deadline } => {
+            Event::WaitArmed { session, children, until, deadline, once } => {
                 let ended = children.iter().map(|key| Ok((*key, self.ledger(*key)?.ended())));
-                let awaited = Awaited::new(ended.collect::<Kept<_>>()?, *until, deadline.is_some());
+                let mut awaited =
+                    Awaited::new(ended.collect::<Kept<_>>()?, *until, deadline.is_some());
+                // Such a wait on no child is one for mail.
+                awaited.met &= !(*once && children.is_empty());
                 self.ledger(*session)?.mail.wait_for(awaited);
             }
             _ => {}

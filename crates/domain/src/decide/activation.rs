@@ -1,6 +1,6 @@
 //! Deciding what a session does next, once something about it has changed.
 
-use crate::{Decider, Event, Key, Pause, RunEnd, Session, State};
+use crate::{Decider, Event, Key, Pause, RunEnd, Session, State, Wait};
 
 /// The one place that decides whether a session is owed a run.
 ///
@@ -45,6 +45,9 @@ impl Decider<'_> {
     }
 
     pub(super) fn reserve(&mut self, session: Key) {
+        if let Some(Wait::Children { once: true, .. }) = self.tree[session].wait.as_deref() {
+            self.emit(Event::WaitReleased { session });
+        }
         self.emit(Event::Reserved { session });
     }
 }

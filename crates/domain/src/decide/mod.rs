@@ -5,6 +5,7 @@ mod command;
 mod finish;
 mod limits;
 mod message;
+mod park;
 mod resume;
 mod review;
 mod run;

@@ -16,7 +16,7 @@ impl Decider<'_> {
         let session = &self.tree[key];
         if session.deadline.is_some_and(|deadline| deadline <= self.now) {
             self.stop(key, Cause::new("timed_out", "it ran out of time"));
-        } else if let Some(Wait::Children { remaining, deadline: Some(at), .. }) =
+        } else if let Some(Wait::Children { remaining, deadline: Some(at), once: false, .. }) =
             session.wait.as_deref()
             && *at <= self.now
         {

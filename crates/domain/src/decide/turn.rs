@@ -19,7 +19,7 @@ impl Decider<'_> {
     /// Adds an item that is neither a reply nor a result.
     pub fn append(&mut self, run: RunId, item: Json) -> Result<(), Refusal> {
         let session = self.between_turns(run)?;
-        self.emit(Event::Appended { session, item });
+        self.emit(Event::Appended { session, item, progress: false });
         Ok(())
     }
 
@@ -136,7 +136,7 @@ impl Decider<'_> {
         self.emit(Event::Answered { session, text, verdict });
     }
 
-    fn between_turns(&self, run: RunId) -> Result<Key, Refusal> {
+    pub(super) fn between_turns(&self, run: RunId) -> Result<Key, Refusal> {
         let session = self.current(run)?;
         if let Some(call) = self.tree[session].calls.first() {
             refuse!(Invalid, "the call `{}` needs its result first", call.id);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::{Content, Decider, EnvelopeKind, Event, Key, Refusal, RunId, Session, Until};
 
-const NO_REPLY: &str =
+pub(super) const NO_REPLY: &str =
     "Your parent did not reply to your question and will not. Go on with your best judgement.";
 
 /// What came of asking to wait.
@@ -45,7 +45,7 @@ impl Decider<'_> {
         if working > 0 && !endings.any(|ending| until.is_met_by(ending.status)) {
             let deadline = timeout.map(|timeout| self.now.after(timeout));
             let children = named.into_iter().collect();
-            self.emit(Event::WaitArmed { session: key, children, until, deadline });
+            self.emit(Event::WaitArmed { session: key, children, until, deadline, once: false });
             self.close(key);
             return Ok(Waited::Armed(working));
         }

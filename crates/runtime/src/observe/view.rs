@@ -243,6 +243,11 @@ fn reason(tree: &Tree, session: &Session) -> Option<String> {
         }
         State::Idle => match session.wait.as_deref() {
             Some(Wait::Reply) => "for its parent's reply".to_owned(),
+            Some(Wait::Children { named, deadline, .. }) if named.is_empty() => match deadline {
+                Some(deadline) => format!("until {deadline}"),
+                None if session.live.is_empty() => "for a message".to_owned(),
+                None => format!("for a message or {}", children(session.live.len())),
+            },
             Some(Wait::Children { remaining, until: Until::Any, .. }) => {
                 format!("for any of {}", children(remaining.len()))
             }

@@ -4,7 +4,7 @@ use homing_domain::{EnvelopeKind, RunId, Timestamp, TranscriptEntry};
 
 use super::decide::{HeldReply, Round};
 use super::{FromRun, Owner};
-use crate::journal::Loader;
+use crate::journal::{Loaded, Loader};
 use crate::request::Reply;
 use crate::run::Update;
 use crate::session::Report;
@@ -36,6 +36,7 @@ impl Owner {
         for query in round.queries {
             self.answer_query(query).await?;
         }
+        self.tasks.review_holds(&self.tree);
         self.answer_waiters().await?;
         if !round.read_mail.is_empty() {
             self.journal.remove_mail(&round.read_mail).await?;
@@ -83,6 +84,7 @@ impl Owner {
                 turns: session.turns,
                 turns_left: session.turns_left(&limits),
                 awaits_children: session.awaits_children(),
+                has_mail: session.inbox.open_to(run.number).next().is_some(),
                 retries: session.retries,
                 tree_turn: session.tree_turn,
                 over: !self.tree.is_current(*run),
@@ -114,7 +116,21 @@ impl Owner {
                 self.journal.pin().await?;
                 let _ = reply.send(());
             }
-            FromRun::Step(..) => {}
+            FromRun::Envelopes(run, places, reply) => {
+                let transcript = &self.tree[run.session].transcript;
+                let entries: Vec<TranscriptEntry> =
+                    places.iter().filter_map(|place| transcript.get(*place).copied()).collect();
+                let mut envelopes = Vec::with_capacity(entries.len());
+                for entry in self.loader().entries(&entries).await? {
+                    if let Loaded::Envelope(envelope) = entry {
+                        envelopes.push(envelope);
+                    }
+                }
+                let _ = reply.send(envelopes);
+            }
+            FromRun::Mail(run, reply) => self.tasks.holds.listen(run, reply),
+            FromRun::Hold(session, alive) => self.tasks.holds.add(session, alive),
+            FromRun::Step(..) | FromRun::Wake(_) | FromRun::HoldDropped => {}
         }
         Ok(())
     }

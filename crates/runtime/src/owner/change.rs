@@ -3,13 +3,13 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use homing_domain::{
-    Decider, Json, NewSession, Recipient, RequestKind, RunId, Usage, Verdict, Waited,
+    Decider, Json, Key, NewSession, Recipient, RequestKind, RunId, Usage, Verdict, Waited,
 };
 use tokio::sync::oneshot;
 
 use crate::run::Update;
 use crate::shared::Shared;
-use crate::{Effect, Error, ErrorKind, Outcome, Result, SessionView, Wait};
+use crate::{Effect, Envelope, Error, ErrorKind, Outcome, Result, ScriptAction, SessionView, Wait};
 
 /// What came of each action of a step, unless the step as a whole was refused.
 pub(crate) type Effects = Result<Vec<Result<Effect>>>;
@@ -21,6 +21,15 @@ pub(crate) enum FromRun {
     Children(RunId, oneshot::Sender<Vec<SessionView>>),
     Outcome(RunId, String, oneshot::Sender<Result<Option<Outcome>>>),
     Pin(oneshot::Sender<()>),
+    /// The envelopes at these places in the session's transcript.
+    Envelopes(RunId, Vec<usize>, oneshot::Sender<Vec<Envelope>>),
+    /// Answered once the run has mail to admit.
+    Mail(RunId, oneshot::Sender<()>),
+    /// A new [`Hold`](crate::Hold), which is lost when the sender is dropped.
+    Hold(Key, oneshot::Sender<()>),
+    /// Has the owner look at its holds, since one was dropped.
+    HoldDropped,
+    Wake(Key),
 }
 
 /// Makes a call's result of what its action did.
@@ -32,6 +41,9 @@ pub(crate) enum Change {
     Reply(Json, Vec<String>),
     Spend(Usage),
     Act(Result<Act>, Option<(String, Render)>),
+    ActAndAppend(Result<Act>, Render),
+    AppendResult(Json),
+    AdmitAll,
     StartCall(String),
     Result(String, Json),
     ResultWithAnswer(String, Json, String),
@@ -54,6 +66,7 @@ pub(crate) enum Act {
     Send(String, String),
     Ask(String),
     Cancel(String),
+    Script(ScriptAction),
 }
 
 /// One step on its way through the rules.
@@ -90,6 +103,9 @@ impl<'d, 't> Stepping<'d, 't> {
         let (decider, run) = (&mut *self.decider, self.run);
         Ok(match change {
             Change::Act(act, call) => return self.act_for(act, call),
+            Change::ActAndAppend(act, render) => return self.act_and_append(act, render),
+            Change::AppendResult(item) => decider.append_result(run, item),
+            Change::AdmitAll => decider.admit_all(run),
             Change::SafePoint if !decider.tree().is_current(run) => Ok(()),
             Change::SafePoint => decider.safe_point(run),
             Change::Reply(item, calls) => {
@@ -123,16 +139,19 @@ impl<'d, 't> Stepping<'d, 't> {
         let effect = act.and_then(|act| self.act(act));
         match (call, &effect) {
             (Some((call, render)), _) => {
-                let panicked =
-                    |_| Error::new(ErrorKind::Invalid, "rendering a call's result panicked");
-                let item =
-                    catch_unwind(AssertUnwindSafe(|| render(&effect))).map_err(panicked)??;
-                self.decider.finish_call(self.run, call, item)?;
+                self.decider.finish_call(self.run, call, rendered(render, &effect)?)?;
             }
             (None, Err(error)) if error.kind() == ErrorKind::Stale => return Err(error.clone()),
             (None, Err(error)) => self.decider.notify(self.run, format!("Refused: {error}")),
             (None, Ok(_)) => {}
         }
+        self.effects.push(effect);
+        Ok(())
+    }
+
+    fn act_and_append(&mut self, act: Result<Act>, render: Render) -> Result<()> {
+        let effect = act.and_then(|act| self.act(act));
+        self.decider.append_result(self.run, rendered(render, &effect)?)?;
         self.effects.push(effect);
         Ok(())
     }
@@ -158,6 +177,11 @@ impl<'d, 't> Stepping<'d, 't> {
                 decider.send(run, to, text).map(|_| Effect::Sent)?
             }
             Act::Ask(question) => decider.ask(run, question).map(|()| Effect::Asked)?,
+            // No mail tells of a refusal that was appended, so the run stays to read it.
+            Act::Script(action) if action.ends_run() && self.effects.iter().any(Result::is_err) => {
+                Effect::WaitOver
+            }
+            Act::Script(action) => action.decide(decider, run)?,
             Act::Cancel(name) => {
                 let child = decider.cancel_child(run, &name)?;
                 if decider.tree()[child].is_stopping() {
@@ -168,4 +192,9 @@ impl<'d, 't> Stepping<'d, 't> {
             }
         })
     }
+}
+
+fn rendered(render: Render, effect: &Result<Effect>) -> Result<Json> {
+    let panicked = |_| Error::new(ErrorKind::Invalid, "rendering a call's result panicked");
+    catch_unwind(AssertUnwindSafe(|| render(effect))).map_err(panicked)?
 }

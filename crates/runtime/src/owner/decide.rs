@@ -116,8 +116,13 @@ impl Round {
     }
 
     fn step(&mut self, decider: &mut Decider<'_>, message: FromRun, shared: &Shared) {
-        let FromRun::Step(run, changes, reply) = message else { return self.queries.push(message) };
-        self.steps.push((run, Stepping::decide(decider, run, changes, shared), reply));
+        match message {
+            FromRun::Step(run, changes, reply) => {
+                self.steps.push((run, Stepping::decide(decider, run, changes, shared), reply));
+            }
+            FromRun::Wake(session) => decider.wake(session),
+            query => return self.queries.push(query),
+        }
         decider.settle();
     }
 

@@ -3,6 +3,7 @@
 mod act;
 mod change;
 mod decide;
+mod holds;
 mod launches;
 mod tasks;
 
@@ -288,8 +289,9 @@ impl Owner {
         // Releasing would sweep away the processes of a session that is only waiting.
         let holding = self.tasks.launched && agenda.holds_resources();
         let lingering = self.linger_until().is_some_and(|at| at > self.shared.clock.now());
-        let busy =
-            !self.tasks.is_empty() || (launching && agenda.has_work()) || holding || lingering;
+        let parked = !self.tasks.holds.is_empty() && self.is_to_run_here();
+        let working = !self.tasks.is_empty() || (launching && agenda.has_work());
+        let busy = working || holding || parked || lingering;
         self.deletion.is_some() || !busy
     }
 

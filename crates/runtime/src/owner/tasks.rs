@@ -9,6 +9,7 @@ use tokio::task::{AbortHandle, Id, JoinError, JoinSet};
 use tracing::{Instrument, Span};
 
 use super::FromRun;
+use super::holds::Holds;
 use super::launches::Launches;
 use crate::any_runner::History;
 use crate::limits::LimitCache;
@@ -60,6 +61,7 @@ pub(super) struct Tasks {
     cleanups: usize,
     queue: RunQueue,
     pub(super) launches: Launches,
+    pub(super) holds: Holds,
     pub(super) ticket: Ticket,
     pub(super) limits: LimitCache,
     /// Whether this ownership has started any run.
@@ -89,6 +91,7 @@ impl Tasks {
             cleanups: 0,
             queue: RunQueue::default(),
             launches: Launches::default(),
+            holds: Holds::default(),
             ticket: shared.slots.ticket(),
             limits: LimitCache::default(),
             launched: false,
@@ -138,7 +141,8 @@ impl Tasks {
             reporter: Reporter { session: session.id.clone(), sender: shared.progress.clone() },
             history: kept
                 .and_then(|index| self.histories.remove(index))
-                .map(|(_, history)| history),
+                .map(|(_, history)| history)
+                .or_else(|| self.holds.take_history(run.session)),
             update,
             seed: tree.created.as_millis()
                 ^ (u64::from(run.session.0) << 32 | u64::from(run.number)),
@@ -215,6 +219,14 @@ impl Tasks {
         }
     }
 
+    /// Tells the runs that listen of their mail, and ends the holds that are over.
+    pub(super) fn review_holds(&mut self, tree: &Tree) {
+        self.holds.notify_listeners(tree);
+        for session in self.holds.drop_ended(tree) {
+            self.known.remove(&session);
+        }
+    }
+
     /// Resolves when a task ends, or with `None` when a blocked run may start. Cancel safe.
     pub(super) async fn next(&mut self) -> Option<Exited> {
         tokio::select! {
@@ -273,6 +285,7 @@ impl Tasks {
     fn keep_history(&mut self, session: Key, history: Option<History>) {
         self.histories.retain(|(key, _)| *key != session);
         match history {
+            Some(history) if self.holds.has(session) => self.holds.keep_history(session, history),
             Some(history) => self.histories.push_back((session, history)),
             None => drop(self.known.remove(&session)),
         }
