@@ -13,6 +13,7 @@ mod long;
 mod many;
 mod peers;
 mod process;
+mod python;
 mod rate_limit;
 mod service;
 mod slow_disk;
@@ -33,6 +34,7 @@ const ROWS: &[Row] = &[
     ("latency", || fanout::beside("langgraph", ["1", "1", "100"], "p50_ms")),
     ("http", service::over_http),
     ("postgres", service::on_postgres),
+    ("python", python::row),
     ("syncs", fanout::syncs),
     ("slow-disk", fanout::on_slow_disk),
     ("wide", fanout::wide),

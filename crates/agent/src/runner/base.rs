@@ -28,21 +28,27 @@ impl Work<'_> {
         matches!(call, Instant::Act(Action::Spawn(task), _) if self.settings.isolates(task))
     }
 
-    /// Gives a base to each of these calls that needs one. Git is asked once, or not at all.
+    /// Gives a base to each of these calls that needs one.
     pub(super) async fn add_bases(&self, calls: &mut [(String, Instant)]) -> Result<(), RunError> {
-        if !calls.iter().any(|(_, call)| self.needs_base(call)) {
+        let spawns = calls.iter_mut().filter_map(|(_, call)| match call {
+            Instant::Act(Action::Spawn(task), _) => Some(task),
+            _ => None,
+        });
+        self.add_bases_to(spawns.collect()).await
+    }
+
+    /// Gives a base to each of these tasks that needs one. Git is asked once, or not at all.
+    pub(super) async fn add_bases_to(&self, mut tasks: Vec<&mut Task>) -> Result<(), RunError> {
+        tasks.retain(|task| self.settings.isolates(task));
+        if tasks.is_empty() {
             return Ok(());
         }
         // The commit may exist on this host alone.
         self.run.pin_to_host().await?;
         // With no commit, it is for the child to fail and say so.
         let Some(base) = self.settings.toolbox.head(&self.caller).await? else { return Ok(()) };
-        for (_, call) in calls {
-            if let Instant::Act(Action::Spawn(task), _) = call
-                && self.settings.isolates(task)
-            {
-                *task = task.clone().with_option("base", base.as_str());
-            }
+        for task in tasks {
+            *task = task.clone().with_option("base", base.as_str());
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use homing_runtime::{Envelope, EnvelopeKind, Status};
 use serde::{Deserialize, Serialize};
 
+use super::hosted::Note;
 use super::retries::RetryReason;
 use crate::model::{Block, Message, ToolCall, ToolResult};
 use crate::tool::{CallResult, ToolError};
@@ -36,6 +37,8 @@ pub(super) enum Source {
     Opening,
     /// An envelope.
     Mail(Mail),
+    /// Something that a script did.
+    Script(Box<Note>),
     /// The loop itself, asking for another try.
     Reminder(String),
     /// A compaction, which keeps the requests word for word. `kept` entries from before it follow it.
@@ -47,6 +50,8 @@ pub(super) struct Mail {
     pub(super) kind: EnvelopeKind,
     pub(super) from: Option<String>,
     pub(super) status: Option<Status>,
+    /// Which of the sender's assignments an outcome is of.
+    pub(super) assignment: Option<u32>,
     pub(super) error: Option<String>,
     /// With no frame. An outcome's is cut as the framed one is.
     pub(super) text: String,
@@ -73,6 +78,7 @@ enum Stored {
     Assistant(Vec<Block>),
     Result(ToolResult),
     Reminder(String),
+    Script(Box<Note>),
     Summary {
         requests: String,
         text: String,
@@ -92,6 +98,7 @@ impl From<Stored> for Item {
         let (message, source) = match stored {
             Stored::Assistant(blocks) => (Message::Assistant(blocks), Source::Turn),
             Stored::Result(result) => (Message::Result(result), Source::Turn),
+            Stored::Script(note) => (note.message(), Source::Script(note)),
             Stored::Reminder(text) => (
                 Message::User(format!("<homing:notice>\n{text}\n</homing:notice>")),
                 Source::Reminder(text),
@@ -113,6 +120,7 @@ impl From<Item> for Record {
             (Source::Summary { requests, text, kept }, _) => {
                 Stored::Summary { requests, text, kept }
             }
+            (Source::Script(note), _) => Stored::Script(note),
             (Source::Reminder(text), _) | (_, Message::User(text)) => Stored::Reminder(text),
             (_, Message::Assistant(blocks)) => Stored::Assistant(blocks),
             (_, Message::Result(result)) => Stored::Result(result),
@@ -155,12 +163,17 @@ impl Item {
             kind: envelope.kind(),
             from: if envelope.is_from_parent() { Some("parent".to_owned()) } else { from },
             status: envelope.outcome().map(|outcome| outcome.status),
+            assignment: envelope.outcome().map(|outcome| outcome.assignment),
             error: envelope.outcome().and_then(|outcome| outcome.error()),
             text: text[..envelope.cut_at().unwrap_or(text.len())].to_owned(),
             is_request: matches!(envelope.kind(), EnvelopeKind::Task | EnvelopeKind::User)
                 || envelope.is_from_parent(),
         };
         Self::new(Message::User(shown), Source::Mail(mail))
+    }
+
+    pub(super) fn script(note: Note) -> Self {
+        Stored::Script(Box::new(note)).into()
     }
 
     pub(super) fn assistant(blocks: Vec<Block>) -> Self {

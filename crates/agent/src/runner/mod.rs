@@ -85,12 +85,12 @@ pub struct Settings {
 
 /// Runs model, program and command agents, and the supervisor of `homing each`.
 #[derive(Clone)]
-pub struct AgentRunner(Arc<Settings>);
+pub struct AgentRunner(Arc<Settings>, hosted::Parked);
 
 impl AgentRunner {
     /// A runner for one workspace.
     pub fn new(settings: Settings) -> Self {
-        Self(Arc::new(settings))
+        Self(Arc::new(settings), hosted::Parked::default())
     }
 }
 
@@ -187,7 +187,7 @@ impl Runner for AgentRunner {
             (None, Kind::Command { argv, repeatable }) => {
                 command::run(work, &argv, repeatable).await
             }
-            (None, Kind::Hosted(flavour)) => hosted::run(work, flavour).await,
+            (None, Kind::Hosted(flavour)) => hosted::run(work, flavour, &self.1).await,
             (None, _) => turns::Loop::new(work).await?.run().await,
         }
     }

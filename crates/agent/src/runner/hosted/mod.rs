@@ -11,6 +11,7 @@ use homing_domain::SessionId;
 use homing_runtime::RunError;
 
 pub use self::link::{Fault, HostTask, Link, Message, Raised, ReplyTo, Request};
+pub(super) use self::script::{Note, Parked};
 use super::Work;
 use crate::definitions::Flavour;
 
@@ -34,7 +35,7 @@ pub struct Target {
     pub incarnation: String,
 }
 
-pub(super) async fn run(work: Work<'_>, flavour: Flavour) -> Result<(), RunError> {
+pub(super) async fn run(work: Work<'_>, flavour: Flavour, parked: &Parked) -> Result<(), RunError> {
     let definition = &work.spec.definition;
     let name = &definition.name;
     // A process does not run a tree whose code it lacks. But it looks only when it takes the tree,
@@ -45,13 +46,13 @@ pub(super) async fn run(work: Work<'_>, flavour: Flavour) -> Result<(), RunError
             "this process lacks the code of the agent `{name}`; resume it from the app that has it"
         )));
     };
-    let link = host.open(Target {
+    let target = Target {
         agent: name.clone(),
         session: work.caller.session.clone(),
         incarnation: work.caller.incarnation.clone(),
-    });
+    };
     match flavour {
-        Flavour::Script => script::run(work, link).await,
-        Flavour::Foreign => foreign::run(work, link).await,
+        Flavour::Script => script::run(work, &**host, target, parked).await,
+        Flavour::Foreign => foreign::run(work, host.open(target)).await,
     }
 }
