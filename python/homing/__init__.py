@@ -11,6 +11,7 @@ from ._errors import (
     PausedError,
     UnavailableError,
 )
+from ._frameworks import Price
 from ._outcome import Outcome
 from ._session import Event, Request, Session
 from ._tools import ToolCall
@@ -27,6 +28,7 @@ __all__ = [
     "Outcome",
     "OutcomeUnknownError",
     "PausedError",
+    "Price",
     "Request",
     "Session",
     "ToolCall",

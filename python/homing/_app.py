@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
-from . import _blocking, _values
+from . import _blocking, _frameworks, _values
 from ._client import Client
 from ._engine import Launch
 from ._errors import InvalidError, PausedError
@@ -149,6 +149,57 @@ class App:
             report=None if output in (None, str) else _values.schema_of(output),
         )
 
+    def add(
+        self,
+        agent: object,
+        /,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        children: Sequence[str] = (),
+        tools: Sequence[str] = (),
+        deps: object = None,
+        make_deps: Callable[[str], object] | None = None,
+        read_only: Sequence[str] = (),
+        repeatable: Sequence[str] = (),
+        price: _frameworks.Price | None = None,
+        max_turns: int | None = None,
+        timeout: float | None = None,
+        run_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Declares an agent of Pydantic AI or the OpenAI Agents SDK. The agent is unchanged.
+
+        Args:
+            name: By default it is the agent's own, in small letters.
+            description: What it is for, as a parent is told. By default it is the agent's own.
+            children: The agents that it may spawn.
+            tools: The names of Homing's tools that it also gets, such as `ask_parent`.
+            deps: Its `deps`, or its `context`.
+            make_deps: Makes that from the session's id, whenever the session starts or wakes.
+            read_only: The names of its own tools that change nothing.
+            repeatable: The names of those that have side effects, but are safe to run twice.
+            price: What its model costs, if that is not publicly listed.
+            max_turns: The most model calls for one task.
+            timeout: The most seconds for one task.
+            run_options: More arguments for the framework's `run`, such as `run_config`.
+        """
+        _frameworks.register(
+            self,
+            agent,
+            name=name,
+            description=description,
+            children=children,
+            tools=tools,
+            deps=deps,
+            make_deps=make_deps,
+            read_only=read_only,
+            repeatable=repeatable,
+            price=price,
+            max_turns=max_turns,
+            timeout=timeout,
+            run_options=run_options,
+        )
+
     def run(
         self,
         agent: str,
@@ -240,11 +291,18 @@ class App:
         max_turns: int | None = None,
         timeout: float | None = None,
         tools: Sequence[str] | None = None,
+        children: Sequence[str] = (),
     ) -> None:
         """Declares an agent whose runs `handler` does."""
         named = None if tools is None else list(tools)
         self._add_agent(
-            name, max_turns, timeout, flavour=flavour, description=description, tools=named
+            name,
+            max_turns,
+            timeout,
+            flavour=flavour,
+            description=description,
+            tools=named,
+            children=list(children),
         )
         self._handlers[name] = handler
 

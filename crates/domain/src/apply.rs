@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::agenda::Duties;
 use crate::{
-    Answer, Content, Decided, Ending, EnvelopeKind, EnvelopeRef, Event, Json, Key, OpenCall,
-    Pending, Position, Request, Run, RunEnd, Session, State, Status, TextRef, Timestamp,
+    Answer, Content, Decided, Ending, EnvelopeKind, EnvelopeRef, Event, FIRST_FORMAT, Json, Key,
+    OpenCall, Pending, Position, Request, Run, RunEnd, Session, State, Status, TextRef, Timestamp,
     TranscriptEntry, Tree, UnderReview, Usage, Wait,
 };
 
@@ -111,7 +111,13 @@ impl Tree {
                 let tool = tool.clone();
                 let arguments = arguments.clone();
                 let request = Request { number, kind: *kind, tool, arguments, decision: None };
-                self.get_mut(*session)?.call_mut(call)?.request = Some(Box::new(request));
+                let takes_start_back = self.format > FIRST_FORMAT;
+                let call = self.get_mut(*session)?.call_mut(call)?;
+                call.request = Some(Box::new(request));
+                // A tool that stopped short to ask has had no effect yet, and is not to be lost.
+                if takes_start_back {
+                    call.started = false;
+                }
             }
             Event::Replied { session, .. } => {
                 self.turns += 1;

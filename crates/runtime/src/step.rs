@@ -173,7 +173,8 @@ impl<'r, Item: Serialize + DeserializeOwned + Send + Sync + 'static> Step<'r, It
     /// Parks a call until someone outside the tree decides it. The run ends with this step and the
     /// session pauses; once every request is decided, a new run finds the decisions in
     /// [`Run::open_calls`]. So make all of a turn's requests in one step, and only when every call
-    /// that was started has its result.
+    /// that was started has its result. From format 2, a started call may itself make a request,
+    /// which says that it has had no effect yet and can start again.
     pub fn request(
         &mut self,
         call: impl Into<String>,

@@ -43,47 +43,56 @@ impl Loop<'_> {
     pub(super) async fn answer_calls(&mut self) -> Result<(), RunError> {
         while !self.work.run.is_over() {
             let open = self.open_calls();
-            let Some(first) = open.first() else { break };
-            let call = &first.call;
+            if open.is_empty() {
+                break;
+            }
             // `--allow` may have widened it since the run began.
             self.grant = self.work.run.assignment().label(GRANT)?.unwrap_or_default();
-            match self.plan(first, false) {
-                Plan::Instant(_) => {
-                    let mut instant = self.plan_instant(&open, false);
-                    self.work.add_bases(&mut instant).await?;
-                    let mut step = self.work.run.record();
-                    record_instant(&mut step, instant);
-                    step.commit().await?;
-                }
-                Plan::Read(_) => {
-                    let read = |open: &OpenCall| match self.plan(open, false) {
-                        Plan::Read(arguments) => Some((open.call.clone(), arguments)),
-                        _ => None,
-                    };
-                    let reads = open.iter().map_while(read).take(PARALLEL_READS * 4).collect();
-                    self.read(reads).await?;
-                }
-                Plan::Effect(arguments) => self.act(call, arguments).await?,
-                Plan::Query(query) => {
-                    let result = query.answer(self.work.run, &self.work.settings.definitions).await;
-                    self.commit_results(vec![(call.id.clone(), result)]).await?;
-                }
-                Plan::Report(report) => {
-                    let conclusion = self
-                        .judge_report(report.map_err(ReportFault::Arguments), &call.arguments)
-                        .await?;
-                    let mut step = self.work.run.record();
-                    conclusion.record(&mut step, Some(&call.id));
-                    step.commit().await?;
-                }
-                Plan::Message(message) => self.message_child(call, message).await?,
-                Plan::Park(kind, arguments) => self.park(call, kind, &arguments).await?,
-            }
+            self.answer_leading(&open).await?;
         }
         Ok(())
     }
 
-    fn open_calls(&self) -> Vec<OpenCall> {
+    /// Answers or parks the first of these calls, with those after it that can share its commit.
+    pub(super) async fn answer_leading(&mut self, open: &[OpenCall]) -> Result<(), RunError> {
+        let Some(first) = open.first() else { return Ok(()) };
+        let call = &first.call;
+        match self.plan(first, false) {
+            Plan::Instant(_) => {
+                let mut instant = self.plan_instant(open, false);
+                self.work.add_bases(&mut instant).await?;
+                let mut step = self.work.run.record();
+                record_instant(&mut step, instant);
+                step.commit().await?;
+            }
+            Plan::Read(_) => {
+                let read = |open: &OpenCall| match self.plan(open, false) {
+                    Plan::Read(arguments) => Some((open.call.clone(), arguments)),
+                    _ => None,
+                };
+                let reads = open.iter().map_while(read).take(PARALLEL_READS * 4).collect();
+                self.read(reads).await?;
+            }
+            Plan::Effect(arguments) => self.act(call, arguments).await?,
+            Plan::Query(query) => {
+                let result = query.answer(self.work.run, &self.work.settings.definitions).await;
+                self.commit_results(vec![(call.id.clone(), result)]).await?;
+            }
+            Plan::Report(report) => {
+                let conclusion = self
+                    .judge_report(report.map_err(ReportFault::Arguments), &call.arguments)
+                    .await?;
+                let mut step = self.work.run.record();
+                conclusion.record(&mut step, Some(&call.id));
+                step.commit().await?;
+            }
+            Plan::Message(message) => self.message_child(call, message).await?,
+            Plan::Park(kind, arguments) => self.park(call, kind, &arguments).await?,
+        }
+        Ok(())
+    }
+
+    pub(super) fn open_calls(&self) -> Vec<OpenCall> {
         let run = &*self.work.run;
         if run.open_calls().is_empty() {
             return Vec::new();

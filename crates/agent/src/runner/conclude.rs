@@ -8,7 +8,7 @@ use super::retries::{self, MAX_RETRIES, RetryReason};
 use super::spec::Spec;
 use super::turns::Loop;
 use super::{Work, clip, last_word};
-use crate::definitions::{Kind, Report};
+use crate::definitions::{Flavour, Kind, Report};
 use crate::model::Stop;
 use crate::schema::{Mismatch, Schema, lenient};
 use crate::tool::{ToolError, ToolSpec};
@@ -270,7 +270,7 @@ impl Work<'_> {
         // In a conversation, the user reads every reply.
         let is_chat = history.first().is_some_and(|it| matches!(it.source, Source::Opening));
         self.run.awaits_children()
-            && self.spec.definition.kind == Kind::Model
+            && matches!(self.spec.definition.kind, Kind::Model | Kind::Hosted(Flavour::Foreign))
             && !is_chat
             && retries::count(history, RetryReason::Held) == 0
     }

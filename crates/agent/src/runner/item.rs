@@ -1,5 +1,6 @@
 //! The built-in loop's transcript entries.
 
+use homing_domain::Json;
 use homing_runtime::{Envelope, EnvelopeKind, Status};
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,8 @@ pub struct Item {
     pub(super) before_check: bool,
     /// For a reminder or a result, why it hands an answer back.
     pub(super) retry_reason: Option<RetryReason>,
+    /// For a framework's agent, the same in the framework's own form, which only its host reads.
+    pub(super) native: Option<Json>,
 }
 
 /// Where an entry came from.
@@ -70,6 +73,8 @@ struct Record {
     before_check: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     retry_reason: Option<RetryReason>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    native: Option<Json>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -88,8 +93,8 @@ enum Stored {
 }
 
 impl From<Record> for Item {
-    fn from(Record { stored, prompt_tokens, before_check, retry_reason }: Record) -> Self {
-        Self { prompt_tokens, before_check, retry_reason, ..stored.into() }
+    fn from(Record { stored, prompt_tokens, before_check, retry_reason, native }: Record) -> Self {
+        Self { prompt_tokens, before_check, retry_reason, native, ..stored.into() }
     }
 }
 
@@ -130,13 +135,21 @@ impl From<Item> for Record {
             prompt_tokens: item.prompt_tokens,
             before_check: item.before_check,
             retry_reason: item.retry_reason,
+            native: item.native,
         }
     }
 }
 
 impl Item {
     fn new(message: Message, source: Source) -> Self {
-        Self { message, source, prompt_tokens: None, before_check: false, retry_reason: None }
+        Self {
+            message,
+            source,
+            prompt_tokens: None,
+            before_check: false,
+            retry_reason: None,
+            native: None,
+        }
     }
 
     pub(super) fn admit(envelope: &Envelope) -> Self {

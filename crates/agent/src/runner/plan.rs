@@ -20,6 +20,22 @@ pub(super) struct OpenCall {
     pub(super) decided: Option<(RequestKind, Decision)>,
 }
 
+impl OpenCall {
+    /// The result that a decision from outside gives it. An approval gives none.
+    pub(super) fn decided_result(&self) -> Option<CallResult> {
+        Some(match self.decided.as_ref()? {
+            (_, Decision::Result(text)) => Ok(text.clone()),
+            // This is how an external tool fails.
+            (RequestKind::Result, Decision::Deny(reason)) => Err(ToolError::Model(reason.clone())),
+            (_, Decision::Deny(reason)) => {
+                let denial = format!("The user denied this call. {reason}");
+                Err(ToolError::Model(denial.trim().to_owned()))
+            }
+            _ => return None,
+        })
+    }
+}
+
 /// How one call gets its result.
 pub(super) enum Plan {
     Instant(Instant),
@@ -51,6 +67,11 @@ pub(super) fn not_allowed() -> ToolError {
     ToolError::Model("you are not allowed to run programs".to_owned())
 }
 
+/// The refusal of a call of a user's own function.
+pub(super) fn denied_function() -> ToolError {
+    ToolError::Model("A permission rule denies this tool.".to_owned())
+}
+
 impl Loop<'_> {
     /// The leading calls that one commit can decide. Later ones keep their place, since a spawn may
     /// depend on a file written before it.
@@ -72,20 +93,10 @@ impl Loop<'_> {
         let call = &open.call;
         let (tool, offer) =
             self.offers.get(&call.name).ok_or_else(|| self.unknown_tool(&call.name))?;
-        let is_approved = match &open.decided {
-            Some((_, Decision::Result(text))) => {
-                return Ok(Plan::Instant(Instant::Result(Ok(text.clone()))));
-            }
-            // This is how an external tool fails.
-            Some((RequestKind::Result, Decision::Deny(reason))) => {
-                return Err(ToolError::Model(reason.clone()));
-            }
-            Some((_, Decision::Deny(reason))) => {
-                let denial = format!("The user denied this call. {reason}");
-                return Err(ToolError::Model(denial.trim().to_owned()));
-            }
-            decided => decided.is_some(),
-        };
+        if let Some(result) = open.decided_result() {
+            return Ok(Plan::Instant(Instant::Result(result)));
+        }
+        let is_approved = open.decided.is_some();
         let arguments = self.read_arguments(call, tool, offer, is_cut);
         let (plan, access) = match offer {
             Offer::Report => return Ok(Plan::Report(arguments)),

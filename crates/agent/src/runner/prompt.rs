@@ -13,7 +13,6 @@ const FRAMES: &str = "Messages from other agents and from the runtime come in <h
 pub(super) fn system(work: &Work<'_>, tools: &Offers, grant: &Permissions) -> String {
     let settings = work.settings;
     let spec = &work.spec;
-    let offers = |name: &str| tools.get(name).is_some();
     let mut parts = vec![spec.definition.prompt.trim().to_owned(), FRAMES.to_owned()];
     parts.push(match work.caller.worktree {
         _ if !settings.toolbox.has_workspace() => String::new(),
@@ -32,15 +31,7 @@ pub(super) fn system(work: &Work<'_>, tools: &Offers, grant: &Permissions) -> St
             "You cannot change files or run programs. Give that work to children.".to_owned(),
         );
     }
-    if offers("submit_report") {
-        parts.push("Finish by calling submit_report. A plain answer is not accepted.".to_owned());
-    }
-    if offers("spawn_agent") {
-        parts.push(format!(
-            "Agents that you can start:\n{}",
-            settings.definitions.directory_for(&spec.definition.tools, DIRECTORY_BYTES)
-        ));
-    }
+    parts.extend(about_orchestration(work, tools));
     if let Some((_, Offer::Skills)) = tools.get(SKILL_TOOL) {
         parts.push(skills::directory(&settings.skills));
     }
@@ -51,4 +42,27 @@ pub(super) fn system(work: &Work<'_>, tools: &Offers, grant: &Permissions) -> St
     parts.extend(skills::preloaded(work, &closed));
     parts.retain(|part| !part.is_empty());
     parts.join("\n\n")
+}
+
+/// What is added to the prompt of a framework's agent: nothing, unless it has tools of Homing's.
+pub(super) fn for_foreign(work: &Work<'_>, tools: &Offers) -> String {
+    if tools.specs.is_empty() {
+        return String::new();
+    }
+    let mut parts = vec![FRAMES.to_owned()];
+    parts.extend(about_orchestration(work, tools));
+    parts.join("\n\n")
+}
+
+fn about_orchestration(work: &Work<'_>, tools: &Offers) -> Vec<String> {
+    let mut parts = Vec::new();
+    if tools.get("submit_report").is_some() {
+        parts.push("Finish by calling submit_report. A plain answer is not accepted.".to_owned());
+    }
+    if tools.get("spawn_agent").is_some() {
+        let own = &work.spec.definition.tools;
+        let agents = work.settings.definitions.directory_for(own, DIRECTORY_BYTES);
+        parts.push(format!("Agents that you can start:\n{agents}"));
+    }
+    parts
 }

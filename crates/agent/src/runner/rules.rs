@@ -62,7 +62,7 @@ impl Rules<'_> {
     /// What the model is told of a call that is denied. A tool that is denied whole is not offered.
     pub(super) fn refusal(&self, attempt: &Attempt<'_>) -> ToolError {
         if self.agent.tools.has_function(attempt.tool) {
-            return ToolError::Model("A permission rule denies this tool.".to_owned());
+            return super::plan::denied_function();
         }
         let (_, layers) = self.agent.layers(self.grant, attempt.tool.into(), attempt.access);
         let what = match Subject::of(attempt.tool) {

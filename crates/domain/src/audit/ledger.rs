@@ -68,6 +68,12 @@ impl Ledger {
         !self.stopping && !matches!(self.phase, Phase::Cleaning | Phase::Ended(_))
     }
 
+    pub(super) fn take_start_back(&mut self, call: &str) {
+        if let Some(started) = self.calls.get_mut(call) {
+            *started = false;
+        }
+    }
+
     /// Whether something besides another session will move it on.
     pub(super) fn is_moving(&self) -> bool {
         if !self.is_idle() {

@@ -73,6 +73,8 @@ impl Promise {
 #[derive(Clone, Debug, Default)]
 pub struct Audit {
     position: Position,
+    /// The format that the journal has declared, if it has.
+    format: u32,
     /// For each agent, whether its work is done elsewhere.
     external: Vec<bool>,
     sessions: Vec<Ledger>,
@@ -146,6 +148,10 @@ impl Audit {
             self.ledger(key)?.event(event)?;
         }
         match event {
+            Event::Format(format) => self.format = *format,
+            Event::Requested { session, call, .. } if self.format > crate::FIRST_FORMAT => {
+                self.ledger(*session)?.take_start_back(call);
+            }
             Event::Defined(agent) => self.external.push(agent.external),
             Event::CommandDone { id, result, .. } => {
                 let fresh = !self.commands.contains(id);

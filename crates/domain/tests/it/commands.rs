@@ -96,6 +96,20 @@ fn each_decision_reaches_its_own_call_and_the_last_lifts_the_pause() {
 }
 
 #[test]
+fn from_format_2_a_started_call_that_makes_a_request_is_kept_and_can_start_again() {
+    for (format, kept) in [(1, 0), (2, 1)] {
+        let mut w = World::new();
+        w.call(ROOT, &["x"]);
+        w.step(ROOT, |d, run| {
+            d.require_format(run, format).unwrap();
+            d.start_call(run, "x".into()).unwrap();
+            d.request(run, "x".into(), RequestKind::Approval, "sh".into(), json(1)).unwrap();
+        });
+        assert_eq!(w[ROOT].calls.iter().filter(|call| !call.started).count(), kept);
+    }
+}
+
+#[test]
 fn only_failed_sessions_are_retried_and_only_when_asked() {
     let (mut w, [a, b]) = World::family();
     w.fail(a);

@@ -150,6 +150,9 @@ const note = (title, text) =>
     passage(text),
   );
 
+/** The keys of a built-in item that are not shown. */
+const SIDE_KEYS = ["prompt_tokens", "before_check", "retry_reason", "native"];
+
 /**
  * @param {Entry} entry
  * @param {OpenCalls} open
@@ -161,9 +164,9 @@ export function entryView(entry, open) {
     return call ? resultView(open, call, text, true) : envelopeView(entry.envelope);
   }
   const { item } = entry;
-  // A built-in item has one key that says what it is, and a reply may have a count beside that.
+  // A built-in item has one key that says what it is, and may have others beside that.
   const isBuiltIn =
-    isRecord(item) && Object.keys(item).filter((key) => key !== "prompt_tokens").length === 1;
+    isRecord(item) && Object.keys(item).filter((key) => !SIDE_KEYS.includes(key)).length === 1;
   const { assistant, result, reminder, summary } = isBuiltIn ? item : {};
   if (Array.isArray(assistant))
     return h("article", "reply", ...assistant.map((block) => blockView(block, open)));
