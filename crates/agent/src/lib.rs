@@ -1,5 +1,6 @@
 //! Homing's model loop, orchestration tools and agent definitions.
 
+pub mod connect;
 pub mod definitions;
 pub mod fill;
 pub mod functions;
@@ -14,6 +15,8 @@ pub mod tool;
 pub mod variables;
 mod warning;
 
+#[cfg(feature = "acp")]
+pub use runner::acp::{Abilities, AcpConfig, AcpHost};
 pub use runner::{
     AgentRunner, EXTERNAL_TOOLS, GRANT, Item, Items, OPENING, Recipe, Settings, TooMuchWork,
     Unfillable, Verify, hosted, may_write,

@@ -195,6 +195,16 @@ pub trait Toolbox: Send + Sync {
 pub trait Folder: Send + Sync {
     /// What the rules make of the file that a model's path leads to.
     fn judge(&self, path: &str, rules: &PathRules) -> Permission;
+
+    /// Whether the file tools could reach this path at all, whatever the rules say.
+    fn can_read(&self, _path: &str) -> bool {
+        false
+    }
+
+    /// Whether they could change it, for a caller with these write paths.
+    fn can_write(&self, _path: &str, _write_paths: Option<&[PathBuf]>) -> bool {
+        false
+    }
 }
 
 /// The tools as one run holds them.

@@ -41,6 +41,7 @@ pub(crate) struct Update {
     pub(crate) turns_left: u32,
     pub(crate) awaits_children: bool,
     pub(crate) has_mail: bool,
+    pub(crate) is_budget_spent: bool,
     pub(crate) retries: u32,
     pub(crate) tree_turn: u64,
     pub(crate) over: bool,
@@ -74,6 +75,7 @@ pub struct Run<Item> {
     turns_left: u32,
     awaits_children: bool,
     pub(crate) has_mail: bool,
+    is_budget_spent: bool,
     /// Passing failures since the last reply, which set the next delay.
     pub(crate) retries: u32,
     tree_turn: u64,
@@ -102,6 +104,7 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
             turns_left: 0,
             awaits_children: false,
             has_mail: false,
+            is_budget_spent: false,
             retries: 0,
             tree_turn: 0,
             admitted: launch.update.calls.is_empty() && launch.update.turns_left > 0,
@@ -153,6 +156,12 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
     #[doc(hidden)]
     pub fn awaits_children(&self) -> bool {
         self.awaits_children
+    }
+
+    /// Whether the tree had spent a budget at the last commit, so that the next safe point pauses.
+    #[doc(hidden)]
+    pub fn is_budget_spent(&self) -> bool {
+        self.is_budget_spent
     }
 
     /// The number of the session's latest turn among all turns of the tree, counted from 1.
@@ -260,6 +269,7 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
         self.turns = update.turns;
         self.turns_left = update.turns_left;
         self.awaits_children = update.awaits_children;
+        self.is_budget_spent = update.is_budget_spent;
         self.tree_turn = update.tree_turn;
         self.has_mail = update.has_mail;
         self.retries = update.retries;

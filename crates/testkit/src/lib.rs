@@ -24,6 +24,7 @@
 //! mock.assert_no_violations();
 //! ```
 
+mod acp;
 mod gate;
 mod mock;
 mod reply;
@@ -33,6 +34,7 @@ mod server;
 mod service;
 mod wire;
 
+pub use acp::AcpAgent;
 pub use gate::Gate;
 pub use mock::MockModel;
 pub use reply::Reply;

@@ -33,6 +33,7 @@ pub(crate) struct State {
     pub(crate) window: Option<u64>,
     pub(crate) at_once: Option<usize>,
     pub(crate) habits: Habits,
+    pub(crate) is_lenient: bool,
     pub(crate) ledger: Ledger,
     pub(crate) requests: Vec<Arc<Request>>,
     pub(crate) violations: Vec<Violation>,
@@ -100,6 +101,13 @@ impl MockModel {
     #[must_use]
     pub fn playing(self, service: Service) -> Self {
         self.shared.state().habits = service.habits();
+        self
+    }
+
+    /// Reads what it can of any request and rejects none, for clients that are not ours.
+    #[must_use]
+    pub fn lenient(self) -> Self {
+        self.shared.state().is_lenient = true;
         self
     }
 

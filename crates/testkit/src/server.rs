@@ -111,6 +111,10 @@ fn admit(
         let reply = Reply::error(401, format!("Incorrect API key provided: {given}"));
         return Err((Violation::WrongKey, reply.into()));
     }
+    if state.is_lenient {
+        let prompt = crate::wire::lenient::parse(&body);
+        return Ok((Request::new(api, prompt, headers, body), 0));
+    }
     let checked = api.parse(state.habits, &headers, &body).and_then(|prompt| {
         rules::check(&prompt)?;
         state.ledger.check(api, &prompt)?;

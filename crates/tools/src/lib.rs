@@ -6,6 +6,7 @@
 mod built_in;
 mod command;
 mod config;
+mod connect;
 mod env;
 mod error;
 mod files;

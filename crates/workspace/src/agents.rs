@@ -85,7 +85,9 @@ impl Setup {
         let for_skills = (has_skills && !self.tools.tools.contains_key(SKILL_TOOL))
             .then(|| (SKILL_TOOL.to_owned(), Access::Read));
         let servers = servers.map(|name| (name, Access::Execute));
-        let all = built_in.chain(for_skills).chain(custom).chain(servers);
+        let gets_ours = !definition.kind.has_own_tools();
+        let all = built_in
+            .chain(for_skills.into_iter().chain(custom).chain(servers).filter(|_| gets_ours));
         let grant = &self.permissions;
         all.filter(|(name, access)| definition.decide(grant, name, *access) != Permission::Deny)
             .flat_map(|(name, _)| definition.tools.arguments.listed(&name))

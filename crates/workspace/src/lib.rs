@@ -10,6 +10,7 @@
 //! Nothing here prints, or knows a command line. An [`Error`] holds the facts from which a caller
 //! words its own advice.
 
+mod acp;
 mod agents;
 mod app;
 mod config;

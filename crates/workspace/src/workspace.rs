@@ -94,6 +94,7 @@ impl Workspace {
             programs: Arc::new(tools.clone()),
             host: app.as_ref().map(|app| app.host.clone()),
         });
+        let runner = runner.with_acp(setup.acp_host(&tools));
         Ok(Self {
             setup,
             overrides,

@@ -3,6 +3,9 @@
 use std::path::Path;
 
 use clap::Args;
+use homing_agent::Abilities;
+use homing_agent::definitions::{BUILT_IN_TOOLS, Definition};
+use homing_agent::model::Models;
 use homing_tools::Tools;
 use homing_workspace::{ConfigError, Inventory, ModelCheck, Setup, printable};
 use serde_json::{Value, json};
@@ -18,7 +21,8 @@ pub(super) struct Check {
     /// Also make one small call with a tool, to this model or the default one
     #[arg(long, value_name = "MODEL", conflicts_with = "execute")]
     model: Option<Option<String>>,
-    /// Run this one tool, with no model, and print its result
+    /// Run this one tool, with no model, and print its result. For an ACP agent, start it and say
+    /// what it can do
     #[arg(long, value_name = "TOOL")]
     execute: Option<String>,
     /// The tool's arguments, as a JSON object
@@ -50,6 +54,14 @@ impl Check {
         let store = global.location().store_address().explain(global)?;
         let tools = setup.build_tools(&store).explain(global)?;
         if let Some(tool) = &self.execute {
+            if let Some(agent) = setup.acp_agent(tool).filter(|_| !is_tool(&setup, tool)) {
+                if self.arguments.is_some() {
+                    return Err(Failure::usage(format!(
+                        "`{tool}` is an agent, and takes no --arguments"
+                    )));
+                }
+                return start_agent(&setup, &tools, agent, global.json);
+            }
             return execute(&tools, tool, self.arguments.unwrap_or(json!({})), global.json);
         }
 
@@ -94,6 +106,57 @@ fn execute(tools: &Tools, tool: &str, arguments: Value, json: bool) -> Result<()
         Ok(output) => print(output.strip_suffix('\n').unwrap_or(&output)),
         Err(error) => Err(Failure::failed(error)),
     }
+}
+
+fn is_tool(setup: &Setup, name: &str) -> bool {
+    setup.tools.tools.contains_key(name) || BUILT_IN_TOOLS.iter().any(|(tool, _)| *tool == name)
+}
+
+fn start_agent(
+    setup: &Setup,
+    tools: &Tools,
+    agent: &Definition,
+    json: bool,
+) -> Result<(), Failure> {
+    let result = with_processes(tools, setup.check_acp_agent(tools, agent))?.map_err(|error| {
+        let mut text = error.to_string();
+        setup.providers.hide_keys(&mut text);
+        text
+    });
+    if json {
+        let error = result.as_ref().err();
+        print(json!({"ok": result.is_ok(), "agent": result.as_ref().ok(), "error": error}))?;
+    }
+    match result {
+        Ok(_) if json => Ok(()),
+        Ok(abilities) => print(describe(&abilities)),
+        Err(error) => Err(Failure::failed(error)),
+    }
+}
+
+fn describe(agent: &Abilities) -> String {
+    let known_as = agent.known_as.unwrap_or("not one that Homing knows");
+    let asks = match (agent.asks_first, agent.mode) {
+        (true, Some(mode)) => format!("yes, in its mode `{mode}`"),
+        (true, None) => "yes".to_owned(),
+        (false, _) => "unknown, so giving it a task takes the shell's permission".to_owned(),
+    };
+    let loads = match agent.can_load {
+        true => "yes, so it survives a crash and can be a parent",
+        false => "no, so it cannot survive a crash, take a follow-up or be a parent",
+    };
+    let cost = match agent.reports_cost {
+        Some(true) => "reported",
+        Some(false) => "not reported, so it cannot run under a dollar cap",
+        None => "unknown until it has taken a turn",
+    };
+    let lines = [
+        format!("agent      {} {} ({known_as})", agent.name, agent.version),
+        format!("asks       {asks}"),
+        format!("loads      {loads}"),
+        format!("cost       {cost}"),
+    ];
+    lines.map(|line| printable(&line)).join("\n")
 }
 
 /// Does work that starts processes, and leaves none behind, also after Ctrl-C.

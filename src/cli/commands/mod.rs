@@ -1,5 +1,6 @@
 //! One module for each command: it parses, calls and prints. None imports another.
 
+mod acp_relay;
 mod agents;
 mod approvals;
 mod cancel;
@@ -92,6 +93,8 @@ enum Command {
     Mcp(mcp::Mcp),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+    #[command(hide = true, name = homing_acp::RELAY_COMMAND)]
+    AcpRelay(acp_relay::AcpRelay),
     #[command(hide = true)]
     Own(own::Own),
     #[cfg(feature = "server")]
@@ -102,6 +105,9 @@ enum Command {
 pub(super) fn run() -> Result<(), Failure> {
     let Cli { global, command } = Cli::parse();
     let global = &global;
+    if let Ok(program) = std::env::current_exe() {
+        homing_acp::set_relay_program(program);
+    }
     match command {
         Command::Run(command) => block_on(command.run(global)),
         Command::Resume(command) => block_on(command.run(global)),
@@ -128,6 +134,7 @@ pub(super) fn run() -> Result<(), Failure> {
         #[cfg(feature = "server")]
         Command::Mcp(command) => block_on(command.run(global)),
         Command::Completions { shell } => completions(shell),
+        Command::AcpRelay(command) => command.run(),
         Command::Own(command) => block_on(command.run(global)),
         #[cfg(feature = "server")]
         Command::Engine(command) => block_on(command.run(global)),

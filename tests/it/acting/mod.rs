@@ -1,5 +1,6 @@
 //! Agents that change files and run programs, through the real binary.
 
+mod acp;
 mod approvals;
 mod bases;
 mod census;

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use homing_testkit::{Gate, MockModel, Reply, json};
+use homing_testkit::{AcpAgent, Gate, MockModel, Reply, json};
 
 use crate::run::delegating;
 use crate::support::{Machine, eventually};
@@ -195,4 +195,21 @@ fn two_hundred_children_fit_a_small_window_and_ctrl_c_leaves_them_resumable() {
     assert!(terminal.shows("exit 130 icanon echo").starts_with("Interrupted"));
     gate.open();
     machine.homing(&["resume", "p"]).exits(0);
+}
+
+#[test]
+fn an_acp_agents_calls_and_text_show_while_its_turn_goes_on() {
+    let mock = MockModel::replying([
+        Reply::call("shell", json!({"command": "until test -e go; do sleep 0.02; done"})),
+        Reply::text("Half painted").then_stall(),
+    ]);
+    let machine = Machine::with_model(&mock, &AcpAgent::Claude.config("coder", &mock));
+    let terminal = Terminal::open(&machine, (80, 24), "chat --agent coder --allow shell");
+    terminal.shows(">");
+    terminal.keys(&["Paint", "Enter"]);
+    terminal.shows("until test -e go");
+    machine.write("work/go", "");
+    terminal.shows("Half painted");
+    terminal.keys(&["/quit", "Enter"]);
+    terminal.shows("exit ");
 }

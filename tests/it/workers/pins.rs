@@ -1,5 +1,5 @@
 use homing_testdb::Cluster;
-use homing_testkit::json;
+use homing_testkit::{AcpAgent, MockModel, Reply, json};
 
 use super::{Fleet, using};
 use crate::support::eventually;
@@ -21,6 +21,15 @@ fn reading_editing_or_running_anything_pins_a_tree_unless_the_workspace_is_share
             assert_eq!(fleet.tree(id)["host"], host, "{tool}");
         }
     }
+}
+
+#[test]
+fn an_acp_agent_pins_its_tree_though_it_calls_no_tool() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let mock = MockModel::replying([Reply::text("Done.")]);
+    let fleet = Fleet::new(cluster, &mock, &AcpAgent::Claude.config("coder", &mock));
+    fleet.homing("homing_host=here", &["run", "p", "--id", "p", "--agent", "coder"]).exits(0);
+    assert_eq!(fleet.tree("p")["host"], "here");
 }
 
 #[test]

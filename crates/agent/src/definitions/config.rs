@@ -44,6 +44,7 @@ pub struct AgentConfig {
     command: Option<Vec<String>>,
     repeatable: bool,
     program: Option<Vec<String>>,
+    acp: Option<Vec<String>>,
     env: BTreeMap<String, String>,
 }
 
@@ -153,6 +154,7 @@ impl AgentConfig {
         };
         match (&self.command, &self.program) {
             (Some(_), Some(_)) => Err(InvalidKey::CommandAndProgram),
+            (Some(_), _) | (_, Some(_)) if self.acp.is_some() => Err(InvalidKey::AcpAndAnother),
             (Some(command), None) => {
                 Ok(Kind::Command { argv: argv("command", command)?, repeatable: self.repeatable })
             }
@@ -160,8 +162,9 @@ impl AgentConfig {
                 Err(InvalidKey::Alone { key: "repeatable", needs: "`command`" })
             }
             (None, Some(program)) => Ok(Kind::Program { argv: argv("program", program)? }),
+            _ if let Some(acp) = &self.acp => Ok(Kind::Acp { argv: argv("acp", acp)? }),
             _ if !self.env.is_empty() => {
-                Err(InvalidKey::Alone { key: "env", needs: "`command` or `program`" })
+                Err(InvalidKey::Alone { key: "env", needs: "`command` or `program`, or `acp`" })
             }
             (None, None) => Ok(Kind::Model),
         }

@@ -107,6 +107,11 @@ pub enum Kind {
         #[serde(default, skip_serializing_if = "is_default")]
         repeatable: bool,
     },
+    /// A coding agent that speaks the Agent Client Protocol.
+    Acp {
+        /// The program and its arguments. Never empty.
+        argv: Vec<String>,
+    },
     /// A program that stands in for the model, one turn at a time.
     Program {
         /// The program and its arguments. Never empty.
@@ -127,11 +132,16 @@ pub enum Flavour {
 }
 
 impl Kind {
+    /// Whether it brings its own file tools, shell, skills and instructions.
+    pub fn has_own_tools(&self) -> bool {
+        matches!(self, Self::Acp { .. })
+    }
+
     /// The program that it starts, with its arguments.
     pub fn argv(&self) -> Option<&[String]> {
         match self {
             Self::Model | Self::Hosted(_) => None,
-            Self::Command { argv, .. } | Self::Program { argv } => Some(argv),
+            Self::Command { argv, .. } | Self::Program { argv } | Self::Acp { argv } => Some(argv),
         }
     }
 }

@@ -28,6 +28,8 @@ pub(super) enum InvalidKey {
     NoProgram { key: &'static str },
     #[error("give `command` or `program`, not both")]
     CommandAndProgram,
+    #[error("an agent with `acp` has no `command` or `program`")]
+    AcpAndAnother,
     #[error("it needs {needs}")]
     Alone { key: &'static str, needs: &'static str },
     #[error("{0:?} is a pattern; name a file or folder")]
@@ -45,6 +47,7 @@ impl InvalidKey {
         let key = match self {
             Self::ZeroTimeout => "timeout",
             Self::CommandAndProgram => "program",
+            Self::AcpAndAnother => "acp",
             Self::WritePathIsPattern(_) => "write_paths",
             Self::Glob(_) => "inputs",
             Self::Report(_) => "report",

@@ -60,6 +60,7 @@ const OWN: &[&str] = &[
     "command",
     "repeatable",
     "program",
+    "acp",
     "env",
 ];
 

@@ -270,7 +270,10 @@ impl Work<'_> {
         // In a conversation, the user reads every reply.
         let is_chat = history.first().is_some_and(|it| matches!(it.source, Source::Opening));
         self.run.awaits_children()
-            && matches!(self.spec.definition.kind, Kind::Model | Kind::Hosted(Flavour::Foreign))
+            && matches!(
+                self.spec.definition.kind,
+                Kind::Model | Kind::Hosted(Flavour::Foreign) | Kind::Acp { .. }
+            )
             && !is_chat
             && retries::count(history, RetryReason::Held) == 0
     }

@@ -4,6 +4,7 @@ use homing_domain::Json;
 use homing_runtime::{Envelope, EnvelopeKind, Status};
 use serde::{Deserialize, Serialize};
 
+use super::acp;
 use super::hosted::Note;
 use super::retries::RetryReason;
 use crate::model::{Block, Message, ToolCall, ToolResult};
@@ -19,6 +20,8 @@ pub struct Item {
     /// What a model is shown.
     pub(super) message: Message,
     pub(super) source: Source,
+    /// For an agent that speaks ACP, what a later run needs to know of its session.
+    pub(super) acp: Option<Box<acp::Note>>,
     /// For a reply, the provider's count of the prompt that led to it.
     pub(super) prompt_tokens: Option<u64>,
     /// For a reply, whether it was stored ahead of the check of its work.
@@ -68,6 +71,8 @@ struct Record {
     #[serde(flatten)]
     stored: Stored,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    acp: Option<Box<acp::Note>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     prompt_tokens: Option<u64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     before_check: bool,
@@ -93,8 +98,10 @@ enum Stored {
 }
 
 impl From<Record> for Item {
-    fn from(Record { stored, prompt_tokens, before_check, retry_reason, native }: Record) -> Self {
-        Self { prompt_tokens, before_check, retry_reason, native, ..stored.into() }
+    fn from(
+        Record { stored, acp, prompt_tokens, before_check, retry_reason, native }: Record,
+    ) -> Self {
+        Self { acp, prompt_tokens, before_check, retry_reason, native, ..stored.into() }
     }
 }
 
@@ -132,6 +139,7 @@ impl From<Item> for Record {
         };
         Self {
             stored,
+            acp: item.acp,
             prompt_tokens: item.prompt_tokens,
             before_check: item.before_check,
             retry_reason: item.retry_reason,
@@ -145,6 +153,7 @@ impl Item {
         Self {
             message,
             source,
+            acp: None,
             prompt_tokens: None,
             before_check: false,
             retry_reason: None,

@@ -1,5 +1,7 @@
 //! The built-in agents as a [`Runner`], with no access that a user's own loop lacks.
 
+#[cfg_attr(not(feature = "acp"), path = "acp/absent.rs")]
+pub(crate) mod acp;
 mod base;
 mod call_arguments;
 mod calls;
@@ -53,6 +55,8 @@ pub const EXTERNAL_TOOLS: &str = "external_tools";
 /// The one resource that the loop records: whatever the toolbox has open for the assignment.
 const TOOLS: &str = "tools";
 
+const NO_ACP: &str = "this program cannot run ACP agents; resume the tree with the homing command";
+
 /// The longest task that is put into the environment. Linux starts no program with a variable of
 /// 128 KiB, and a task on standard input may be far longer.
 const MAX_VARIABLE: usize = 64 << 10;
@@ -85,12 +89,23 @@ pub struct Settings {
 
 /// Runs model, program and command agents, and the supervisor of `homing each`.
 #[derive(Clone)]
-pub struct AgentRunner(Arc<Settings>, hosted::Parked);
+pub struct AgentRunner {
+    settings: Arc<Settings>,
+    parked: hosted::Parked,
+    acp: Option<Arc<acp::AcpHost>>,
+}
 
 impl AgentRunner {
     /// A runner for one workspace.
     pub fn new(settings: Settings) -> Self {
-        Self(Arc::new(settings), hosted::Parked::default())
+        Self { settings: Arc::new(settings), parked: hosted::Parked::default(), acp: None }
+    }
+
+    /// Lets it run agents that speak ACP.
+    #[cfg(feature = "acp")]
+    #[must_use]
+    pub fn with_acp(self, host: acp::AcpHost) -> Self {
+        Self { acp: Some(Arc::new(host)), ..self }
     }
 }
 
@@ -162,7 +177,7 @@ impl Runner for AgentRunner {
     }
 
     fn define(&self, task: &Task, parent: Option<&Agent>) -> Result<Agent, String> {
-        Spec::define(&self.0, task, parent).map_err(|error| error.to_string())
+        Spec::define(&self.settings, task, parent).map_err(|error| error.to_string())
     }
 
     async fn run(&self, run: &mut Run<Item>) -> Result<(), RunError> {
@@ -173,7 +188,7 @@ impl Runner for AgentRunner {
             // make a worktree only to wait in it.
             if let Some(name) = spec.definition.model.as_deref().filter(|_| run.turns() == 0)
                 && spec.definition.kind == Kind::Model
-                && let Ok(model) = self.0.models.get(name)
+                && let Ok(model) = self.settings.models.get(name)
             {
                 model.check_cooldown().map_err(turns::stop_for)?;
             }
@@ -181,13 +196,14 @@ impl Runner for AgentRunner {
         }
         let recipe = spec.each.clone();
         let kind = spec.definition.kind.clone();
-        let work = Work { settings: &self.0, run, spec, caller };
+        let work = Work { settings: &self.settings, run, spec, caller };
         match (recipe, kind) {
             (Some(recipe), _) => each::supervise(work.run, &recipe).await,
+            (None, Kind::Acp { .. }) => acp::run(work, self.acp.as_deref()).await,
             (None, Kind::Command { argv, repeatable }) => {
                 command::run(work, &argv, repeatable).await
             }
-            (None, Kind::Hosted(flavour)) => hosted::run(work, flavour, &self.1).await,
+            (None, Kind::Hosted(flavour)) => hosted::run(work, flavour, &self.parked).await,
             (None, _) => turns::Loop::new(work).await?.run().await,
         }
     }
@@ -197,7 +213,7 @@ impl Runner for AgentRunner {
             Ok(spec) => spec.caller(assignment),
             Err(error) => return Cleanup::default().with_failure(error.to_string()),
         };
-        let closed = self.0.toolbox.close(&caller).await;
+        let closed = self.settings.toolbox.close(&caller).await;
         let mut cleanup = Cleanup::default();
         for (name, value) in closed.details {
             cleanup = cleanup.with_detail(name, value);
@@ -219,11 +235,11 @@ impl Runner for AgentRunner {
     }
 
     async fn forget(&self, incarnation: &str) {
-        self.0.toolbox.forget(incarnation).await;
+        self.settings.toolbox.forget(incarnation).await;
     }
 
     async fn sweep(&self, sweep: &Sweep) {
-        self.0.toolbox.sweep(&sweep.incarnation(), sweep.is_lost()).await;
+        self.settings.toolbox.sweep(&sweep.incarnation(), sweep.is_lost()).await;
     }
 }
 

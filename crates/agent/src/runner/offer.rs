@@ -63,9 +63,12 @@ impl Offers {
                 offers.add(function.spec().clone(), Offer::Function(function.access()));
             }
         }
-        let tools = work.settings.toolbox.tools().await;
-        for warning in unmatched_rules(grant, agent, &tools, &*work.settings.toolbox) {
-            warn_once(&warning);
+        let mut tools = Vec::new();
+        if !agent.kind.has_own_tools() {
+            tools = work.settings.toolbox.tools().await;
+            for warning in unmatched_rules(grant, agent, &tools, &*work.settings.toolbox) {
+                warn_once(&warning);
+            }
         }
         for tool in tools {
             let name = &tool.spec.name;
@@ -81,7 +84,8 @@ impl Offers {
                 }
             }
         }
-        if work.settings.skills.offered().next().is_some() && is_allowed(SKILL_TOOL, Access::Read) {
+        let has_skills = work.settings.skills.offered().next().is_some();
+        if has_skills && !agent.kind.has_own_tools() && is_allowed(SKILL_TOOL, Access::Read) {
             offers.add(skills::spec(), Offer::Skills);
         }
         if let Some(tool) = work.spec.report_tool() {
@@ -103,7 +107,7 @@ impl Offers {
         Excess::of(&names, model, limit)
     }
 
-    fn remove(&mut self, names: &BTreeSet<String>) {
+    pub(super) fn remove(&mut self, names: &BTreeSet<String>) {
         let offers = std::mem::take(&mut self.by_name);
         for spec in std::mem::take(&mut self.specs) {
             if let Some((_, offer)) = offers.get(&spec.name).filter(|_| !names.contains(&spec.name))

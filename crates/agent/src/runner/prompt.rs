@@ -36,7 +36,9 @@ pub(super) fn system(work: &Work<'_>, tools: &Offers, grant: &Permissions) -> St
         parts.push(skills::directory(&settings.skills));
     }
     let closed = ClosedFiles::new(&spec.definition, grant, &settings.workspace);
-    if let Some(text) = settings.instructions.text(&closed) {
+    if !spec.definition.kind.has_own_tools()
+        && let Some(text) = settings.instructions.text(&closed)
+    {
         parts.push(format!("The workspace's instructions:\n\n{text}"));
     }
     parts.extend(skills::preloaded(work, &closed));

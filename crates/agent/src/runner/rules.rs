@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::spec::Spec;
 use super::turns::Loop;
-use super::{AgentRunner, Settings, external};
+use super::{AgentRunner, Settings, acp, external};
 use crate::definitions::{BUILT_IN_TOOLS, Definition, Kind, Permission, Permissions, WORKER};
 use crate::model::ToolCall;
 use crate::permissions::{Layer, PathRules, Subject, ToolNames, judge_command};
@@ -93,11 +93,14 @@ impl Rules<'_> {
     }
 
     /// A command agent does what its task says with no approvals of its own, so giving one a task
-    /// takes the same permission as a shell.
+    /// takes the same permission as a shell. So it does for an ACP agent that may never ask.
     fn to_give_a_task(&self, agent: &str) -> Permission {
         match self.settings.definitions.get(agent).map(|agent| &agent.kind) {
-            Ok(Kind::Command { .. }) if self.agent.read_only => Permission::Deny,
-            Ok(Kind::Command { .. }) => self.grant.decide("shell", Access::Execute),
+            Ok(Kind::Acp { argv }) if acp::asks_first(argv) => Permission::Allow,
+            Ok(Kind::Command { .. } | Kind::Acp { .. }) if self.agent.read_only => Permission::Deny,
+            Ok(Kind::Command { .. } | Kind::Acp { .. }) => {
+                self.grant.decide("shell", Access::Execute)
+            }
             _ => Permission::Allow,
         }
     }
@@ -148,7 +151,7 @@ impl AgentRunner {
         let access = match (&declared, built_in) {
             (Some(declared), _) => external::access(declared),
             (None, Some((_, access))) => *access,
-            (None, None) => self.0.toolbox.access(tool),
+            (None, None) => self.settings.toolbox.access(tool),
         };
         let to = request.arguments["to"].as_str().filter(|_| tool == "send_message");
         let child = |name: &str| tree.session(format!("{session}.{name}")).ok();
@@ -160,9 +163,18 @@ impl AgentRunner {
             arguments: &request.arguments,
             recipient: recipient.as_ref(),
         };
-        let folder = self.0.toolbox.find_folder(&spec.caller(&assignment)).await;
-        let rules =
-            Rules { settings: &self.0, agent: &spec.definition, grant, folder: folder.as_deref() };
+        let folder = self.settings.toolbox.find_folder(&spec.caller(&assignment)).await;
+        let rules = Rules {
+            settings: &self.settings,
+            agent: &spec.definition,
+            grant,
+            folder: folder.as_deref(),
+        };
+        if matches!(spec.definition.kind, Kind::Acp { .. })
+            && let Some(verdict) = acp::judge(&rules, tool, &request.arguments)
+        {
+            return Ok(verdict == Permission::Allow);
+        }
         Ok(rules.decide(&attempt) == Permission::Allow)
     }
 }

@@ -18,6 +18,9 @@ use crate::model::{Model, Unavailable};
 use crate::permissions::ARGUMENT_RULES_FORMAT;
 use crate::tool::{Access, Caller, ToolError};
 
+/// The first format whose readers know of agents that speak ACP.
+const ACP_FORMAT: u32 = 2;
+
 /// The stored definition of a session. Fields may be added, with defaults, and none may change.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -268,6 +271,9 @@ impl Spec {
     fn to_agent(&self, claims_paths: bool) -> Result<Agent, DefineError> {
         let own = &self.definition;
         let mut agent = Agent::new(&own.name).with_definition(self)?;
+        if matches!(own.kind, Kind::Acp { .. }) {
+            agent = agent.require_format(ACP_FORMAT);
+        }
         if !own.tools.arguments.is_empty() {
             // An older release would ignore them, and give the agent the whole tool.
             agent = agent.require_format(ARGUMENT_RULES_FORMAT);

@@ -193,7 +193,7 @@ impl<'a> Loop<'a> {
     }
 
     /// Judges the reply that ends the history.
-    async fn check_stored_reply(&mut self) -> Result<(), RunError> {
+    pub(super) async fn check_stored_reply(&mut self) -> Result<(), RunError> {
         let blocks = self.work.run.history().last().and_then(Item::blocks).unwrap_or_default();
         let conclusion = self.judge_prose(text_of(blocks), &Stop::End).await?;
         let mut step = self.work.run.record();

@@ -3,12 +3,27 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::{Budget, Decider, Event, Json, Key, Limits, Pause, State, TreeLimits};
+use crate::{Budget, Decider, Event, Json, Key, Limits, Pause, State, Tree, TreeLimits};
 
 /// Gives the process's limits for a tree with these labels.
 pub trait DeriveLimits: fmt::Debug + Sync {
     /// The same labels must always give the same limits.
     fn derive(&self, labels: &BTreeMap<String, Json>) -> Limits;
+}
+
+impl Tree {
+    /// Whether each of its sessions pauses at its next safe point.
+    pub fn has_spent_budget(&self, limits: &Limits) -> bool {
+        self.has_spent_tokens(limits) || self.has_spent_cost(limits)
+    }
+
+    fn has_spent_tokens(&self, limits: &Limits) -> bool {
+        self.spent.total_tokens() >= limits.max_tokens
+    }
+
+    fn has_spent_cost(&self, limits: &Limits) -> bool {
+        limits.max_cost_usd.is_some_and(|max| self.spent.known_usd() >= max)
+    }
 }
 
 impl<'a> Decider<'a> {
@@ -56,8 +71,8 @@ impl<'a> Decider<'a> {
         let tokens = self.tree.spent.total_tokens();
         let usd = self.tree.spent.known_usd();
         let stored = self.tree.limits;
-        let has_spent_tokens = tokens >= self.limits.max_tokens;
-        let has_spent_cost = self.limits.max_cost_usd.is_some_and(|max| usd >= max);
+        let has_spent_tokens = self.tree.has_spent_tokens(&self.limits);
+        let has_spent_cost = self.tree.has_spent_cost(&self.limits);
         let (spent, reason): (&[Budget], _) = match (has_spent_tokens, has_spent_cost) {
             (false, false) => return false,
             (true, false) => {

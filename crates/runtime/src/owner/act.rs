@@ -85,6 +85,7 @@ impl Owner {
                 turns_left: session.turns_left(&limits),
                 awaits_children: session.awaits_children(),
                 has_mail: session.inbox.open_to(run.number).next().is_some(),
+                is_budget_spent: self.tree.has_spent_budget(&limits),
                 retries: session.retries,
                 tree_turn: session.tree_turn,
                 over: !self.tree.is_current(*run),

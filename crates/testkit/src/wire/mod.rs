@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod chat;
+pub(crate) mod lenient;
 mod responses;
 
 use axum::http::HeaderMap;

@@ -135,10 +135,14 @@ fn item(index: usize, part: &Part, calls: bool) -> (Value, Vec<(&'static str, &s
             ("response.reasoning_summary_text.delta", text, "encrypted_content", json!("sig"), done)
         }
         Part::Call { id, name, arguments } => {
-            let done = json!({
+            let mut done = json!({
                 "type": "function_call", "id": format!("fc_{index}"), "status": "completed",
                 "call_id": id, "name": name, "arguments": arguments,
             });
+            if let Some((namespace, name)) = name.split_once('.') {
+                done["namespace"] = namespace.into();
+                done["name"] = name.into();
+            }
             ("response.function_call_arguments.delta", arguments, "arguments", json!(""), done)
         }
     };

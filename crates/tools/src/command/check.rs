@@ -152,16 +152,21 @@ impl Tools {
         Ok(())
     }
 
-    /// Runs one tool with no model, in a tool session of its own, and cleans up after it.
-    pub async fn execute(&self, tool: &str, arguments: Value) -> Result<String, Error> {
-        let caller = Caller {
+    /// A caller that is in no tree.
+    pub fn caller_for_check() -> Caller {
+        Caller {
             session: "check".parse().expect("this is a valid id"),
             incarnation: state::unique(),
             assignment: 1,
             write_paths: None,
             worktree: None,
             base: None,
-        };
+        }
+    }
+
+    /// Runs one tool with no model, in a tool session of its own, and cleans up after it.
+    pub async fn execute(&self, tool: &str, arguments: Value) -> Result<String, Error> {
+        let caller = Self::caller_for_check();
         let bench = self.open(caller.clone()).await.map_err(Error::Tool)?;
         let result =
             bench.call(Invocation { tool, arguments, turn: 1, paths: Default::default() }).await;

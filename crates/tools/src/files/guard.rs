@@ -35,6 +35,14 @@ impl Folder for Root {
         // The call looks for the links again, and waits out a shortage.
         judge_given(self, rules, &symlinks(self, rules).unwrap_or_default(), path)
     }
+
+    fn can_read(&self, path: &str) -> bool {
+        self.locate(path).is_ok()
+    }
+
+    fn can_write(&self, path: &str, write_paths: Option<&[PathBuf]>) -> bool {
+        self.locate_writable(path, write_paths).is_ok()
+    }
 }
 
 impl Guard {

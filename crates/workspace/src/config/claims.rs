@@ -45,7 +45,9 @@ fn in_config(merged: &Merged<'_>, sections: &Sections) -> Vec<Claim> {
     keys.extend(sections.tools.keys().map(|name| (["tools", name], STARTS)));
     keys.extend(sections.tool_sessions.keys().map(|name| (["tool_sessions", name], STARTS)));
     let runs = |name: &&String| {
-        ["command", "program"].iter().any(|key| merged.source(&["agents", name, key]).is_some())
+        ["command", "program", "acp"]
+            .iter()
+            .any(|key| merged.source(&["agents", name, key]).is_some())
     };
     keys.extend(sections.agents.keys().filter(runs).map(|name| (["agents", name], STARTS)));
 

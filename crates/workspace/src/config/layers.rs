@@ -14,7 +14,7 @@ use super::error::{ConfigError, Mistake, reword};
 const MAX_BYTES: usize = 1024 * 1024;
 
 /// Keys under which spaces may be meant.
-const VERBATIM: [&str; 6] = ["command", "program", "stdin", "env", "parameters", "report"];
+const VERBATIM: [&str; 7] = ["command", "program", "acp", "stdin", "env", "parameters", "report"];
 
 /// One config file.
 pub(super) struct Layer {
@@ -210,7 +210,7 @@ fn anchor(table: &mut DeTable<'_>, folder: &Path) {
                 anchor(inner, folder);
                 continue;
             }
-            DeValue::Array(words) if key == "command" || key == "program" => (words, 2),
+            DeValue::Array(words) if matches!(key, "command" | "program" | "acp") => (words, 2),
             DeValue::Array(words) if key == "scripts" => (words, usize::MAX),
             _ => continue,
         };

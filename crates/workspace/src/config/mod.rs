@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use homing_agent::AcpConfig;
 use homing_agent::definitions::{
     AgentConfig, BUILT_IN_TOOLS, Declared, Definitions, Origin, Permissions, Sources,
 };
@@ -45,6 +46,7 @@ struct Sections {
     tool_sessions: BTreeMap<String, ToolSessionConfig>,
     sandbox: SandboxConfig,
     worktree: WorktreeConfig,
+    acp: AcpConfig,
 }
 
 /// The config, read and checked. Making it starts, contacts and writes nothing.
@@ -63,6 +65,8 @@ pub struct Setup {
     pub limits: Limits,
     /// `[server]`
     pub server: JobConfig,
+    /// `[acp]`
+    pub acp: AcpConfig,
     /// With the restrictions of `claude_settings`, and without what `--allow` adds.
     pub permissions: Permissions,
     /// Claude Code's settings files that were found.
@@ -122,6 +126,7 @@ impl Setup {
             tool_sessions,
             sandbox,
             worktree,
+            acp,
             ..
         } = sections;
         let tools = homing_tools::Config { tools, tool_sessions, sandbox, worktree };
@@ -138,6 +143,7 @@ impl Setup {
             providers,
             limits,
             server,
+            acp,
             permissions,
             claude_settings,
             agents,

@@ -86,7 +86,8 @@ impl Workspace {
         if before.is_none() && request.id.is_none() {
             self.refuse_if_interrupted(&observer, &request.recipe).await?;
         }
-        let size = size_after(&request, before.as_ref());
+        let mut size = size_after(&request, before.as_ref());
+        size.jobs = size.jobs.or_else(|| self.setup.acp_jobs(&request.recipe));
         self.add_slots_for(&size);
         Ok(ListPlan { recipe: request.recipe, list: request.list, id, size })
     }
