@@ -1,14 +1,17 @@
 """Your own code as durable parent and child agents."""
 
 from ._app import App
+from ._context import Child, Context, Mail
 from ._errors import (
     ConflictError,
+    DeniedError,
     HomingError,
     InvalidError,
     LimitError,
     NotFoundError,
     OutcomeUnknownError,
     PausedError,
+    StepError,
     UnavailableError,
 )
 from ._frameworks import Price
@@ -19,11 +22,15 @@ from ._version import __version__
 
 __all__ = [
     "App",
+    "Child",
     "ConflictError",
+    "Context",
+    "DeniedError",
     "Event",
     "HomingError",
     "InvalidError",
     "LimitError",
+    "Mail",
     "NotFoundError",
     "Outcome",
     "OutcomeUnknownError",
@@ -31,6 +38,7 @@ __all__ = [
     "Price",
     "Request",
     "Session",
+    "StepError",
     "ToolCall",
     "UnavailableError",
     "__version__",

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
-from . import _blocking, _frameworks, _values
+from . import _blocking, _frameworks, _script, _values
 from ._client import Client
 from ._engine import Launch
 from ._errors import InvalidError, PausedError
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 F = TypeVar("F", bound=Callable[..., object])
+S = TypeVar("S", bound=_script.Script)
 
 
 class App:
@@ -148,6 +149,42 @@ class App:
             children=_listed("children", children),
             report=None if output in (None, str) else _values.schema_of(output),
         )
+
+    @overload
+    def script(self, function: S, /) -> S: ...
+
+    @overload
+    def script(
+        self,
+        /,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        timeout: float | None = None,
+    ) -> Callable[[S], S]: ...
+
+    def script(
+        self,
+        function: S | None = None,
+        /,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        timeout: float | None = None,
+    ) -> S | Callable[[S], S]:
+        """Makes an async function of a `Context` and a task an agent. The function is unchanged.
+
+        Args:
+            name: By default it is the function's name.
+            description: What a parent is told. By default it is the docstring's first paragraph.
+            timeout: The most seconds for one task.
+        """
+
+        def declare(function: S) -> S:
+            _script.register(self, function, name=name, description=description, timeout=timeout)
+            return function
+
+        return declare if function is None else declare(function)
 
     def add(
         self,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 from . import _values
 from ._errors import DeniedError, InvalidError
 from ._outcome import Outcome, outcome_from
-from ._requests import Requests
+from ._requests import Requests, in_handler
 from ._steps import run_step
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class Context:
             "spawn",
             name=_text("name", name),
             agent=_text("agent", agent),
-            task=_values.to_text(task),
+            text=_values.to_text(task),
         )
         return self._child(name)
 
@@ -155,12 +155,8 @@ class Context:
                 answers=on_question is not None,
             )
             while kind == "mail" and on_question is not None:
-                answer = on_question(self._mail(held))
-                if inspect.isawaitable(answer):
-                    answer = await answer
-                kind, held = await self._requests.wait(
-                    "answer", id=id, text=_values.to_text(answer)
-                )
+                answer = await _answer(on_question, self._mail(held))
+                kind, held = await self._requests.wait("answer", id=id, text=answer)
         for child, outcome in zip(awaited, held, strict=True):
             child._outcome = outcome and outcome_from(outcome)
         return [child.outcome for child in awaited if child.outcome is not None]
@@ -237,6 +233,15 @@ class Context:
             sender = self._child(wire["child"])
         is_question = wire["kind"] == "question"
         return Mail(id=wire["id"], text=wire["text"], sender=sender, is_question=is_question)
+
+
+async def _answer(handler: Callable[[Mail], object], question: Mail) -> str:
+    token = in_handler.set(question.id)
+    try:
+        answer = handler(question)
+        return _values.to_text(await answer if inspect.isawaitable(answer) else answer)
+    finally:
+        in_handler.reset(token)
 
 
 def _text(what: str, value: object) -> str:

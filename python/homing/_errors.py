@@ -37,6 +37,26 @@ class OutcomeUnknownError(HomingError):
     """Something with side effects was started and cut off, so it may have happened."""
 
 
+class StepError(HomingError):
+    """A step's function raised. After a restart this is all that is left of its exception."""
+
+    def __init__(self, message: str, kind: str = "", traceback: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
+        """The name of the exception's type, such as `TimeoutError`."""
+        self.traceback = traceback
+        """Where it came from."""
+
+
+class DeniedError(HomingError):
+    """A person denied what a script asked them to approve."""
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason
+        """What they said, if anything."""
+
+
 class PausedError(HomingError):
     """The tree needs a person. Nothing is lost, and running it again with its id goes on."""
 

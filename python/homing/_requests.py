@@ -21,6 +21,9 @@ QUIET_TURNS = 8
 in_step: contextvars.ContextVar[Requests | None] = contextvars.ContextVar("in_step", default=None)
 """The script whose step the current code belongs to."""
 
+in_handler: contextvars.ContextVar[int | None] = contextvars.ContextVar("in_handler", default=None)
+"""The question whose handler the current code belongs to."""
+
 
 class Requests:
     """The requests of one pass over a script's code."""
@@ -56,7 +59,7 @@ class Requests:
         self._open += 1
         self._note_activity()
         try:
-            reply = await self._link.call(method, **params)
+            reply = await self._link.call(method, scope=in_handler.get(), **params)
         finally:
             self._open -= 1
             self._note_activity()

@@ -138,17 +138,18 @@ async def _report(handler: Handler, link: Link, params: Any) -> None:
         # Unless the engine asked for it, either the loop is shutting down, which must fail no
         # session, or the code let another task's cancel escape, which must not leave it hanging.
         if link.is_open:
-            asyncio.get_running_loop().call_later(SHUTDOWN_GRACE, link.end, "raise", _raised(error))
+            asyncio.get_running_loop().call_later(SHUTDOWN_GRACE, link.end, "raise", raised(error))
         raise
     except (KeyboardInterrupt, GeneratorExit):
         raise
     except BaseException as error:
         if not link.is_open:
             log.warning("`%s` raised after its run had ended", link.session, exc_info=error)
-        link.end("raise", _raised(error))
+        link.end("raise", raised(error))
 
 
-def _raised(error: BaseException) -> dict[str, str]:
+def raised(error: BaseException) -> dict[str, str]:
+    """An exception as the engine stores it, without the frames that led into the user's code."""
     trace = error.__traceback__
     while trace is not None and trace.tb_frame.f_code.co_filename.startswith(_PACKAGE + os.sep):
         trace = trace.tb_next

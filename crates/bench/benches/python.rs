@@ -4,9 +4,9 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use crate::Measured;
 use crate::fanout::RATE;
 use crate::process::{self, median};
+use crate::{Measured, peers};
 
 const CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
@@ -29,11 +29,16 @@ fn fanout(size: [&str; 3]) -> Measured {
     Ok(serde_json::from_slice(&output.stdout)?)
 }
 
+fn beside(peer: &str, size: [&str; 3], field: &str) -> Measured {
+    let homing = median(field, || fanout(size))?;
+    Ok(json!({"homing": homing, peer: peers::measure(peer, size, field)?}))
+}
+
 pub(crate) fn row() -> Measured {
     let start = median("engine_start_ms", || fanout(["1", "1", "1"]))?;
     Ok(json!({
-        "throughput": median(RATE, || fanout(["20", "50", "1"]))?,
-        "latency": median("p50_ms", || fanout(["1", "1", "100"]))?,
+        "throughput": beside("dbos", ["20", "50", "1"], RATE)?,
+        "latency": beside("langgraph", ["1", "1", "100"], "p50_ms")?,
         "engine_start": {"ms": start["engine_start_ms"], "range": start["range"]},
     }))
 }
