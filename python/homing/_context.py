@@ -97,7 +97,8 @@ class Context:
         repeatable: bool = False,
     ) -> T: ...
 
-    async def step(
+    # mypy does not see that `*args: Any` takes the variadic arguments of the overloads.
+    async def step(  # type: ignore[misc]
         self, name: str, function: Callable[..., Any], /, *args: Any, repeatable: bool = False
     ) -> Any:
         """Calls a function once, and stores its result. One that blocks runs in a thread.

@@ -38,7 +38,7 @@ def test_the_example_that_needs_no_key(workspace):
     (workspace / "one_file.py").write_text("a\n")
     program = Program((ROOT / "examples/python/count_lines.py").read_text())
     assert program.wait() == 0
-    assert program.output().split() == "2 One file.py 1 one_file.py 3 in all".split()
+    assert program.output().split() == ["2", "One", "file.py", "1", "one_file.py", "3", "in", "all"]
 
 
 def test_tasks_steps_and_answers_keep_their_types(app):

@@ -12,6 +12,7 @@ use crate::{Effect, Envelope, Result, Run};
 
 /// An action for such a runner. See the method of the same name on [`Decider`].
 #[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "each is described on `Decider`")]
 pub enum ScriptAction {
     /// Does nothing if an earlier action of the step was refused.
     Park {

@@ -16,7 +16,7 @@ pub(super) struct Batch {
 enum Change {
     Note(Note),
     /// The note is stored if the action is done. Otherwise the operation's refusal is.
-    Act(Action, Note, Option<Operation>),
+    Act(Box<Action>, Note, Option<Operation>),
 }
 
 impl Batch {
@@ -36,7 +36,7 @@ impl Batch {
     }
 
     pub(super) fn act(&mut self, action: Action, note: Note, op: Option<Operation>) {
-        self.changes.push(Change::Act(action, note, op));
+        self.changes.push(Change::Act(Box::new(action), note, op));
         self.is_due = true;
     }
 
@@ -53,8 +53,11 @@ impl Batch {
     ) -> Result<(), RunError> {
         let Self { mut changes, admits, .. } = std::mem::take(self);
         let spawns = changes.iter_mut().filter_map(|change| match change {
-            Change::Act(Action::Spawn(task), ..) => Some(task),
-            _ => None,
+            Change::Act(action, ..) => match action.as_mut() {
+                Action::Spawn(task) => Some(task),
+                _ => None,
+            },
+            Change::Note(_) => None,
         });
         work.add_bases_to(spawns.collect()).await?;
         let mut step = work.run.record();
@@ -67,9 +70,8 @@ impl Batch {
                 // A step that brings the process down must not count as progress.
                 Change::Note(note @ Note::Started { .. }) => step.append(Item::script(note)),
                 Change::Note(note) => step.append_result(Item::script(note)),
-                Change::Act(action, note, op) => {
-                    step.act_and_append(action, move |effect| Item::script(noted(note, op, effect)))
-                }
+                Change::Act(action, note, op) => step
+                    .act_and_append(*action, move |effect| Item::script(noted(note, op, effect))),
             };
         }
         finish(&mut step);

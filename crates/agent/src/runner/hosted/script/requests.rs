@@ -1,6 +1,6 @@
 //! Finding a request's operation by its name, and a script's steps.
 
-use homing_domain::hash::sha256;
+use homing_domain::sha256;
 use homing_runtime::RunError;
 
 use super::note::{Key, Kind, Note, Operation, StepError};
