@@ -17,7 +17,8 @@ import types
 import typing
 import uuid
 import weakref
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Set as AbstractSet
 from typing import Any
 
 from . import _threads, _values
@@ -136,7 +137,7 @@ def _spell(value: Any, around: tuple[int, ...]) -> str:
     around = (*around, id(value))
     if isinstance(value, (list, tuple)):
         return f"[{','.join(_spell(item, around) for item in value)}]"
-    if isinstance(value, Set):
+    if isinstance(value, AbstractSet):
         return f"({','.join(sorted(_spell(item, around) for item in value))})"
     fields = _fields_of(value)
     if fields is None:
