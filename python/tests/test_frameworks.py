@@ -32,6 +32,10 @@ def shown(session):
     return json.loads(support.homing("show", session.id, "--json").stdout)
 
 
+def state(session):
+    return shown(session)["session"]
+
+
 def kill_engine(app):
     os.kill(support.engine_pid(app), signal.SIGKILL)
 
@@ -58,7 +62,7 @@ async def test_an_unchanged_agent_runs_under_its_name_and_its_transcript_is_read
     for text in ("What is 40 + 2?", "call add", "42", "assistant\n  done"):
         assert text in transcript
     assert "native" not in transcript
-    assert "maths-tutor" in support.homing("tree", session.id).stdout
+    assert state(session)["agent"] == "maths-tutor"
     assert json.dumps(shown(session)).count("What is 40 + 2?") == 1, "mail is stored once"
 
 
@@ -141,7 +145,8 @@ async def test_approvals_wait_together_and_only_what_is_approved_runs(app, model
         await session.deny(second.number, reason="Too late.")
         assert (await session.outcome()).output == "done"
     assert runs == ["look", "a"]
-    approved, denied, looked = said(model.requests[-1], "tool")
+    # Each framework has its own order for results that come late.
+    denied, approved, looked = sorted(said(model.requests[-1], "tool"), key=lambda it: -len(it))
     assert (approved, looked) == ("refunded a", "seen")
     assert "The user denied this call. Too late." in denied
 
@@ -245,6 +250,8 @@ async def test_a_wait_does_not_overtake_a_spawn_that_a_hook_holds_up(app, model,
 
     def script(request):
         if request.task == "child":
+            # A wait for a child that has ended is never armed.
+            support.until(lambda: support.events("job", "wait_armed"))
             return Reply("found it")
         spawn = ("spawn_agent", {"task": "child", "agent": "worker"})
         return Reply("done") if request.turn else Reply(calls=[("spawn_agent", []), spawn, WAIT])
@@ -254,7 +261,7 @@ async def test_a_wait_does_not_overtake_a_spawn_that_a_hook_holds_up(app, model,
     hooks = {"hooks": OpenAIHooks()} if is_openai else {"capabilities": [PydanticHooks()]}
     app.add(make("boss", **hooks), children=["worker"])
     async with app:
-        session = await app.start("boss", "lead")
+        session = await app.start("boss", "lead", id="job")
         await session.outcome()
     assert len(support.events(session.id, "wait_armed")) == 1
     assert "found it" in model.requests[-1].last
@@ -305,11 +312,11 @@ async def test_typed_output_is_the_outcomes_json(app, model, make):
 
 
 async def test_a_frameworks_agent_can_be_a_guardian(workspace, model, make):
-    (workspace / "g.toml").write_text('[agents.writer]\nprompt = "Write."\nguardian = "critic"\n')
+    (workspace / "g.toml").write_text('[agents.writer]\nprompt = "Write."\nguardian = "guardian"\n')
     verdict = Reply(calls=[("submit_report", {"verdict": "approve"})])
     model.script = lambda it: verdict if "submit_report" in it.tools else Reply(text="draft")
     app = homing.App(config="g.toml")
-    app.add(make("critic"))
+    app.add(make("guardian"))
     async with app:
         session = await app.start("writer", "go")
         assert (await session.outcome()).output == "draft"
@@ -325,10 +332,10 @@ async def test_tokens_and_cost_are_counted_once_over_a_replayed_turn(app, model,
     async with app:
         session = await app.start("clerk", "go")
         await session.settled()
-        one = shown(session)["usage"]
+        one = state(session)["usage"]
         await session.approve()
         await session.outcome()
-    two = shown(session)["usage"]
+    two = state(session)["usage"]
     assert one["output_tokens"] > 0
     assert two["output_tokens"] == 2 * one["output_tokens"]
     assert two["cost_usd"] == two["input_tokens"] + 2 * two["output_tokens"]
@@ -350,7 +357,7 @@ async def test_a_dollar_cap_pauses_at_the_listed_price_or_for_lack_of_one(
     async with app:
         session = await app.start("clerk", "go")
         await session.settled()
-        view = shown(session)
+        view = state(session)
     assert (view["status"], len(model.requests)) == ("paused", 1)
     assert reason in view["reason"]
     assert (view["usage"]["cost_usd"] is None) == (name == "mock")
@@ -369,7 +376,7 @@ async def test_a_rate_limit_waits_on_a_timer_and_repeats_no_tool(app, model, mak
     async with app:
         session = await app.start("clerk", "go")
         assert (await session.outcome()).output == "paid"
-    assert (runs, shown(session)["runs"]) == (["pay"], 2)
+    assert (runs, state(session)["runs"]) == (["pay"], 2)
 
 
 async def test_a_long_retry_after_is_kept_and_holds_no_run(app, model, make):
@@ -377,7 +384,7 @@ async def test_a_long_retry_after_is_kept_and_holds_no_run(app, model, make):
     app.add(make("clerk"))
     async with app:
         session = await app.start("clerk", "go")
-        await support.soon(lambda: "is rate limited" in (shown(session).get("reason") or ""))
+        await support.soon(lambda: "is rate limited" in (state(session).get("reason") or ""))
     [slept] = support.events(session.id, "slept")
     assert slept["data"]["until"] - slept["at"] == 900_000
 
@@ -388,7 +395,7 @@ async def test_a_bad_key_pauses_until_it_is_resumed(app, model, make):
     async with app:
         session = await app.start("clerk", "go")
         await session.settled()
-        view = shown(session)
+        view = state(session)
         assert view["status"] == "paused" and "give the program a valid key" in view["reason"]
         model.script = lambda request: Reply(text="in")
         await session.resume()
@@ -463,7 +470,7 @@ async def test_only_new_history_crosses_the_socket(app, model, make, monkeypatch
     async with app:
         session = await app.start("boss", "the first task")
         await session.outcome()
-    assert shown(session)["runs"] == 6
+    assert state(session)["runs"] == 6
     assert "".join(received).count("the first task") == 1
 
 
@@ -478,7 +485,7 @@ async def test_a_history_from_another_framework_pauses(model):
         session = second.session("job")
         await session.send("more")
         await session.settled()
-    assert "its history is from pydantic-ai" in shown(session)["reason"]
+    assert "its history is from pydantic-ai" in state(session)["reason"]
 
 
 @pytest.mark.parametrize(

@@ -164,7 +164,7 @@ async def test_an_agent_as_a_tool_is_one_call_and_its_usage_is_counted(app, mode
     async with app:
         await (await app.start("helper", "inner", id="one")).outcome()
     one, job = (json.loads(support.homing("show", it, "--json").stdout) for it in ("one", "job"))
-    assert job["usage"]["output_tokens"] == 3 * one["usage"]["output_tokens"]
+    assert job["session"]["usage"]["output_tokens"] == 3 * one["session"]["usage"]["output_tokens"]
 
 
 async def test_a_forced_tool_is_not_forced_again_after_a_wait(app, model, make):

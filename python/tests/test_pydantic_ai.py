@@ -196,7 +196,9 @@ async def test_the_usage_of_an_agent_that_a_tool_runs_is_counted(app, model, mak
     one, three = (
         json.loads(support.homing("show", it, "--json").stdout) for it in ("one", "three")
     )
-    assert three["usage"]["output_tokens"] == 3 * one["usage"]["output_tokens"]
+    assert (
+        three["session"]["usage"]["output_tokens"] == 3 * one["session"]["usage"]["output_tokens"]
+    )
 
 
 async def test_a_tools_exception_fails_the_session_with_its_traceback(app, model, make):

@@ -184,7 +184,7 @@ def test_a_script_ends_after_the_children_that_it_left_working(app):
         return "early"
 
     assert app.run("lead", "x", id="t").output == "early"
-    published = [(it["session"], it["status"]) for it in events("t", "published")]
+    published = [(it["session"], it["data"]["status"]) for it in events("t", "published")]
     assert published == [("t.slow", "completed"), ("t", "completed")]
 
 
