@@ -224,7 +224,8 @@ class Session:
         body = json.dumps({"model": HABITS, "messages": self.messages, "tools": tools, **options})
         reader, writer = await asyncio.open_connection("127.0.0.1", PORT, limit=MAX_LINE)
         try:
-            head = f"POST /v1/chat/completions HTTP/1.0\r\ncontent-length: {len(body)}\r\n\r\n"
+            head = "POST /v1/chat/completions HTTP/1.0\r\ncontent-type: application/json\r\n"
+            head += f"content-length: {len(body)}\r\n\r\n"
             writer.write((head + body).encode())
             status = int((await reader.readuntil(b"\r\n\r\n")).split()[1])
             self.save()
