@@ -125,8 +125,10 @@ pub(crate) fn discard_typed() {
 /// Turns the echo of the terminal on stderr on or off, and says whether that changed it.
 pub(crate) fn set_echo(on: bool) -> bool {
     let terminal = std::io::stderr();
+    // First, since a group that is led from outside our pid namespace has no id to ask for.
+    let Ok(foreground) = rustix::termios::tcgetpgrp(&terminal) else { return false };
     // A background job that changes the terminal is stopped for it.
-    if rustix::termios::tcgetpgrp(&terminal) != Ok(rustix::process::getpgrp()) {
+    if foreground != rustix::process::getpgrp() {
         return false;
     }
     let Ok(mut modes) = tcgetattr(&terminal) else { return false };
