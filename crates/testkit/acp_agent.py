@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 import time
+import traceback
 import uuid
 from pathlib import Path
 from typing import IO, Any
@@ -126,7 +127,7 @@ class Session:
                 who = "user" if message["role"] == "user" else "agent"
                 self.say(message["content"], "old", who)
 
-    def update(self, kind: str, **fields: Any) -> None:
+    def update(self, kind: str, /, **fields: Any) -> None:
         params = {"sessionId": self.id, "update": {"sessionUpdate": kind, **fields}}
         send({"method": "session/update", "params": params})
 
@@ -207,7 +208,8 @@ class Session:
             self.cost += total * DOLLARS_A_TOKEN
             if not OPENCODE:
                 self.update("usage_update", used=total, size=200_000)
-            self.messages.append({"role": "assistant", "content": text, "tool_calls": calls})
+            made = {"tool_calls": calls} if calls else {}
+            self.messages.append({"role": "assistant", "content": text, **made})
             self.save()
             if not calls:
                 return "max_tokens" if finish == "length" else "end_turn"
@@ -219,7 +221,10 @@ class Session:
                 self.save()
 
     async def think(self) -> tuple[str, list[Json], Json, str]:
-        tools = [{"type": "function", "function": {"name": name}} for name in self.tools()]
+        tools = [
+            {"type": "function", "function": {"name": name, "parameters": {"type": "object"}}}
+            for name in self.tools()
+        ]
         options = {"stream": True, "stream_options": {"include_usage": True}}
         body = json.dumps({"model": HABITS, "messages": self.messages, "tools": tools, **options})
         reader, writer = await asyncio.open_connection("127.0.0.1", PORT, limit=MAX_LINE)
@@ -393,6 +398,10 @@ class Agent:
             send({"id": request["id"], "result": result})
         except RpcError as error:
             send({"id": request["id"], "error": error.body})
+        except Exception:
+            # A fault of this script must fail a test, and not hang it.
+            fault = {"code": -32603, "message": traceback.format_exc()}
+            send({"id": request["id"], "error": fault})
 
     async def handle(self, method: str, params: Json) -> Json:
         if method == "initialize":
