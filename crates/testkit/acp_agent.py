@@ -338,7 +338,6 @@ class Session:
         if OPENCODE:
             self.update("tool_call_update", **known, **details)
         choice = (await asked)["result"]["outcome"].get("optionId")
-        log(f"answered {choice}")
         return bool(choice == "id-allow_once")
 
     async def run(self, tool: str, arguments: Json) -> str:
@@ -383,6 +382,9 @@ class Agent:
     def take(self, message: Json) -> None:
         method = message.get("method")
         if method is None and self.session:
+            # Here, since a cancel may end the turn before it has read the answer.
+            if outcome := (message.get("result") or {}).get("outcome"):
+                log(f"answered {outcome.get('optionId')}")
             waiting = self.session.pending.pop(message["id"])
             if not waiting.done():
                 waiting.set_result(message)

@@ -113,7 +113,8 @@ async fn mail_for_a_later_release_is_kept_and_nothing_goes_ahead_of_it() {
             for body in [later, HELLO] {
                 assert!(poster.post(&tree("p"), body.into()).await.unwrap());
             }
-            soon(w.idle()).await;
+            // Not `soon`: a paused clock does not wait for the thread that watches the files.
+            w.idle().await;
             assert_needs_upgrade(w.at("p").resume().await.err());
             assert_needs_upgrade(soon(w.at("p").outcome()).await.err());
             soon(w.idle()).await;

@@ -123,8 +123,8 @@ fn a_dollar_cap_holds_between_turns_and_refuses_an_agent_that_reports_no_cost() 
     assert_eq!(mock.requests().len(), 0);
 
     let machine = Machine::with_coder(AcpAgent::Claude, &mock, "");
-    machine.homing(&capped).exits(0);
-    machine.homing(&["send", "t", "More", "--wait"]).exits(3).says("--max-cost");
+    let each = ["each", "--agent", "coder", "--max-cost", "0.5", "--verify", "false"];
+    machine.homing_reading(TASK, &each).exits(3).says("--max-cost");
     assert_eq!(mock.requests().len(), 1);
 }
 

@@ -223,7 +223,8 @@ async fn on_a_full_disk_jobs_are_listed_and_outcomes_wait_for_room() {
 #[tokio::test(start_paused = true)]
 async fn expired_jobs_are_deleted_from_a_full_disk() {
     let disk = SimDisk::new(1);
-    let homing = Homing::builder(Echo).open(disk.open().await.unwrap()).await.unwrap();
+    let builder = Homing::builder(Echo).start_time(START);
+    let homing = builder.open(disk.open().await.unwrap()).await.unwrap();
     let mut config = JobConfig::default();
     config.retain_completed = Some(secs(10));
     let jobs = Jobs::new(homing, config);
