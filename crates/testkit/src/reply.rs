@@ -11,6 +11,8 @@ use crate::Gate;
 #[must_use]
 pub struct Reply {
     pub(crate) kind: Kind,
+    /// Its number among the mock's replies, from which it gets its id.
+    pub(crate) serial: u64,
     pub(crate) parts: Vec<Part>,
     pub(crate) end: End,
     pub(crate) usage: Option<(u64, u64)>,

@@ -78,6 +78,7 @@ impl Ledger {
     pub(crate) fn issue(&mut self, api: Api, habits: Habits, prefix: u64, reply: &mut Reply) {
         self.replies += 1;
         let serial = self.replies;
+        reply.serial = serial;
         if api == Api::Chat {
             merge_reasoning(&mut reply.parts);
         }

@@ -115,7 +115,14 @@ pub(super) fn stream(reply: &Reply) -> (String, String) {
         "cache_creation_input_tokens": written,
         "output_tokens": 1,
     });
-    let message = json!({"type": "message", "role": "assistant", "content": [], "usage": usage});
+    let message = json!({
+        "id": format!("msg_{}", reply.serial),
+        "type": "message",
+        "role": "assistant",
+        "model": "mock",
+        "content": [],
+        "usage": usage,
+    });
     let mut content = event(json!({"type": "message_start", "message": message}));
     content += &event(json!({"type": "ping"}));
     content.extend(reply.parts.iter().enumerate().map(|(index, part)| block(index, part)));

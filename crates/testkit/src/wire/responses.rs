@@ -95,10 +95,16 @@ pub(super) fn stream(reply: &Reply) -> (String, String) {
     }
     let ((input, generated), (read, written)) = (reply.usage.unwrap_or_default(), reply.cache);
     let details = json!({"cached_tokens": read, "cache_write_tokens": written});
-    let usage =
-        json!({"input_tokens": input, "input_tokens_details": details, "output_tokens": generated});
+    let usage = json!({
+        "input_tokens": input,
+        "input_tokens_details": details,
+        "output_tokens": generated,
+        "total_tokens": input.saturating_add(generated),
+    });
+    let id = format!("resp_{}", reply.serial);
     let close = |status: &str, key: &str, value: Value| {
-        let response = json!({"status": status, "output": output, "usage": usage, key: value});
+        let response =
+            json!({"id": id, "status": status, "output": output, "usage": usage, key: value});
         event(json!({"type": format!("response.{status}"), "response": response}))
     };
     let completed = close("completed", "error", Value::Null);
