@@ -212,9 +212,9 @@ class _ModelHandler(BaseHTTPRequestHandler):
         if reply.status != 200:
             return self._send(reply, json.dumps({"error": {"message": reply.text or "refused"}}))
         if request.body.get("stream"):
-            chunk = json.dumps(_completion(reply, "chat.completion.chunk", "delta"))
+            chunk = json.dumps(_completion(request, reply, "chat.completion.chunk", "delta"))
             return self._send(reply, f"data: {chunk}\n\ndata: [DONE]\n\n", "text/event-stream")
-        self._send(reply, json.dumps(_completion(reply, "chat.completion", "message")))
+        self._send(reply, json.dumps(_completion(request, reply, "chat.completion", "message")))
 
     def _send(self, reply: Reply, text: str, content_type: str = "application/json") -> None:
         body = text.encode()
@@ -229,7 +229,7 @@ class _ModelHandler(BaseHTTPRequestHandler):
         pass
 
 
-def _completion(reply: Reply, kind: str, key: str) -> dict[str, Any]:
+def _completion(request: ModelRequest, reply: Reply, kind: str, key: str) -> dict[str, Any]:
     message: dict[str, Any] = {"role": "assistant", "content": reply.text or None}
     if reply.calls:
         message["tool_calls"] = [
@@ -246,7 +246,7 @@ def _completion(reply: Reply, kind: str, key: str) -> dict[str, Any]:
         "id": f"chatcmpl-{os.urandom(6).hex()}",
         "object": kind,
         "created": int(time.time()),
-        "model": "test",
+        "model": request.body["model"],
         "choices": [
             {"index": 0, key: message, "finish_reason": "tool_calls" if reply.calls else "stop"}
         ],

@@ -262,7 +262,7 @@ async def test_a_wait_does_not_overtake_a_spawn_that_a_hook_holds_up(app, model,
     app.add(make("boss", **hooks), children=["worker"])
     async with app:
         session = await app.start("boss", "lead", id="job")
-        await session.outcome()
+        assert (await session.outcome()).error is None
     assert len(support.events(session.id, "wait_armed")) == 1
     assert "found it" in model.requests[-1].last
 

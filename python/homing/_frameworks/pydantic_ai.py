@@ -224,6 +224,15 @@ class Turns(AbstractCapability[Any]):
             await self._conversation.reply(response.text or "", calls, native, self.spent())
         return result
 
+    async def before_tool_validate(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any
+    ) -> Any:
+        # The engine checks the arguments of its own tools, and tells the model what is wrong.
+        return {} if self._is_homings(call) else args
+
+    def _is_homings(self, call: ToolCallPart) -> bool:
+        return any(tool["name"] == call.tool_name for tool in self._conversation.tools)
+
     async def wrap_tool_execute(
         self,
         ctx: RunContext[Any],
@@ -235,9 +244,8 @@ class Turns(AbstractCapability[Any]):
     ) -> Any:
         conversation = self._conversation
         call_id = call.tool_call_id
-        is_homings = any(tool["name"] == call.tool_name for tool in conversation.tools)
         # A call that no reply made is one tool's use of another, and is part of that one's work.
-        if is_homings or call_id not in conversation.calls:
+        if self._is_homings(call) or call_id not in conversation.calls:
             return await handler(args)
         if result := await conversation.start(call_id):
             return _give(result, call.tool_name)

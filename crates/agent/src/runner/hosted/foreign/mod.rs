@@ -154,7 +154,7 @@ impl Driver<'_> {
         let mut step = work.run.step(reply.to_item());
         step.require_format(FORMAT);
         if let Some(usage) = reply.usage {
-            step.spend(usage.into());
+            step.spend(usage.counted());
         }
         for call in &reply.calls {
             step.call(&call.id);
@@ -268,7 +268,7 @@ impl Unstored {
 
     fn record(self, step: &mut Step<'_, Item>) {
         for usage in self.usage {
-            step.spend(usage.into());
+            step.spend(usage.counted());
         }
         for (call, item) in self.results {
             step.result(call, item);

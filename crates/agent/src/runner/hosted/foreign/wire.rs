@@ -173,11 +173,11 @@ pub(super) struct Usage {
     pub(super) cost_usd: Option<f64>,
 }
 
-impl From<Usage> for homing_runtime::Usage {
-    fn from(usage: Usage) -> Self {
-        let tokens =
-            Self::new(usage.input_tokens, usage.output_tokens).with_cached(usage.cached_tokens);
-        usage.cost_usd.map_or(tokens, |usd| tokens.with_cost_usd(usd))
+impl Usage {
+    pub(super) fn counted(self) -> homing_runtime::Usage {
+        let tokens = homing_runtime::Usage::new(self.input_tokens, self.output_tokens)
+            .with_cached(self.cached_tokens);
+        self.cost_usd.map_or(tokens, |usd| tokens.with_cost_usd(usd))
     }
 }
 
