@@ -400,7 +400,7 @@ class Agent:
             send({"id": request["id"], "result": result})
         except RpcError as error:
             send({"id": request["id"], "error": error.body})
-        except Exception:
+        except Exception:  # noqa: BLE001
             # A fault of this script must fail a test, and not hang it.
             fault = {"code": -32603, "message": traceback.format_exc()}
             send({"id": request["id"], "error": fault})
