@@ -20,8 +20,8 @@ pub use homing_runtime::{
     Entry, Envelope, EnvelopeKind, Error, ErrorKind, EventView, Events, Homing, Inbox, InboxItem,
     InvalidId, Limits, ListedTree, Observer, Outcome, Page, Progress, ProgressFeed, Receipt,
     Reporter, RequestKind, RequestView, Result, Review, Run, RunError, Runner, Session, SessionId,
-    SessionView, SleepView, Snapshot, Status, Step, Sweep, Task, Timestamp, TreeLimits, Until,
-    Usage, Verdict, Wait,
+    SessionView, SleepView, Snapshot, Status, Step, Sweep, Task, Timer, TimerView, Timestamp,
+    TreeLimits, Until, Usage, Verdict, Wait,
 };
 pub use homing_storage::{FileStore, MemoryStore, SessionStore, StoreError};
 #[cfg(feature = "postgres")]

@@ -6,6 +6,7 @@ import inspect
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from . import _values
@@ -45,12 +46,12 @@ class Child:
 
 @dataclass(frozen=True, kw_only=True)
 class Mail:
-    """A message to a script, or a child's question."""
+    """A message to a script, a child's question, or a timer's note."""
 
     id: int
     """Unique in the session and the same after a restart, so it can go into a step's name."""
     text: str
-    sender: Child | Literal["parent", "user"]
+    sender: Child | Literal["parent", "user", "timer"]
     is_question: bool = False
     """Whether the sender waits for a reply."""
 
@@ -188,7 +189,7 @@ class Context:
     async def receive(
         self, *, timeout: float | None = None, name: str | None = None
     ) -> Mail | None:
-        """The next message from the user, the parent or a child, or `None` after the timeout."""
+        """The next message from the user, the parent, a child or a timer, or `None` after the timeout."""
         kind, held = await self._wait_for("receive", name, seconds=_seconds(timeout))
         return self._mail(held) if kind == "mail" else None
 
@@ -216,6 +217,36 @@ class Context:
         """Waits on a stored timer. A named sleep keeps its first deadline, whatever `seconds` is."""
         await self._wait_for("sleep", name, seconds=_seconds(seconds))
 
+    async def set_timer(
+        self,
+        name: str,
+        note: object = None,
+        *,
+        seconds: float | None = None,
+        at: datetime | None = None,
+    ) -> None:
+        """Has `receive` give the note, or else the name, in `seconds` or `at` a time.
+
+        The session does not finish until the timer has come or been cancelled.
+        """
+        if (seconds is None) == (at is None):
+            raise InvalidError(f"the timer `{name}` needs either `seconds` or `at`")
+        if not isinstance(at, datetime | None):
+            raise InvalidError(f"`at` must be a datetime, and {at!r} is not")
+        await self._requests.call(
+            "set_timer",
+            id=self._requests.new_id(),
+            name=_text("name", name),
+            text=_values.to_text(name if note is None else note),
+            seconds=_seconds(seconds),
+            at=at and max(0, math.ceil(at.timestamp() * 1000)),
+        )
+
+    async def cancel_timer(self, name: str) -> None:
+        """Cancels a timer, unless it has come already."""
+        id = self._requests.new_id()
+        await self._requests.call("cancel_timer", id=id, text=_text("name", name))
+
     async def _wait_for(self, method: str, name: str | None, **params: object) -> tuple[str, Any]:
         with self._requests.operation() as id:
             return await self._requests.wait(method, id=id, name=_optional_name(name), **params)
@@ -229,7 +260,8 @@ class Context:
         return child.name
 
     def _mail(self, wire: Mapping[str, Any]) -> Mail:
-        sender: Child | Literal["parent", "user"] = "user" if wire["kind"] == "user" else "parent"
+        sender: Child | Literal["parent", "user", "timer"]
+        sender = wire["kind"] if wire["kind"] in ("user", "timer") else "parent"
         if wire["child"] is not None:
             sender = self._child(wire["child"])
         is_question = wire["kind"] == "question"

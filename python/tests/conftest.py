@@ -9,7 +9,7 @@ from pathlib import Path
 import homing
 import postgres
 import pytest
-from support import ROOT, MockModel, Program
+from support import COMMANDS, ROOT, MockModel, Program
 
 os.environ.setdefault("HOMING_ENGINE", str(ROOT / "target/debug/homing"))
 
@@ -27,8 +27,8 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
 @pytest.fixture(autouse=True)
 def workspace(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Path]:
     for name in list(os.environ):
-        is_personal = name.startswith("XDG_") or name.endswith(("_API_KEY", "_BASE_URL"))
-        if is_personal or name in ("HOMING_STORE", "HOMING_TOKEN"):
+        is_personal = name.startswith(("XDG_", "OTEL_")) or name.endswith(("_API_KEY", "_BASE_URL"))
+        if is_personal or name in ("HOMING_STORE", "HOMING_TOKEN", "TRACEPARENT"):
             monkeypatch.delenv(name)
     folder = tmp_path / "workspace"
     folder.mkdir()
@@ -39,6 +39,9 @@ def workspace(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Path]
     yield folder
     while Program.started:
         Program.started.pop().clean_up()
+    while COMMANDS:
+        with COMMANDS.pop() as command:
+            command.kill()
 
 
 @pytest.fixture

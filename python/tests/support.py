@@ -23,6 +23,9 @@ T = TypeVar("T")
 ROOT = Path(__file__).resolve().parents[2]
 PATIENCE = 30
 
+COMMANDS: list[subprocess.Popen[str]] = []
+"""Those that were started, and are ended with the test."""
+
 
 def until(predicate: Callable[[], T]) -> T:
     """Polls until the predicate gives something true, and returns that."""
@@ -55,6 +58,21 @@ def homing(*arguments: str, check: bool = True) -> subprocess.CompletedProcess[s
     )
     assert not check or done.returncode == 0, done.stderr
     return done
+
+
+def start_homing(*arguments: str, **options: Any) -> subprocess.Popen[str]:
+    """Starts the command in the workspace."""
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    command = [os.environ["HOMING_ENGINE"], *arguments]
+    process = subprocess.Popen(command, text=True, **(streams | options))
+    COMMANDS.append(process)
+    return process
+
+
+def configure(text: str) -> None:
+    """Adds to the user's own config, which needs no trust."""
+    with Path.home().joinpath(".config/homing/config.toml").open("a") as file:
+        file.write(text + "\n")
 
 
 def events(session: str, type: str) -> list[dict[str, Any]]:

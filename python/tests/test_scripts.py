@@ -3,9 +3,10 @@
 import asyncio
 import re
 from dataclasses import dataclass
+from datetime import datetime, timezone
 
 import pytest
-from homing import App, ConflictError, DeniedError, InvalidError, PausedError, StepError
+from homing import App, ConflictError, DeniedError, InvalidError, LimitError, PausedError, StepError
 from support import ROOT, Program, Reply, events, homing, soon
 
 
@@ -320,3 +321,19 @@ def test_one_tree_mixes_scripts_models_and_commands(workspace, model):
     assert shouted.strip() == "QUIET"
     assert "deep" in relayed
     assert "`shout` as `shout`" in homing("show", "mix").stdout
+
+
+def test_a_timer_arrives_as_mail_and_a_cancelled_one_does_not(app):
+    @app.script
+    async def watch(ctx, task):
+        await ctx.set_timer("far", seconds=86_400)
+        await ctx.set_timer("past", {"look": "again"}, at=datetime(2001, 1, 1, tzinfo=timezone.utc))
+        await ctx.set_timer("soon", seconds=0.05)
+        mail = [await ctx.receive(), await ctx.receive()]
+        await ctx.cancel_timer("far")
+        with pytest.raises(LimitError):
+            await ctx.set_timer("never", seconds=1e300)
+        return [(it.sender, it.text) for it in mail]
+
+    outcome = app.run("watch", "x")
+    assert outcome.parse(list) == [["timer", '{"look":"again"}'], ["timer", "soon"]], outcome

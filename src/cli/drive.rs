@@ -1,7 +1,5 @@
 //! Seeing trees through to their end, here or in the background.
 
-use std::cmp::Reverse;
-
 use futures_util::future::join_all;
 use homing_workspace::{Followed, take_continued};
 
@@ -70,13 +68,7 @@ async fn follow_all(
     if !paused.is_empty() {
         failures.push(Failure::silent(Exit::Paused));
     }
-    // A failure outranks a pause, which would otherwise hide it from a script.
-    failures.sort_by_key(|failure| Reverse(failure.exit as u8));
-    let Some(worst) = failures.pop() else { return Ok(()) };
-    for failure in failures {
-        failure.show();
-    }
-    Err(worst)
+    Failure::worst(failures)
 }
 
 async fn hand_over(

@@ -1,5 +1,6 @@
 //! Why a command did not succeed, and its exit code.
 
+use std::cmp::Reverse;
 use std::fmt::Display;
 
 use homing_workspace::{ConfigError, FixedBy};
@@ -46,6 +47,17 @@ impl Failure {
     /// For a command that has said all there is to say.
     pub(crate) fn silent(exit: Exit) -> Self {
         Self { exit, message: String::new() }
+    }
+
+    /// Shows all but the one that gives the exit code, and returns that.
+    pub(crate) fn worst(mut failures: Vec<Self>) -> Result<(), Self> {
+        // A failure outranks a pause, which would otherwise hide it from a script.
+        failures.sort_by_key(|failure| Reverse(failure.exit as u8));
+        let Some(worst) = failures.pop() else { return Ok(()) };
+        for failure in failures {
+            failure.show();
+        }
+        Err(worst)
     }
 
     pub(crate) fn show(&self) {

@@ -180,6 +180,11 @@ pub trait Toolbox: Send + Sync {
     /// The same for the workspace. It blocks, since a root is defined without `await`.
     fn workspace_head(&self) -> Result<Option<String>, ToolError>;
 
+    /// What the session's background command has printed, while that runs in this process.
+    fn output_so_far(&self, _incarnation: &str, _session: &SessionId) -> Option<String> {
+        None
+    }
+
     /// Stops and removes what the assignment opened, also in an earlier process. May be repeated.
     async fn close(&self, caller: &Caller) -> Closed;
 

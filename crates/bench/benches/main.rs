@@ -46,6 +46,7 @@ const ROWS: &[Row] = &[
     ("rate-limit", rate_limit::row),
     ("each", each::row),
     ("idle", many::idle),
+    ("timers", many::timers),
     ("finished", many::finished),
     ("feed", feed::row),
     ("install", install::row),

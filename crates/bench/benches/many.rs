@@ -3,7 +3,9 @@
 use std::process::Stdio;
 use std::time::{Duration, Instant, SystemTime};
 
-use homing::{Envelope, FileStore, Homing, Run, RunError, Runner, Timestamp, async_trait};
+use homing::{
+    Action, Envelope, FileStore, Homing, Run, RunError, Runner, Timer, Timestamp, async_trait,
+};
 use serde_json::json;
 use tokio::task::JoinSet;
 
@@ -30,6 +32,11 @@ impl Runner for Rester {
         match run.history()[0].as_str() {
             "pause" => Err(RunError::pause("for the benchmark")),
             "sleep" => Err(RunError::sleep("for the benchmark", Duration::from_secs(86_400))),
+            "timer" => {
+                let timer = Timer::after(Duration::from_secs(86_400), "for the benchmark");
+                let mut step = run.step(String::new());
+                Ok(step.act(Action::SetTimer(timer)).answer("set").commit().await.map(drop)?)
+            }
             _ => Ok(run.step(String::new()).answer("done").commit().await.map(drop)?),
         }
     }
@@ -60,10 +67,14 @@ async fn at_rest() -> Measured {
     }))
 }
 
-/// Makes the trees: all `finished`, or else half paused and half asleep.
+/// Makes the trees: all `finished`, all with `timers`, or else half paused and half asleep.
 pub(crate) async fn fill(kind: &str) -> Measured {
     let (homing, began) = (open().await?, Instant::now());
-    let tasks = if kind == "finished" { ["finish"; 2] } else { ["pause", "sleep"] };
+    let tasks = match kind {
+        "finished" => ["finish"; 2],
+        "timers" => ["timer"; 2],
+        _ => ["pause", "sleep"],
+    };
     let submitter = |first: usize| {
         let homing = homing.clone();
         async move {
@@ -109,9 +120,17 @@ pub(crate) async fn accept() -> Measured {
 }
 
 pub(crate) fn idle() -> Measured {
+    resting("idle")
+}
+
+pub(crate) fn timers() -> Measured {
+    resting("timers")
+}
+
+fn resting(kind: &str) -> Measured {
     let folder = process::scratch()?;
     let run = |part: &[&str]| process::run(folder.path(), &[], part);
-    Ok(json!({"after_making_them": run(&["fill", "idle"])?, "after_a_restart": run(&["rest"])?}))
+    Ok(json!({"after_making_them": run(&["fill", kind])?, "after_a_restart": run(&["rest"])?}))
 }
 
 pub(crate) fn finished() -> Measured {

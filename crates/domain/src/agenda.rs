@@ -77,15 +77,19 @@ impl Duties {
         let wait = session.wait.as_deref();
         let wake = wake.into_iter().chain(wait.and_then(Wait::deadline)).min();
         let running = session.run().is_some();
+        let paused = session.status() == Status::Paused;
+        let own_timer = session.timers.first().map(|timer| timer.at);
+        // Mail does not lift a pause, so a paused session's timer brings nobody any further.
+        let will_wake = wake.is_some() || (own_timer.is_some() && !paused);
         Self {
             queued,
-            timer: wake.into_iter().chain(session.deadline).min(),
+            timer: wake.into_iter().chain(own_timer).chain(session.deadline).min(),
             to_stop: running && session.is_stopping(),
             to_clean: matches!(session.state, State::Cleaning),
             asking: matches!(wait, Some(Wait::Reply)),
             running,
-            paused: session.status() == Status::Paused,
-            expected: wake.is_some() || (session.agent.external && session.ending().is_none()),
+            paused,
+            expected: will_wake || (session.agent.external && session.ending().is_none()),
             holding: !session.resources.is_empty(),
         }
     }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::agenda::Duties;
 use crate::{
     Answer, Content, Decided, Ending, EnvelopeKind, EnvelopeRef, Event, FIRST_FORMAT, Json, Key,
-    OpenCall, Pending, Position, Request, Run, RunEnd, Session, State, Status, TextRef, Timestamp,
-    TranscriptEntry, Tree, UnderReview, Usage, Wait,
+    OpenCall, Pending, Position, Request, Run, RunEnd, Session, State, Status, TextRef, Timer,
+    Timestamp, TranscriptEntry, Tree, UnderReview, Usage, Wait,
 };
 
 /// An event that does not fit the state before it. The tree must not be used further.
@@ -110,7 +110,8 @@ impl Tree {
                 let number = self.requests;
                 let tool = tool.clone();
                 let arguments = arguments.clone();
-                let request = Request { number, kind: *kind, tool, arguments, decision: None };
+                let request =
+                    Request { number, kind: *kind, tool, arguments, claimed: None, decision: None };
                 let takes_start_back = self.format > FIRST_FORMAT;
                 let call = self.get_mut(*session)?.call_mut(call)?;
                 call.request = Some(Box::new(request));
@@ -245,10 +246,16 @@ impl Session {
             Event::Appended { progress: true, .. } => self.clear_crashes(),
             Event::Spent { usage, .. } => self.usage += *usage,
             Event::CallStarted { call, .. } => self.call_mut(call)?.started = true,
+            Event::Claimed { call, .. } => self.request_mut(call)?.claimed = Some(now),
             Event::Resolved { call, decision, .. } => {
-                let request =
-                    self.call_mut(call)?.request.as_mut().ok_or("nothing was requested")?;
-                request.decision = Some(decision.clone());
+                self.request_mut(call)?.decision = Some(decision.clone());
+            }
+            Event::TimerSet { name, at, note, .. } => {
+                self.add_timer(Timer { name: name.clone(), at: *at, note: note.clone() })?;
+            }
+            Event::TimerCancelled { name, .. }
+            | Event::Delivered { content: Content::Timer { name, .. }, .. } => {
+                self.remove_timer(name)?;
             }
             Event::Asked { .. } => self.arm(Wait::Reply),
             Event::WaitReleased { .. } => self.wait = None,
@@ -403,9 +410,24 @@ impl Session {
         self.wait = Some(Box::new(wait));
     }
 
+    fn add_timer(&mut self, timer: Timer) -> Fit {
+        require(self.timers.iter().all(|it| it.name != timer.name), "a timer's name is in use")?;
+        let place = self.timers.partition_point(|it| it.at <= timer.at);
+        self.timers.insert(place, timer);
+        self.timers_set += 1;
+        Ok(())
+    }
+
+    fn remove_timer(&mut self, name: &str) -> Fit {
+        let place = self.timers.iter().position(|timer| timer.name == name);
+        self.timers.remove(place.ok_or("the timer is not pending")?);
+        Ok(())
+    }
+
     /// Drops whatever could wake or time out a session that is ending.
     fn clear_wakeups(&mut self) {
         self.wait = None;
+        self.timers.clear();
         self.review = None;
         self.deadline = None;
         self.last_turn = false;
@@ -425,6 +447,10 @@ impl Session {
 
     fn call_mut(&mut self, id: &str) -> Fit<&mut OpenCall> {
         self.calls.iter_mut().find(|call| call.id == id).ok_or("the call is not open")
+    }
+
+    fn request_mut(&mut self, call: &str) -> Fit<&mut Request> {
+        self.call_mut(call)?.request.as_deref_mut().ok_or("nothing was requested")
     }
 
     fn close_call(&mut self, id: &str) -> Fit<OpenCall> {

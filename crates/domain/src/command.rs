@@ -19,6 +19,9 @@ pub struct Command {
     pub session: SessionId,
     /// What to do.
     pub op: Op,
+    /// Who asks it, which is recorded with a decision, a claim or a cancel.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
 }
 
 /// What a [`Command`] does.
@@ -40,6 +43,11 @@ pub enum Op {
         request: Option<u64>,
         /// The decision.
         decision: Decision,
+    },
+    /// Says that the work of a call which waits for its result is about to begin. Only one succeeds.
+    Claim {
+        /// The request's number, which may be left out where there is only one.
+        request: Option<u64>,
     },
     /// Reports the end of a child whose work is done elsewhere.
     Complete {

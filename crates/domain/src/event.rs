@@ -99,8 +99,21 @@ pub enum Event {
     CallLost { session: Key, call: String, started: bool },
     /// A call needs a decision from outside. Requests are numbered from 1.
     Requested { session: Key, call: String, kind: RequestKind, tool: String, arguments: Json },
+    /// Whoever produces the call's result is about to begin, so it may have side effects from now on.
+    Claimed {
+        session: Key,
+        call: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        by: Option<String>,
+    },
     /// That decision came.
-    Resolved { session: Key, call: String, decision: Decision },
+    Resolved {
+        session: Key,
+        call: String,
+        decision: Decision,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        by: Option<String>,
+    },
     /// The runner added an item that is neither a reply nor a result.
     /// With `progress`, it breaks a row of crashes as those do.
     Appended {
@@ -126,6 +139,10 @@ pub enum Event {
     Asked { session: Key },
     /// The wait is over.
     WaitReleased { session: Key },
+    /// The session is to be sent this note at this time.
+    TimerSet { session: Key, name: String, at: Timestamp, note: String },
+    /// It is not to be sent after all.
+    TimerCancelled { session: Key, name: String },
     /// The session gave an answer.
     Answered {
         session: Key,
@@ -154,7 +171,12 @@ pub enum Event {
     /// A fact for the outcome was set, or removed with `null`.
     DetailSet { session: Key, name: String, value: Json },
     /// The assignment will not complete.
-    Stopping { session: Key, cause: Cause },
+    Stopping {
+        session: Key,
+        cause: Cause,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        by: Option<String>,
+    },
     /// Cleanup began.
     Cleaning { session: Key },
     /// The assignment ended with this outcome.
@@ -188,6 +210,7 @@ pub enum Content {
     Question { from: Key, text: String },
     Outcome { from: Key, assignment: u32 },
     Notice(String),
+    Timer { name: String, note: String },
 }
 
 /// Why a run ended.
@@ -211,6 +234,7 @@ impl Content {
             Self::Task(_) => EnvelopeKind::Task,
             Self::User(_) => EnvelopeKind::User,
             Self::Notice(_) => EnvelopeKind::Notice,
+            Self::Timer { .. } => EnvelopeKind::Timer,
             Self::Message { .. } => EnvelopeKind::Message,
             Self::Question { .. } => EnvelopeKind::Question,
             Self::Outcome { .. } => EnvelopeKind::Outcome,
@@ -220,7 +244,7 @@ impl Content {
     /// The session that sent it, if one did.
     pub fn sender(&self) -> Option<Key> {
         match self {
-            Self::Task(_) | Self::User(_) | Self::Notice(_) => None,
+            Self::Task(_) | Self::User(_) | Self::Notice(_) | Self::Timer { .. } => None,
             Self::Message { from, .. }
             | Self::Question { from, .. }
             | Self::Outcome { from, .. } => Some(*from),
@@ -232,6 +256,7 @@ impl Content {
         match self {
             Self::Task(text) | Self::User(text) | Self::Notice(text) => Some(text),
             Self::Message { text, .. } | Self::Question { text, .. } => Some(text),
+            Self::Timer { note, .. } => Some(note),
             Self::Outcome { .. } => None,
         }
     }
@@ -264,7 +289,10 @@ impl Event {
             | Self::Returned { session, .. }
             | Self::CallLost { session, .. }
             | Self::Requested { session, .. }
+            | Self::Claimed { session, .. }
             | Self::Resolved { session, .. }
+            | Self::TimerSet { session, .. }
+            | Self::TimerCancelled { session, .. }
             | Self::Appended { session, .. }
             | Self::Compacted { session, .. }
             | Self::WaitArmed { session, .. }

@@ -30,6 +30,9 @@ impl Event {
             Self::Format(version) => *version,
             Self::Defined(agent) => agent.format.unwrap_or(FIRST_FORMAT),
             Self::LimitsSet(_)
+            | Self::TimerSet { .. }
+            | Self::TimerCancelled { .. }
+            | Self::Claimed { .. }
             | Self::Appended { progress: true, .. }
             | Self::WaitArmed { once: true, .. } => 2,
             Self::Created { .. }
@@ -76,7 +79,7 @@ impl Op {
     /// The lowest format that can hold it.
     pub fn format(&self) -> u32 {
         match self {
-            Self::SetLimits(_) | Self::RequireFormat(_) => 2,
+            Self::SetLimits(_) | Self::Claim { .. } | Self::RequireFormat(_) => 2,
             Self::Send(_)
             | Self::Cancel(_)
             | Self::Resume { .. }

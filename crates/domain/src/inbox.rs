@@ -26,6 +26,8 @@ pub enum EnvelopeKind {
     Outcome,
     /// A word from the runtime, such as a wait timing out.
     Notice,
+    /// The note of a timer that the session set.
+    Timer,
 }
 
 /// An envelope, with its text left in the journal.

@@ -42,7 +42,7 @@ pub use limits::{Limits, MAX_TEXT};
 pub use outcome::{Answer, Cause, Ending, Review, Status, Verdict};
 pub use refusal::{Refusal, RefusalKind};
 pub use session::{
-    OpenCall, Pause, Request, RequestKind, Run, Session, State, TranscriptEntry, UnderReview,
+    OpenCall, Pause, Request, RequestKind, Run, Session, State, Timer, TranscriptEntry, UnderReview,
 };
 pub use text::{ANSWER_STAND_IN, Stored, TextRef};
 pub use time::Timestamp;

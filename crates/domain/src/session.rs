@@ -39,6 +39,10 @@ pub struct Session {
     pub calls: Vec<OpenCall>,
     /// Its pending wait.
     pub wait: Option<Box<Wait>>,
+    /// Its timers that have not yet been delivered, the earliest first.
+    pub timers: Vec<Timer>,
+    /// How many timers it has set, over all assignments.
+    pub timers_set: u32,
     /// Its answer that a guardian has been asked about.
     pub review: Option<Box<UnderReview>>,
     /// Whether the last turn ends the run once its calls have results. It outlives a crash, so
@@ -122,6 +126,17 @@ pub struct Run {
     pub lost_call: bool,
 }
 
+/// A note that a session has asked to be sent later.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Timer {
+    /// Unique among the session's pending timers.
+    pub name: String,
+    /// When it is due.
+    pub at: Timestamp,
+    /// The text of its envelope.
+    pub note: String,
+}
+
 /// Why a session waits for a person.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -170,6 +185,8 @@ pub struct Request {
     pub tool: String,
     /// The call's exact arguments.
     pub arguments: Json,
+    /// When it was claimed, if it was.
+    pub claimed: Option<Timestamp>,
     /// The decision, once there is one.
     pub decision: Option<Decision>,
 }
@@ -216,6 +233,8 @@ impl Session {
             summary: None,
             calls: Vec::new(),
             wait: None,
+            timers: Vec::new(),
+            timers_set: 0,
             review: None,
             last_turn: false,
             answer: None,
@@ -308,7 +327,8 @@ impl Session {
 
     /// Whether nothing more is on its way to the session, so that an answer would be final.
     pub(crate) fn expects_nothing(&self) -> bool {
-        self.live.is_empty() && self.wait.is_none() && self.inbox.is_empty()
+        let has_asked_for_more = self.wait.is_some() || !self.timers.is_empty();
+        self.live.is_empty() && self.inbox.is_empty() && !has_asked_for_more
     }
 
     pub(crate) fn call(&self, id: &str) -> Option<&OpenCall> {

@@ -168,7 +168,14 @@ impl std::fmt::Debug for GivenKey {
 /// The name of an environment variable.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct Variable(pub(crate) String);
+pub struct Variable(pub(crate) String);
+
+impl Variable {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+}
 
 impl TryFrom<String> for Variable {
     type Error = &'static str;

@@ -1,5 +1,7 @@
 //! One provider's server: its address, its HTTP client and its throttle.
 
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use homing_agent::model::ModelError;
@@ -21,6 +23,8 @@ pub(crate) struct Endpoint {
     pub(crate) credentials: Credentials,
     pub(crate) timeouts: Timeouts,
     pub(crate) throttle: Throttle,
+    /// How many calls have failed, by the kind of their error.
+    pub(crate) errors: Mutex<BTreeMap<&'static str, u64>>,
     client: OnceCell<Client>,
 }
 
@@ -41,6 +45,7 @@ impl Endpoint {
             credentials,
             timeouts: config.timeouts,
             throttle: Throttle::new(config.max_concurrent.map(|count| count.0)),
+            errors: Mutex::default(),
             client: OnceCell::new(),
         }
     }
@@ -60,10 +65,21 @@ impl Endpoint {
             .headers(headers))
     }
 
+    pub(crate) fn count_error(&self, error: &ModelError, busy_status: Option<u16>) {
+        let kind = match error {
+            ModelError::NeedsOperator(_) => "needs_operator",
+            ModelError::Overflow(_) => "overflow",
+            ModelError::RejectedCall(_) | ModelError::Refused(_) => "refused",
+            _ if busy_status == Some(429) => "rate_limit",
+            ModelError::Transient { .. } | ModelError::CoolingDown { .. } => "transient",
+        };
+        *self.errors.lock().unwrap_or_else(PoisonError::into_inner).entry(kind).or_default() += 1;
+    }
+
     /// Builds the client off the runtime's threads, since it reads the system's certificates.
     async fn connect(&self) -> Result<Client, ModelError> {
         let url = self.url.clone();
-        let cause = match tokio::task::spawn_blocking(move || client(&url)).await {
+        let cause = match tokio::task::spawn_blocking(move || http_client(&url.0)).await {
             Ok(Ok(client)) => return Ok(client),
             Ok(Err(error)) => crate::fault::root_cause(error),
             Err(error) => {
@@ -77,7 +93,9 @@ impl Endpoint {
     }
 }
 
-fn client(url: &BaseUrl) -> reqwest::Result<Client> {
+/// A client for one address, which follows no redirect. It blocks, to read the system's certificates.
+pub fn http_client(url: &reqwest::Url) -> reqwest::Result<Client> {
+    let url = BaseUrl(url.clone());
     // Fails only if the program has chosen its own, which then serves.
     #[allow(
         deprecated,

@@ -23,5 +23,6 @@ mod services;
 mod sse;
 mod vendor;
 
-pub use config::ProviderConfig;
+pub use config::{ProviderConfig, Variable};
+pub use endpoint::http_client;
 pub use providers::{Providers, Route};

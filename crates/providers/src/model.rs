@@ -57,6 +57,7 @@ impl Model for HttpModel {
         };
         let busy_status = fault.busy_status();
         let error = fault.explain(&self.endpoint, &self.name);
+        self.endpoint.count_error(&error, busy_status);
         // A 429 may also be about spent credit, or about one request that is too large.
         let will_pass =
             matches!(error, ModelError::Transient { .. } | ModelError::CoolingDown { .. });

@@ -1,7 +1,7 @@
 //! The set of providers, from the config and the environment, and the names of their models.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use homing_agent::model::{Model, Models, Unavailable};
 
@@ -109,6 +109,17 @@ impl Providers {
             Err(problem) => Some(problem),
         });
         problems.map(ToString::to_string).collect()
+    }
+
+    /// How many calls have failed so far, for each provider and kind of error.
+    pub fn error_counts(&self) -> Vec<(String, &'static str, u64)> {
+        let mut counts = Vec::new();
+        for endpoint in self.providers.values().filter_map(|it| it.endpoint.as_ref().ok()) {
+            let errors = endpoint.errors.lock().unwrap_or_else(PoisonError::into_inner);
+            counts
+                .extend(errors.iter().map(|(kind, count)| (endpoint.name.clone(), *kind, *count)));
+        }
+        counts
     }
 
     fn find<'a>(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use homing_domain::{SessionId, Until};
+use homing_domain::{SessionId, Timestamp, Until};
 
 use crate::{ScriptAction, Task};
 
@@ -25,6 +25,10 @@ pub enum Action {
     Ask(String),
     /// Cancels the child of this name, with its descendants.
     Cancel(String),
+    /// Has the session sent a note later. It cannot finish until that has come or been cancelled.
+    SetTimer(Timer),
+    /// Cancels the timer of this name.
+    CancelTimer(String),
     #[doc(hidden)]
     Script(ScriptAction),
 }
@@ -53,10 +57,18 @@ pub enum Effect {
     Sent,
     /// The question is in the parent's inbox.
     Asked,
-    /// The child is being stopped, and its outcome will arrive.
+    /// The child is being stopped, and its outcome will arrive. Or the timer will not arrive.
     Cancelled,
-    /// The child had already ended.
+    /// The child had already ended, or no such timer was pending.
     AlreadyEnded,
+    /// The timer is stored.
+    #[non_exhaustive]
+    TimerSet {
+        /// Its name.
+        name: String,
+        /// When it is due.
+        at: Timestamp,
+    },
     /// The child's work goes on in, or ended with, this assignment.
     #[doc(hidden)]
     Assigned(u32),
@@ -94,5 +106,38 @@ impl Wait {
 impl From<Until> for Wait {
     fn from(until: Until) -> Self {
         Self::new(until)
+    }
+}
+
+/// A note that a session sends to itself. It arrives once, as an envelope of the kind
+/// [`Timer`](crate::EnvelopeKind::Timer), and holds no slot until then.
+#[derive(Clone, Debug)]
+pub struct Timer {
+    pub(crate) name: Option<String>,
+    pub(crate) due: Due,
+    pub(crate) note: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Due {
+    After(Duration),
+    At(Timestamp),
+}
+
+impl Timer {
+    /// A timer that is due this long after the commit that sets it.
+    pub fn after(delay: Duration, note: impl Into<String>) -> Self {
+        Self { name: None, due: Due::After(delay), note: note.into() }
+    }
+
+    /// A timer that is due at this time, or at once if that has passed.
+    pub fn at(time: impl Into<Timestamp>, note: impl Into<String>) -> Self {
+        Self { name: None, due: Due::At(time.into()), note: note.into() }
+    }
+
+    /// Gives it the name by which it can be cancelled. The default is `timer-1`, and so on.
+    #[must_use]
+    pub fn with_name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
     }
 }

@@ -132,6 +132,7 @@ impl Builder {
             limits: self.limits,
             yield_hook: self.yield_hook,
             code_hook: self.code_hook,
+            commit_hook: std::sync::OnceLock::new(),
             scope: self.scope,
             labels: self.labels,
             policy,

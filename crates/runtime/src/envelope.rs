@@ -12,13 +12,13 @@ use crate::Outcome;
 const NOT_RUN: &str = "This call was not run: the session was stopped first.";
 const UNKNOWN: &str = "Outcome unknown: this call was started, but its result was lost when the run was interrupted. It may have taken effect in whole or in part. Check before you repeat it.";
 
-/// One inbox item: a task, a message, a question, a child's outcome or a notice.
+/// One inbox item: a task, a message, a question, a child's outcome, a notice or a timer's note.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Envelope {
     /// Its number among the session's envelopes. The notice for a lost call has none.
     pub(crate) seq: Option<u64>,
-    /// `task`, `user`, `message`, `question`, `outcome` or `notice`.
+    /// `task`, `user`, `message`, `question`, `outcome`, `notice` or `timer`.
     #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub(crate) kind: EnvelopeKind,
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
@@ -117,6 +117,7 @@ impl Envelope {
                 frame("question", &format!(" from=\"{from}\""), &self.text)
             }
             (EnvelopeKind::Notice, _) => frame("notice", "", &self.text),
+            (EnvelopeKind::Timer, _) => frame("timer", "", &self.text),
             _ => self.text.clone(),
         }
     }

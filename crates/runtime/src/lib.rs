@@ -44,13 +44,14 @@ mod signals;
 mod slots;
 mod step;
 mod task;
+mod trace_parent;
 #[doc(hidden)]
 pub mod upkeep;
 mod yielding;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use action::{Action, Effect, Wait};
+pub use action::{Action, Effect, Timer, Wait};
 pub use agent::Agent;
 pub use builder::Builder;
 pub use envelope::Envelope;
@@ -71,7 +72,7 @@ pub use jobs::{
 pub use limits::Labels;
 pub use observe::{
     Entry, EventView, Events, Inbox, InboxItem, ListedTree, Observer, Page, ParkedCall,
-    RequestView, SessionView, SleepView, Snapshot, TreeView,
+    RequestView, SessionView, SleepView, Snapshot, TimerView, TreeView,
 };
 pub use outcome::Outcome;
 #[doc(hidden)]
@@ -84,6 +85,7 @@ pub use runner::{Assignment, Cleanup, Runner, Sweep};
 pub use session::Session;
 pub use step::Step;
 pub use task::Task;
+pub use trace_parent::TraceParent;
 
 /// Locks despite poison: no user code runs under these locks, and each change leaves the maps usable.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -40,6 +40,7 @@ pub(crate) struct Update {
     pub(crate) turns: u32,
     pub(crate) turns_left: u32,
     pub(crate) awaits_children: bool,
+    pub(crate) awaits_timers: bool,
     pub(crate) has_mail: bool,
     pub(crate) is_budget_spent: bool,
     pub(crate) retries: u32,
@@ -74,6 +75,7 @@ pub struct Run<Item> {
     turns: u32,
     turns_left: u32,
     awaits_children: bool,
+    awaits_timers: bool,
     pub(crate) has_mail: bool,
     is_budget_spent: bool,
     /// Passing failures since the last reply, which set the next delay.
@@ -103,6 +105,7 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
             turns: 0,
             turns_left: 0,
             awaits_children: false,
+            awaits_timers: false,
             has_mail: false,
             is_budget_spent: false,
             retries: 0,
@@ -156,6 +159,12 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
     #[doc(hidden)]
     pub fn awaits_children(&self) -> bool {
         self.awaits_children
+    }
+
+    /// The same for its timers.
+    #[doc(hidden)]
+    pub fn awaits_timers(&self) -> bool {
+        self.awaits_timers
     }
 
     /// Whether the tree had spent a budget at the last commit, so that the next safe point pauses.
@@ -269,6 +278,7 @@ impl<Item: Serialize + DeserializeOwned + Send + Sync + 'static> Run<Item> {
         self.turns = update.turns;
         self.turns_left = update.turns_left;
         self.awaits_children = update.awaits_children;
+        self.awaits_timers = update.awaits_timers;
         self.is_budget_spent = update.is_budget_spent;
         self.tree_turn = update.tree_turn;
         self.has_mail = update.has_mail;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use homing_domain::{Json, Limits, TreeId};
+use homing_domain::{Json, Limits, Tree, TreeId};
 use homing_storage::Backend;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, broadcast, mpsc, watch};
 
@@ -25,6 +25,9 @@ use crate::{Progress, keeper, lock};
 /// The scheduler, with a channel to each keeper.
 pub(crate) type LiveScheduler = Scheduler<mpsc::UnboundedSender<Request>>;
 
+/// Is shown a tree and the events that this process has just committed to it.
+pub(crate) type CommitHook = Box<dyn Fn(&Tree, &[homing_domain::Event]) + Send + Sync>;
+
 pub(crate) struct Shared {
     pub(crate) store: Arc<dyn Backend>,
     pub(crate) runner: Arc<dyn AnyRunner>,
@@ -32,6 +35,7 @@ pub(crate) struct Shared {
     pub(crate) limit_source: LimitSource,
     pub(crate) yield_hook: Option<YieldHook>,
     pub(crate) code_hook: Option<CodeHook>,
+    pub(crate) commit_hook: OnceLock<CommitHook>,
     pub(crate) scope: String,
     pub(crate) labels: BTreeMap<String, Json>,
     /// A copy of the scheduler's, which needs no lock.

@@ -128,6 +128,8 @@ impl<'r, Item: Serialize + DeserializeOwned + Send + Sync + 'static> Step<'r, It
             Action::Send { to, text } => Act::Send(to, text),
             Action::Ask(question) => Act::Ask(question),
             Action::Cancel(child) => Act::Cancel(child),
+            Action::SetTimer(timer) => Act::SetTimer(timer),
+            Action::CancelTimer(name) => Act::CancelTimer(name),
             Action::Script(action) => Act::Script(action),
         })
     }

@@ -13,8 +13,15 @@ use axum::response::Response;
 use crate::Token;
 use crate::problem::Problem;
 
+/// Whose token a request carries. The guard puts it among the request's extensions.
+#[derive(Clone, Debug)]
+pub(crate) struct Caller {
+    pub(crate) name: String,
+    pub(crate) is_read_only: bool,
+}
+
 pub(crate) struct Guard {
-    pub(crate) token: Token,
+    pub(crate) tokens: Vec<(Token, Caller)>,
     /// The names that the server goes by, besides `localhost` and any IP address.
     pub(crate) hosts: Vec<String>,
 }
@@ -61,14 +68,25 @@ pub(crate) async fn check_site(
 
 pub(crate) async fn check_token(
     State(guard): State<Arc<Guard>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
     let offered = header(&request, AUTHORIZATION).and_then(|value| value.split_once(' '));
     let offered = offered.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    if !offered.is_some_and(|(_, token)| guard.token.matches(token.trim())) {
+    let offered = offered.map(|(_, token)| token.trim());
+    let known = guard.tokens.iter().find(|(token, _)| offered.is_some_and(|it| token.matches(it)));
+    let method = request.method();
+    let path = request.uri().path();
+    let Some((_, caller)) = known else {
+        tracing::info!(%method, path, has_token = offered.is_some(), "token refused");
         let detail = "send the server's token as `Authorization: Bearer TOKEN`";
         return Err(Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", detail));
+    };
+    if caller.is_read_only && !method.is_safe() {
+        tracing::info!(%method, path, token = caller.name, "token refused");
+        let detail = format!("the token `{}` is read-only; use one that is not", caller.name);
+        return Err(Problem::new(StatusCode::FORBIDDEN, "read_only", detail));
     }
+    request.extensions_mut().insert(caller.clone());
     Ok(next.run(request).await)
 }

@@ -4,6 +4,7 @@
 //!
 //! [`Jobs`]: homing_runtime::Jobs
 
+mod activity;
 mod api;
 mod connections;
 mod guard;
@@ -18,5 +19,5 @@ mod service;
 mod token;
 
 pub use server::{Listening, ServeError, Server};
-pub use service::{AgentInfo, Service};
+pub use service::{AgentInfo, ProviderErrors, Service};
 pub use token::Token;

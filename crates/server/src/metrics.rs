@@ -1,6 +1,7 @@
 //! What Prometheus scrapes, and the log line of each request.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request, State};
@@ -15,9 +16,18 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use crate::activity::Activity;
+use crate::{ProviderErrors, Service};
+
 const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-type Labels = Vec<(&'static str, String)>;
+pub(crate) type Labels = Vec<(&'static str, String)>;
+
+/// A caller can name a model, and the encoder escapes nothing.
+pub(crate) fn label(name: &'static str, value: impl ToString) -> (&'static str, String) {
+    let plain = |c: char| if c.is_control() || c == '"' || c == '\\' { '_' } else { c };
+    (name, value.to_string().chars().take(200).map(plain).collect())
+}
 
 pub(crate) struct Metrics {
     registry: Registry,
@@ -27,16 +37,25 @@ pub(crate) struct Metrics {
     places: Gauge,
     unfinished: Gauge,
     store_up: Gauge,
+    approvals: Gauge,
+    oldest_approval: Gauge,
+    provider_errors: Option<Arc<dyn ProviderErrors>>,
+    provider_error_counts: Family<Labels, Counter>,
     pub(crate) connections: Gauge,
 }
 
 impl Metrics {
-    pub(crate) fn new(jobs: Jobs) -> Self {
+    pub(crate) fn new(service: &Service) -> Self {
+        let jobs = service.jobs.clone();
         let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 4.0, 9));
         let (requests, seconds) = (Family::default(), Family::new_with_constructor(histogram));
         let mut registry = Registry::with_prefix("homing");
         registry.register("http_requests", "Requests answered", requests.clone());
         registry.register("http_request_seconds", "Time until the answer began", seconds.clone());
+        let provider_error_counts = Family::default();
+        registry.register("provider_errors", "Failed model calls", provider_error_counts.clone());
+        let activity = Activity::register(&mut registry);
+        jobs.watch_commits(move |tree, events| activity.note(tree, events));
         let mut gauge = |name: &str, help: &str| {
             let gauge = Gauge::default();
             registry.register(name, help, gauge.clone());
@@ -46,7 +65,31 @@ impl Metrics {
         let places = gauge("job_places_taken", "How many of max_concurrent_jobs are taken");
         let unfinished = gauge("trees_unfinished", "Unfinished trees in the store");
         let store_up = gauge("store_up", "Whether the store answered this scrape");
-        Self { registry, jobs, requests, seconds, places, unfinished, store_up, connections }
+        let approvals = gauge("approvals_waiting", "Calls that wait for an approval or a result");
+        let oldest_approval = gauge("approvals_oldest_seconds", "How long the oldest has waited");
+        let provider_errors = service.provider_errors.clone();
+        Self {
+            registry,
+            jobs,
+            requests,
+            seconds,
+            places,
+            unfinished,
+            store_up,
+            approvals,
+            oldest_approval,
+            provider_errors,
+            provider_error_counts,
+            connections,
+        }
+    }
+
+    fn update_provider_errors(&self) {
+        for (provider, kind, count) in self.provider_errors.iter().flat_map(|it| it.counts()) {
+            let labels = vec![label("provider", provider), label("kind", kind)];
+            let counter = self.provider_error_counts.get_or_create(&labels);
+            counter.inner().fetch_max(count, Ordering::Relaxed);
+        }
     }
 }
 
@@ -82,6 +125,12 @@ pub(crate) async fn scrape(State(metrics): State<Arc<Metrics>>) -> impl IntoResp
     if let Ok(trees) = unfinished {
         metrics.unfinished.set(trees.len() as i64);
     }
+    if let Ok((count, oldest)) = metrics.jobs.feed().waiting().await {
+        let waited = oldest.map(|since| metrics.jobs.homing().now().since(since));
+        metrics.approvals.set(count as i64);
+        metrics.oldest_approval.set(waited.unwrap_or_default().as_secs() as i64);
+    }
+    metrics.update_provider_errors();
     metrics.places.set(metrics.jobs.places_taken() as i64);
     let mut text = String::new();
     // Writing to a string cannot fail.

@@ -11,7 +11,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use tokio::net::{TcpListener, TcpSocket};
 
-use crate::guard::{self, Guard};
+use crate::guard::{self, Caller, Guard};
 use crate::metrics::{self, Metrics};
 use crate::problem::Problem;
 use crate::{Service, Token, api, connections, page, probes};
@@ -25,6 +25,19 @@ pub enum ServeError {
         "the token must be at least 16 ASCII characters with no space; try `openssl rand -hex 32`"
     )]
     WeakToken,
+    /// The variable of a named token is not set, or holds a weak one.
+    #[error(
+        "the token `{name}` needs at least 16 ASCII characters with no space in {variable}; try `openssl rand -hex 32`"
+    )]
+    NamedToken {
+        /// Its name.
+        name: String,
+        /// Its variable.
+        variable: String,
+    },
+    /// Two names have one secret, so a request could not be told to be either's.
+    #[error("the tokens `{0}` and `{1}` are the same; give each its own secret")]
+    SameToken(String, String),
     /// The generated token cannot be kept or read.
     #[error("cannot use the token in {}: {source}; delete the file to get a new token", file.display())]
     TokenFile {
@@ -52,7 +65,7 @@ pub enum ServeError {
 #[derive(Debug)]
 #[must_use]
 pub struct Server {
-    token: Token,
+    tokens: Vec<(Token, Caller)>,
     hosts: Vec<String>,
     max_connections: usize,
 }
@@ -71,7 +84,15 @@ impl Server {
 
     /// A server that answers those who have `token`.
     pub fn new(token: Token) -> Self {
-        Self { token, hosts: Vec::new(), max_connections: Self::MAX_CONNECTIONS }
+        let server =
+            Self { tokens: Vec::new(), hosts: Vec::new(), max_connections: Self::MAX_CONNECTIONS };
+        server.add_token("default", token, false)
+    }
+
+    /// Also answers those who have this token, and records what they decide under its name.
+    pub fn add_token(mut self, name: &str, token: Token, is_read_only: bool) -> Self {
+        self.tokens.push((token, Caller { name: name.to_owned(), is_read_only }));
+        self
     }
 
     /// Accepts these names in `Host` and `Origin`, besides `localhost` and IP addresses in `Host`.
@@ -86,7 +107,15 @@ impl Server {
 
     /// Takes the address. One beyond loopback needs a token that the operator gave.
     pub fn bind(self, address: SocketAddr) -> Result<Listening, ServeError> {
-        if self.token.generated && !address.ip().to_canonical().is_loopback() {
+        for (place, (token, caller)) in self.tokens.iter().enumerate() {
+            let mut earlier = self.tokens[..place].iter();
+            if let Some((_, other)) = earlier.find(|(it, _)| it.matches(token.reveal())) {
+                return Err(ServeError::SameToken(other.name.clone(), caller.name.clone()));
+            }
+        }
+        if self.tokens.iter().any(|(token, _)| token.generated)
+            && !address.ip().to_canonical().is_loopback()
+        {
             return Err(ServeError::Exposed(address));
         }
         let listen = || {
@@ -114,10 +143,10 @@ impl Listening {
     /// Serves until `stop` resolves. It then ends every wait and stream, answers the requests in
     /// progress, and returns. Shutting the runtime down is left to the caller.
     pub async fn serve(self, service: Service, stop: impl Future<Output = ()>) {
-        let Server { token, hosts, max_connections } = self.server;
+        let Server { tokens, hosts, max_connections } = self.server;
         let jobs = service.jobs.clone();
-        let metrics = Arc::new(Metrics::new(jobs.clone()));
-        let router = router(service, Arc::new(Guard { token, hosts }), metrics.clone());
+        let metrics = Arc::new(Metrics::new(&service));
+        let router = router(service, Arc::new(Guard { tokens, hosts }), metrics.clone());
         let stop = async {
             stop.await;
             jobs.drain();

@@ -1,5 +1,6 @@
 //! What both doors, HTTP and MCP, are given by the program that wires them.
 
+use std::fmt::Debug;
 use std::sync::Arc;
 
 use homing_runtime::Jobs;
@@ -11,6 +12,13 @@ use utoipa::ToSchema;
 pub struct Service {
     pub(crate) jobs: Jobs,
     pub(crate) agents: Arc<[AgentInfo]>,
+    pub(crate) provider_errors: Option<Arc<dyn ProviderErrors>>,
+}
+
+/// Counts the model calls that have failed in this process.
+pub trait ProviderErrors: Debug + Send + Sync {
+    /// The total so far, for each provider and kind of error.
+    fn counts(&self) -> Vec<(String, &'static str, u64)>;
 }
 
 /// An agent that a job can name.
@@ -32,7 +40,13 @@ pub struct AgentInfo {
 impl Service {
     /// Offers these jobs. `agents` is only shown; the runner decides what a job may name.
     pub fn new(jobs: Jobs, agents: Vec<AgentInfo>) -> Self {
-        Self { jobs, agents: agents.into() }
+        Self { jobs, agents: agents.into(), provider_errors: None }
+    }
+
+    /// Adds these counts to the metrics.
+    #[must_use]
+    pub fn with_provider_errors(self, errors: impl ProviderErrors + 'static) -> Self {
+        Self { provider_errors: Some(Arc::new(errors)), ..self }
     }
 
     /// Whether any agent has a tool of this name.

@@ -32,6 +32,20 @@ pub trait FeedStore: Send {
     async fn write(&mut self, batch: Bytes, how: Write) -> Result<bool, StoreError>;
 }
 
+/// How far one sink has been told of the feed, held by one process at a time. Unlike the log, this
+/// is no cache. A remote store lends it for 30 s from each save.
+#[async_trait]
+pub trait HeldPosition: Send + Sync {
+    /// What had been saved when it was taken.
+    fn saved(&self) -> Option<&str>;
+
+    /// Replaces that, durably. `false`, with nothing saved, if another process holds it by now.
+    async fn save(&mut self, position: String) -> Result<bool, StoreError>;
+
+    /// Lets another process take it at once.
+    async fn release(self: Box<Self>);
+}
+
 /// How hard [`FeedStore::changes`] looks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scan {

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use homing_domain::{Position, Timestamp, TreeId};
 
-use crate::feed::FeedStore;
+use crate::feed::{FeedStore, HeldPosition};
 use crate::{Bookmark, StoreError};
 
 /// Where trees are kept. Implemented by the stores in this crate and by nothing else, so that the
@@ -105,6 +105,18 @@ pub trait Backend: Send + Sync {
 
     /// Opens the store's feed, from its start.
     async fn feed(&self) -> Result<Box<dyn FeedStore>, StoreError>;
+
+    /// Takes the position of the sink with this name, which is in hex. `None` if it is held.
+    async fn take_position(
+        &self,
+        _name: &str,
+    ) -> Result<Option<Box<dyn HeldPosition>>, StoreError> {
+        Err(StoreError::Unusable {
+            place: self.location(),
+            cause: "it keeps no positions in its feed".to_owned(),
+            advice: "use a folder or PostgreSQL",
+        })
+    }
 }
 
 /// The result of [`Backend::standing`].

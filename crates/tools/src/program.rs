@@ -2,14 +2,14 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use homing_agent::tool::{Caller, Prepared};
 
 use crate::error::Result;
 use crate::files::Root;
-use crate::process::{Holder, Launch, Output};
+use crate::process::{Capture, Holder, Launch, Output};
 use crate::workspace::worktree::WorktreeError;
 use crate::{Error, Tools};
 
@@ -31,6 +31,8 @@ pub struct Program {
     pub merge_output: bool,
     /// How many bytes of each stream to keep: 1 MiB by default.
     pub max_output: usize,
+    /// Where its standard output is kept, if others are to read that while it runs.
+    pub(crate) live_output: Option<Arc<Mutex<Capture>>>,
 }
 
 impl Program {
@@ -44,6 +46,7 @@ impl Program {
             sandboxed: true,
             merge_output: false,
             max_output: 1 << 20,
+            live_output: None,
         }
     }
 }
@@ -103,6 +106,13 @@ impl Tools {
     /// that and removes the temporary folder.
     pub async fn run(&self, caller: &Caller, program: Program) -> Result<Output> {
         Ok(self.prepare_program(caller, program).await?.start().await)
+    }
+
+    /// Runs a program of the user's own that belongs to no tree, in the workspace and unsandboxed.
+    pub async fn run_unattached(&self, argv: Vec<String>, input: &[u8]) -> Result<Output> {
+        let mut launch = Launch::new(Holder::unattached(), argv, self.0.root.path());
+        launch.has_input = true;
+        Ok(self.0.processes.spawn(&launch)?.finish(input, Duration::MAX, 1 << 10).await)
     }
 
     pub(crate) async fn prepare_program(
@@ -167,7 +177,11 @@ impl Tools {
         let timeout = program.timeout.unwrap_or(Duration::MAX);
         Ok(Prepared::new(async move {
             let _held = (room, placeholders);
-            process.open_gate().finish(&input, timeout, program.max_output).await
+            let process = process.open_gate();
+            match program.live_output {
+                Some(output) => process.finish_into(&input, timeout, &output).await,
+                None => process.finish(&input, timeout, program.max_output).await,
+            }
         }))
     }
 }

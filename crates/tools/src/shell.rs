@@ -1,14 +1,17 @@
 //! The `shell` tool.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use homing_agent::tool::{Access, Prepared};
+use homing_agent::tool::{Access, Caller, Prepared};
+use homing_domain::SessionId;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::built_in::BuiltIn;
-use crate::error::for_model;
-use crate::process::{Exit, Output, find_program};
+use crate::error::{for_model, lock};
+use crate::process::{Capture, Exit, Output, find_program};
 use crate::program::Place;
 use crate::text::{self, MAX_RESULT};
 use crate::workbench::PreparedCall;
@@ -19,6 +22,31 @@ const MAX_SECONDS: u32 = 6 * 60 * 60;
 /// Linux refuses an argument of 128 KiB.
 const MAX_COMMAND: usize = 100_000;
 
+const LEFTOVERS: &str = "[processes that it left running were stopped; to keep one going, run it \
+    with `background: true` and no `&`]";
+
+/// What each background command has printed, by its tree's incarnation and its session.
+#[derive(Default)]
+pub(crate) struct LiveOutputs(Mutex<HashMap<(String, SessionId), LiveOutput>>);
+
+type LiveOutput = Weak<Mutex<Capture>>;
+
+impl LiveOutputs {
+    /// It can be read for as long as the result is kept.
+    fn add(&self, caller: &Caller) -> Arc<Mutex<Capture>> {
+        let output = Arc::new(Mutex::new(Capture::new(MAX_RESULT)));
+        let mut all = lock(&self.0);
+        all.retain(|_, output| output.strong_count() > 0);
+        all.insert((caller.incarnation.clone(), caller.session.clone()), Arc::downgrade(&output));
+        output
+    }
+
+    pub(crate) fn read(&self, incarnation: &str, session: &SessionId) -> Option<String> {
+        let output = lock(&self.0).get(&(incarnation.to_owned(), session.clone()))?.upgrade()?;
+        Some(lock(&output).text())
+    }
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Shell {
@@ -26,13 +54,15 @@ pub(crate) struct Shell {
     command: String,
     #[schemars(with = "Option<u32>", description = format!("{DEFAULT_SECONDS} by default"))]
     timeout_seconds: Option<f64>,
+    /// Return at once, and get its output as a message when it ends
+    background: Option<bool>,
 }
 
 impl BuiltIn for Shell {
     const NAME: &str = "shell";
     const ACCESS: Access = Access::Execute;
     const DESCRIPTION: &str = "Run a command in the workspace and get its output. Each call is a \
-        new shell with no input, and what it leaves in the background is stopped when it ends. \
+        new shell with no input, and what it leaves running is stopped when it ends. \
         Keep scratch files in $TMPDIR.";
 }
 
@@ -57,7 +87,11 @@ enum ShellError {
 
 impl Shell {
     pub(crate) async fn prepare(self, tools: &Tools, place: &Place) -> PreparedCall {
-        let program = self.program(place).map_err(for_model)?;
+        let mut program = self.program(place).map_err(for_model)?;
+        // The loop has made a child for such a call, and that child is the caller here.
+        if self.background == Some(true) {
+            program.live_output = Some(tools.0.live_outputs.add(&place.caller));
+        }
         let program = tools.prepare_in(place, program, None).await?;
         let writable = tools.0.sandbox.is_on().then(|| describe_writable(place));
         Ok(Prepared::new(async move { judge(program.start().await, writable).map_err(for_model) }))
@@ -70,7 +104,8 @@ impl Shell {
         if self.command.len() > MAX_COMMAND {
             return Err(ShellError::LongCommand);
         }
-        let seconds = self.timeout_seconds.unwrap_or(DEFAULT_SECONDS.into());
+        let default = if self.background == Some(true) { MAX_SECONDS } else { DEFAULT_SECONDS };
+        let seconds = self.timeout_seconds.unwrap_or(default.into());
         if seconds <= 0.0 || seconds > MAX_SECONDS.into() {
             return Err(ShellError::BadTimeout);
         }
@@ -85,7 +120,11 @@ impl Shell {
 }
 
 /// `writable` says where the sandbox allows writing, if there is one.
-fn judge(output: Output, writable: Option<String>) -> Result<String, ShellError> {
+fn judge(mut output: Output, writable: Option<String>) -> Result<String, ShellError> {
+    if output.had_leftovers {
+        let is_in_a_line = !output.stdout.is_empty() && !output.stdout.ends_with('\n');
+        output.stdout.extend([if is_in_a_line { "\n" } else { "" }, LEFTOVERS]);
+    }
     if output.success() {
         return Ok(if output.stdout.is_empty() { "[no output]".to_owned() } else { output.stdout });
     }

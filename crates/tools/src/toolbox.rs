@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use homing_agent::tool::{Access, Caller, Closed, Folder, Tool, ToolError, Toolbox, Workbench};
+use homing_domain::SessionId;
 use tokio::time::{Instant, sleep};
 
 use crate::built_in::BuiltIn;
@@ -17,7 +18,7 @@ use crate::files::{self, Root};
 use crate::process::{Holder, Processes};
 use crate::retention::StoreAddress;
 use crate::sandbox::Sandbox;
-use crate::shell::Shell;
+use crate::shell::{LiveOutputs, Shell};
 use crate::state::State;
 use crate::workbench::{Bench, built_in_tools};
 use crate::workspace::claims::Claims;
@@ -83,6 +84,7 @@ pub(crate) struct Shared {
     pub(crate) sandbox: Sandbox,
     pub(crate) processes: Processes,
     pub(crate) sessions: ToolSessions,
+    pub(crate) live_outputs: LiveOutputs,
     pub(crate) claims: Arc<Claims>,
     pub(crate) writers: Mutex<Weak<FileLock>>,
     /// Held while script hashes or warnings are recorded for an outcome.
@@ -131,6 +133,7 @@ impl Tools {
             store: store_folder.map(StoreAddress::Folder).or(database),
             config: options.config,
             sessions: ToolSessions::default(),
+            live_outputs: LiveOutputs::default(),
             claims: Arc::default(),
             writers: Mutex::default(),
             recording: Mutex::default(),
@@ -241,6 +244,10 @@ impl Toolbox for Tools {
 
     fn workspace_head(&self) -> Result<Option<String>, ToolError> {
         base_from(self.head_blocking())
+    }
+
+    fn output_so_far(&self, incarnation: &str, session: &SessionId) -> Option<String> {
+        self.0.live_outputs.read(incarnation, session)
     }
 
     async fn forget(&self, incarnation: &str) {

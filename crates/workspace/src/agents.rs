@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use homing_agent::definitions::{
     Agent, BUILT_IN_TOOLS, Definition, Definitions, Kind, Origin, Permission, SKILL_TOOL, Skill,
-    Skills,
+    Skills, TIMER_TOOLS,
 };
 use homing_agent::tool::Access;
 use homing_providers::Providers;
@@ -86,7 +86,9 @@ impl Setup {
             .then(|| (SKILL_TOOL.to_owned(), Access::Read));
         let servers = servers.map(|name| (name, Access::Execute));
         let gets_ours = !definition.kind.has_own_tools();
+        let timers = TIMER_TOOLS.iter().filter(|name| !self.tools.tools.contains_key(**name));
         let all = built_in
+            .chain(timers.map(|name| ((*name).to_owned(), Access::Read)))
             .chain(for_skills.into_iter().chain(custom).chain(servers).filter(|_| gets_ours));
         let grant = &self.permissions;
         all.filter(|(name, access)| definition.decide(grant, name, *access) != Permission::Deny)

@@ -104,6 +104,15 @@ pub enum Error {
     #[error("`{0}` is a command and cannot talk; choose another agent")]
     CannotTalk(String),
 
+    /// The note of which jobs are watched cannot be kept.
+    #[error("cannot use {}: {source}", folder.display())]
+    Watch {
+        /// Where it is kept.
+        folder: PathBuf,
+        /// What went wrong.
+        source: std::io::Error,
+    },
+
     /// A rewind named a turn after this one, which is the tree's last.
     #[error("the tree's last turn is {0}")]
     NoSuchTurn(u64),
@@ -151,7 +160,7 @@ impl Error {
             | Self::StoreSetup(_) => FixedBy::ConfigOwner,
             Self::Store(error) if error.is_transient() => FixedBy::Waiting,
             Self::MayStillWrite(_) | Self::Tools(homing_tools::Error::Busy) => FixedBy::Waiting,
-            Self::Store(_) | Self::Tools(_) => FixedBy::Operator,
+            Self::Store(_) | Self::Tools(_) | Self::Watch { .. } => FixedBy::Operator,
         }
     }
 

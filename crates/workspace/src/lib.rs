@@ -26,19 +26,23 @@ mod location;
 mod mcp_check;
 mod model_check;
 mod notes;
+mod notify;
 mod reuse;
 mod runner;
 mod runtime;
 mod store;
 mod supervisor;
+#[cfg(feature = "otel")]
+mod traces;
 mod trees;
+mod waiting;
 mod workspace;
 
 pub use self::agents::{AgentListing, SkillListing};
 pub use self::app::{App, needed_app};
 pub use self::config::{
-    Claim, ClaudeSettings, ConfigError, Mistake, Paths, Setup, TOKEN_VARIABLE, TrustRecord,
-    printable,
+    Claim, ClaudeSettings, ConfigError, Mistake, Paths, Setup, TOKEN_VARIABLE, TokenConfig,
+    TrustRecord, printable,
 };
 pub use self::deletion::{Deleted, Deletion};
 pub use self::edits::Changes;
@@ -55,4 +59,5 @@ pub use self::runtime::{Followed, Role, Runtime};
 pub use self::store::{Store, StoreAddress};
 pub use self::supervisor::{Difference, Supervisor, SupervisorOptions, refuse_if_replaced};
 pub use self::trees::{Unfinished, subtree, take_continued, waiting_approvals, where_to_continue};
+pub use self::waiting::until_settled;
 pub use self::workspace::{Overrides, Workspace};

@@ -1,14 +1,24 @@
 //! A workspace that is open on its store.
 
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use futures_util::future::join_all;
 use homing_agent::{GRANT, hosted};
+use homing_runtime::feed::Subscription;
 use homing_runtime::hints::APP_LABEL;
-use homing_runtime::{Builder, ErrorKind, Homing, Session, Snapshot, Status, Task, TreeLimits};
+use homing_runtime::{
+    Builder, ErrorKind, Homing, Session, Snapshot, Status, Task, TraceParent, TreeLimits,
+};
 use serde_json::{Value, json};
 
 use crate::limits::NamedConfig;
 use crate::notes::Notes;
 use crate::runner::WorkspaceRunner;
-use crate::{Result, Store, Workspace};
+use crate::{Result, Store, Workspace, notify};
+
+/// How long a process that is closing goes on notifying.
+const NOTIFY_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The name and value of a label from which limits are derived.
 type LimitLabel = (&'static str, Value);
@@ -33,6 +43,8 @@ pub struct Runtime {
     pub(crate) homing: Homing,
     pub(crate) notes: Notes,
     store: Store,
+    /// The places that are being notified.
+    subscriptions: Mutex<Vec<Subscription>>,
 }
 
 /// A session to see through to its end.
@@ -59,7 +71,11 @@ impl Workspace {
         self.tools.recover().await;
         let notes = Notes::new(&self.setup.paths, &store);
         let homing = self.builder(role, &notes).open(store.sessions.clone()).await?;
-        Ok(Runtime { workspace: self, homing, notes, store })
+        let subscriptions = match role {
+            Role::CommandsOnly => Vec::new(),
+            _ => notify::start(&homing, &self.setup.notify, &self.tools).await,
+        };
+        Ok(Runtime { workspace: self, homing, notes, store, subscriptions: subscriptions.into() })
     }
 
     /// An older release would ignore the app's label, and run the tree without the app's agents.
@@ -87,6 +103,13 @@ impl Workspace {
         }
         if let Some(app) = &self.app {
             builder = builder.label(APP_LABEL, json!(app));
+        }
+        // A worker outlives the span that it was started in, and its callers bring their own.
+        let inherited = std::env::var("TRACEPARENT").ok();
+        if let Some(parent) = inherited.as_deref().and_then(TraceParent::parse)
+            && !matches!(role, Role::Worker { .. })
+        {
+            builder = builder.label(TraceParent::LABEL, parent.to_string());
         }
         match role {
             Role::OwnTrees => builder.adopt(false),
@@ -207,9 +230,17 @@ impl Runtime {
         changed.cloned().chain(self.workspace.config_label_for(tree)).collect()
     }
 
+    /// Sends the notifications that are due, for up to `patience`, and then no more.
+    pub async fn finish_notifying(&self, patience: Duration) {
+        let subscriptions =
+            self.subscriptions.lock().unwrap_or_else(PoisonError::into_inner).split_off(0);
+        join_all(subscriptions.into_iter().map(|it| it.finish(patience))).await;
+    }
+
     /// Stops every run and process, and gives up every tree.
     pub async fn close(&self) {
         self.homing.shutdown().await;
+        self.finish_notifying(NOTIFY_PATIENCE).await;
         self.workspace.tools.shutdown().await;
     }
 }

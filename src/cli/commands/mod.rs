@@ -25,6 +25,7 @@ mod show;
 mod store;
 mod tree;
 mod trust;
+mod wait;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -47,6 +48,8 @@ enum Command {
     Run(run::Run),
     /// Continue a tree, or this workspace's unfinished ones
     Resume(resume::Resume),
+    /// Wait until a tree has ended or needs a person, running nothing, and print as `run` does
+    Wait(wait::Wait),
     /// Deliver a message to a session, whether or not a process owns its tree
     Send(send::Send),
     /// Talk with the workspace's default supervisor, or another session, while children work
@@ -111,6 +114,7 @@ pub(super) fn run() -> Result<(), Failure> {
     match command {
         Command::Run(command) => block_on(command.run(global)),
         Command::Resume(command) => block_on(command.run(global)),
+        Command::Wait(command) => block_on(command.run(global)),
         Command::Send(command) => block_on(command.run(global)),
         Command::Chat(command) => block_on(command.run(global)),
         Command::Cancel(command) => block_on(command.run(global)),

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, BufReader};
 use std::net::Shutdown;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use clap::Args;
 use futures_util::StreamExt;
@@ -15,6 +16,9 @@ use tokio::sync::mpsc;
 use crate::cli::background::cannot_start;
 use crate::cli::foreground::Foreground;
 use crate::cli::{Explain, Failure, Global, os};
+
+/// Nobody waits for this process, so it can sit out a short outage of a place that it notifies.
+const NOTIFY_PATIENCE: Duration = Duration::from_mins(10);
 
 /// More roots may come as lines on stdin.
 #[derive(Args)]
@@ -28,7 +32,13 @@ impl Own {
         let mut workspace = global.load(Overrides::default())?;
         workspace.make_room_for(&self.roots).await.explain(global)?;
         let foreground = Foreground::open(global, workspace).await?;
-        foreground.run(self.settle_all(foreground.homing()), String::new).await
+        let work = async {
+            let settled = self.settle_all(foreground.homing()).await;
+            foreground.homing().shutdown().await;
+            foreground.runtime.finish_notifying(NOTIFY_PATIENCE).await;
+            settled
+        };
+        foreground.run(work, String::new).await
     }
 
     async fn settle_all(self, homing: &Homing) -> Result<(), Failure> {

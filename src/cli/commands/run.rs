@@ -1,7 +1,7 @@
 //! `homing run`
 
 use clap::Args;
-use homing::Task;
+use homing::{Session, Task};
 use homing_workspace::{Reusable, Work};
 
 use crate::cli::running::Running;
@@ -55,6 +55,9 @@ impl Run {
         {
             note(format_args!("warning: --reuse will not find this run: {error}"));
         }
+        if !root.session.is_new() {
+            foreground.or_close(note_if_stored(&root.session).await).await?;
+        }
         drive::finish(global, &foreground, vec![root], self.running.detach).await
     }
 
@@ -71,6 +74,19 @@ impl Run {
         }
         Ok(task)
     }
+}
+
+/// A job that cron starts under one id would otherwise seem to run each time.
+async fn note_if_stored(session: &Session) -> Result<(), Failure> {
+    let root = session.snapshot().await?.root();
+    if root.status.is_finished() {
+        note(format_args!(
+            "This is the stored result of {}, from {} ago. Nothing was run; give another --id for that.",
+            root.id,
+            format::duration(format::now().since(root.changed)),
+        ));
+    }
+    Ok(())
 }
 
 fn report_reused(global: &Global, found: Reusable, work: &Work) -> Result<(), Failure> {

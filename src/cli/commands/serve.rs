@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use homing_runtime::Jobs;
-use homing_server::{ServeError, Server, Token};
+use homing_server::{ServeError, Token};
 use homing_workspace::{Overrides, Role, TOKEN_VARIABLE};
 use serde_json::json;
 
@@ -60,7 +60,8 @@ impl Serve {
         logs::init("info", global.json || !io::stderr().is_terminal());
         let workspace = global.load(Overrides::allowing(self.allow))?;
         let (token, file) = service::token(workspace.setup())?;
-        let server = Server::new(token.clone()).allow_hosts(self.allow_host);
+        let server =
+            service::server(workspace.setup(), token.clone())?.allow_hosts(self.allow_host);
         // First, so that a server which cannot start takes no tree.
         let listening =
             server.max_connections(self.max_connections.get().into()).bind(self.listen)?;

@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use homing_agent::hosted::Fault;
 use homing_runtime::Jobs;
-use homing_server::{Listening, ServeError, Server};
+use homing_server::{Listening, ServeError};
 use homing_workspace::{Runtime, Workspace};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
@@ -42,7 +42,8 @@ pub(super) struct Serving {
 
 pub(super) fn bind(options: Options, workspace: &Workspace) -> Result<Bound, Fault> {
     let (token, file) = service::token(workspace.setup()).map_err(fault_of)?;
-    let server = Server::new(token.clone()).allow_hosts(options.allow_hosts);
+    let server = service::server(workspace.setup(), token.clone()).map_err(fault_of)?;
+    let server = server.allow_hosts(options.allow_hosts);
     let listening = server.bind(SocketAddr::new(options.host, options.port)).map_err(fault_of)?;
     let address = Address {
         port: listening.address().port(),

@@ -2,6 +2,7 @@
 
 mod acp;
 mod approvals;
+mod background;
 mod bases;
 mod census;
 mod copies;
@@ -18,6 +19,7 @@ mod reuse;
 mod rules;
 mod scripts;
 mod trouble;
+mod waiting;
 mod workspace;
 
 use std::fs;

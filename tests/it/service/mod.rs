@@ -1,6 +1,7 @@
 //! `homing serve` and `homing mcp`, as their clients see them.
 
 mod editor;
+mod hook;
 mod load;
 mod mcp;
 mod python;

@@ -12,7 +12,10 @@ pub const ORCHESTRATION_TOOLS: &[&str] =
 /// this name.
 pub const SKILL_TOOL: &str = "read_skill";
 
-/// Every tool that needs no config.
+/// The tools with which an agent wakes itself later. They too yield to any other of their names.
+pub const TIMER_TOOLS: &[&str] = &["set_timer", "cancel_timer"];
+
+/// Every other tool that needs no config.
 pub const BUILT_IN_TOOLS: &[(&str, Access)] = &[
     ("spawn_agent", Access::Read),
     ("wait_agents", Access::Read),
@@ -66,6 +69,9 @@ pub(crate) fn built_in(name: &str) -> Option<&'static [&'static str]> {
     if name == "skill" || name == fold(SKILL_TOOL) {
         return Some(&[SKILL_TOOL]);
     }
+    if let Some(tool) = TIMER_TOOLS.iter().find(|tool| fold(tool) == name) {
+        return Some(std::slice::from_ref(tool));
+    }
     let own = BUILT_IN_TOOLS.iter().find(|(tool, _)| fold(tool) == name);
     own.map(|(tool, _)| std::slice::from_ref(tool)).or_else(|| {
         ALIASES.iter().find(|(names, _)| names.contains(&name.as_str())).map(|(_, tools)| *tools)
@@ -84,5 +90,7 @@ pub(super) fn misspelt(name: &str) -> Option<&'static str> {
 
 /// Whether this is a built-in tool that can change nothing, even by way of a child.
 pub(super) fn is_harmless(tool: &str) -> bool {
-    tool == SKILL_TOOL || (tool != "spawn_agent" && BUILT_IN_TOOLS.contains(&(tool, Access::Read)))
+    tool == SKILL_TOOL
+        || TIMER_TOOLS.contains(&tool)
+        || (tool != "spawn_agent" && BUILT_IN_TOOLS.contains(&(tool, Access::Read)))
 }

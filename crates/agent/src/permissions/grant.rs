@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::rule::split_list;
 use super::{ARGUMENT_RULES_FORMAT, InvalidRule, Layer, Permission, Rule, ToolNames};
-use crate::definitions::{BUILT_IN_TOOLS, SKILL_TOOL, built_in_tools_named, closest};
+use crate::definitions::{BUILT_IN_TOOLS, SKILL_TOOL, TIMER_TOOLS, built_in_tools_named, closest};
 use crate::tool::Access;
 
 /// A rule that names no known tool. Whoever wrote it can fix it.
@@ -84,7 +84,7 @@ impl Permissions {
     /// misspelt `deny` would otherwise deny nothing.
     pub fn check(&self, custom_tools: &[String]) -> Result<(), UnknownTool> {
         let known = || {
-            let built_in = BUILT_IN_TOOLS.iter().map(|(name, _)| *name);
+            let built_in = BUILT_IN_TOOLS.iter().map(|(name, _)| name).chain(TIMER_TOOLS).copied();
             built_in.chain(custom_tools.iter().map(String::as_str)).chain(["write", SKILL_TOOL])
         };
         let is_stray = |tool: &str| {

@@ -75,7 +75,7 @@ impl Loop<'_> {
             }
             Plan::Effect(arguments) => self.act(call, arguments).await?,
             Plan::Query(query) => {
-                let result = query.answer(self.work.run, &self.work.settings.definitions).await;
+                let result = query.answer(self.work.run, self.work.settings).await;
                 self.commit_results(vec![(call.id.clone(), result)]).await?;
             }
             Plan::Report(report) => {

@@ -16,7 +16,7 @@ use crate::tool::{ToolError, ToolSpec};
 pub(super) const SUBMIT_REPORT: &str = "submit_report";
 
 const HELD: &str = "That answer was held back and is not your result, because you have children \
-    whose outcomes you have not read. You will be woken with them. Only your final answer is \
+    or timers that you have not heard from. You will be woken by them. Only your final answer is \
     delivered, so give it whole, with all that still matters from earlier ones.";
 
 /// Why a report is not accepted. The model can fix each.
@@ -133,7 +133,7 @@ impl Loop<'_> {
         stop: &Stop,
     ) -> Result<Conclusion, RunError> {
         if self.is_last_word() && !matches!(stop, Stop::Refusal(_)) {
-            let can_finish = *stop == Stop::End && !self.work.run.awaits_children();
+            let can_finish = *stop == Stop::End && !self.work.awaits_more();
             match last_word::finished_answer(&text).filter(|_| can_finish) {
                 Some(answer) => text = answer.to_owned(),
                 None if text.trim().is_empty() => {
@@ -165,7 +165,7 @@ impl Loop<'_> {
                 Some(text),
             ),
             // It will be woken and answer again, so there is nothing to check yet.
-            Stop::End if is_checked && self.has_live_children().await? => {
+            Stop::End if is_checked && self.will_be_woken().await? => {
                 let says_held = self.work.should_say_held();
                 Conclusion::Answer { text, malformed: None, guardian: None, says_held }
             }
@@ -229,8 +229,10 @@ impl Loop<'_> {
         retries::count(self.work.run.history(), reason) < MAX_RETRIES
     }
 
-    async fn has_live_children(&self) -> Result<bool, RunError> {
-        Ok(self.work.run.children().await?.iter().any(|child| !child.status.is_finished()))
+    async fn will_be_woken(&self) -> Result<bool, RunError> {
+        let run = &self.work.run;
+        Ok(run.awaits_timers()
+            || run.children().await?.iter().any(|child| !child.status.is_finished()))
     }
 }
 
@@ -264,12 +266,17 @@ impl Work<'_> {
         Ok(Conclusion::Answer { text, malformed, guardian, says_held: self.should_say_held() })
     }
 
+    /// Whether a child or a timer is still to be heard from.
+    fn awaits_more(&self) -> bool {
+        self.run.awaits_children() || self.run.awaits_timers()
+    }
+
     /// Whether an answer given now is held, and the model has not been told so for this request.
     fn should_say_held(&self) -> bool {
         let history = self.run.history();
         // In a conversation, the user reads every reply.
         let is_chat = history.first().is_some_and(|it| matches!(it.source, Source::Opening));
-        self.run.awaits_children()
+        self.awaits_more()
             && matches!(
                 self.spec.definition.kind,
                 Kind::Model | Kind::Hosted(Flavour::Foreign) | Kind::Acp { .. }

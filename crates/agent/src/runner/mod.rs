@@ -2,6 +2,7 @@
 
 #[cfg_attr(not(feature = "acp"), path = "acp/absent.rs")]
 pub(crate) mod acp;
+mod background;
 mod base;
 mod call_arguments;
 mod calls;
@@ -196,7 +197,11 @@ impl Runner for AgentRunner {
         }
         let recipe = spec.each.clone();
         let kind = spec.definition.kind.clone();
+        let shell_call = spec.background.clone();
         let work = Work { settings: &self.settings, run, spec, caller };
+        if let Some(arguments) = shell_call {
+            return background::run(work, arguments).await;
+        }
         match (recipe, kind) {
             (Some(recipe), _) => each::supervise(work.run, &recipe).await,
             (None, Kind::Acp { .. }) => acp::run(work, self.acp.as_deref()).await,

@@ -84,6 +84,11 @@ impl Offers {
                 }
             }
         }
+        for tool in orchestration::TIMERS.iter().filter(|_| !work.spec.reviews) {
+            if is_allowed(&tool.spec.name, Access::Read) {
+                offers.add(tool.spec.clone(), Offer::Orchestration(tool.handle));
+            }
+        }
         let has_skills = work.settings.skills.offered().next().is_some();
         if has_skills && !agent.kind.has_own_tools() && is_allowed(SKILL_TOOL, Access::Read) {
             offers.add(skills::spec(), Offer::Skills);

@@ -3,12 +3,12 @@
 use homing_runtime::{Action, Decision, RequestKind};
 use serde_json::Value;
 
-use super::external;
 use super::offer::Offer;
 use super::orchestration::{Describe, Operation, Query};
 use super::rules::{Attempt, Rules};
 use super::skills::ReadSkill;
 use super::turns::Loop;
+use super::{background, external};
 use crate::definitions::{Permission, closest};
 use crate::model::ToolCall;
 use crate::tool::{Access, CallResult, ToolError};
@@ -117,6 +117,11 @@ impl Loop<'_> {
                 }
                 match access {
                     Access::Read => (Plan::Read(arguments), access),
+                    _ if matches!(offer, Offer::Toolbox(_))
+                        && let Some(spawn) = background::spawn_for(&call.name, &arguments) =>
+                    {
+                        (Plan::Instant(spawn), access)
+                    }
                     Access::Write | Access::Execute => (Plan::Effect(arguments), access),
                 }
             }

@@ -8,9 +8,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Settings;
 use super::orchestration::Query;
 use super::{Item, Work};
-use crate::definitions::{Definitions, SKILL_TOOL, Skill, Skills, shorten};
+use crate::definitions::{SKILL_TOOL, Skill, Skills, shorten};
 use crate::permissions::{ClosedFiles, Permissions};
 use crate::tool::{CallResult, ToolError, ToolSpec, parse_arguments};
 
@@ -110,7 +111,7 @@ impl ReadSkill {
 
 #[async_trait]
 impl Query for ReadSkill {
-    async fn answer(&self, _: &Run<Item>, _: &Definitions) -> CallResult {
+    async fn answer(&self, _: &Run<Item>, _: &Settings) -> CallResult {
         page(&self.text()?, self.arguments.offset.unwrap_or(0))
     }
 }

@@ -45,6 +45,9 @@ pub(super) struct Spec {
     /// for release 0.1, and so cannot tell the item from a `{task}` that the user wrote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) item_command: Option<Vec<String>>,
+    /// The arguments of the `shell` call that it runs in the background.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) background: Option<Value>,
 }
 
 /// A command that must pass before an answer is published.
@@ -105,6 +108,7 @@ struct Options {
     /// A command agent that is in no catalog.
     kind: Option<Kind>,
     item_command: Option<Vec<String>>,
+    background: Option<Value>,
     /// What the parent had committed at the spawn. A root's is ignored.
     base: Option<String>,
     /// Whether the tree has a dollar cap.
@@ -131,8 +135,12 @@ impl Spec {
         task: &Task,
         parent: Option<&Agent>,
     ) -> Result<Agent, DefineError> {
-        let options: Options = serde_json::from_value(Value::Object(task.options().clone()))
+        let mut options: Options = serde_json::from_value(Value::Object(task.options().clone()))
             .map_err(DefineError::Options)?;
+        if options.background.is_some() {
+            // It is in no catalog, and needs no model.
+            options.kind = Some(Kind::Command { argv: vec!["shell".into()], repeatable: false });
+        }
         let parent = parent.map(Agent::definition::<Spec>).transpose()?;
         let name = task.agent().unwrap_or(if parent.is_some() { WORKER } else { SUPERVISOR });
         let definition = match (&options.each, &options.kind) {
@@ -149,6 +157,7 @@ impl Spec {
         spec.verify = options.verify;
         spec.each = options.each;
         spec.item_command = options.item_command;
+        spec.background = options.background;
         let has_own_cap = options.needs_price || task.limits().max_cost_usd.is_some();
         spec.choose_model(settings, options.model, parent.as_ref(), has_own_cap)?;
         spec.base = spec.choose_base(settings, options.base, parent.as_ref())?;
@@ -281,6 +290,9 @@ impl Spec {
         if !own.tools.functions.is_empty() {
             // An older release would run the agent without them.
             agent = agent.require_format(FUNCTIONS_FORMAT);
+        }
+        if self.background.is_some() {
+            agent = agent.require_format(super::background::FORMAT);
         }
         if matches!(own.kind, Kind::Hosted(_)) {
             agent = agent.require_format(super::hosted::FORMAT);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Kept;
 use super::Promise::{ExactlyOnce, Honest, NeverAsleep, NothingLeft, OneRun};
 use super::mail::{Awaited, Mail};
-use crate::{Event, Key, RunEnd, Status};
+use crate::{Content, Event, Key, RunEnd, Status};
 
 const NOT_OPEN: &str = "a call is started or answered that is not open";
 
@@ -43,6 +43,10 @@ pub(super) struct Ledger {
     guardian: Option<Key>,
     /// Each open call, and whether it has started.
     calls: BTreeMap<String, bool>,
+    /// The open calls that were claimed.
+    claimed: BTreeSet<String>,
+    /// The names of its pending timers.
+    timers: BTreeSet<String>,
     /// Whether it has opened something and not begun to clean up.
     holding: bool,
 }
@@ -79,7 +83,8 @@ impl Ledger {
         if !self.is_idle() {
             return self.ended().is_none();
         }
-        self.external || self.parked || self.mail.wait.as_ref().is_some_and(|wait| wait.timed)
+        let is_timed = self.mail.wait.as_ref().is_some_and(|wait| wait.timed);
+        self.external || self.parked || is_timed || !self.timers.is_empty()
     }
 
     /// What must hold at the end of every commit.
@@ -97,7 +102,7 @@ impl Ledger {
         if self.is_idle() && !self.external {
             NeverAsleep
                 .needs(self.mail.waking == 0, "an idle session has mail and no successor")?;
-            let expects = wait.is_some() || !self.live.is_empty();
+            let expects = wait.is_some() || !self.live.is_empty() || !self.timers.is_empty();
             NeverAsleep.needs(expects, "a session neither ends nor waits for anything")?;
         }
         Ok(())
@@ -110,6 +115,7 @@ impl Ledger {
         self.check_has_run(event)?;
         self.follow_runs(event)?;
         self.follow_calls(event)?;
+        self.follow_timers(event)?;
         self.follow_ending(event)
     }
 
@@ -122,6 +128,8 @@ impl Ledger {
             | Event::Requested { .. }
             | Event::WaitArmed { .. }
             | Event::Asked { .. }
+            | Event::TimerSet { .. }
+            | Event::TimerCancelled { .. }
             | Event::Closed { .. }
             | Event::Opened { .. } => {
                 OneRun.needs(self.run().is_some(), "a session acts with no live run")?;
@@ -187,6 +195,11 @@ impl Ledger {
                 Honest
                     .needs(self.calls.is_empty(), "a turn begins before a call has its result")?;
                 self.calls = calls.iter().map(|call| (call.clone(), false)).collect();
+                self.claimed.clear();
+            }
+            Event::Claimed { call, .. } => {
+                Honest.needs(self.calls.contains_key(call), NOT_OPEN)?;
+                Honest.needs(self.claimed.insert(call.clone()), "a call is claimed twice")?;
             }
             Event::CallStarted { call, .. } => {
                 *self.calls.get_mut(call).ok_or((Honest, NOT_OPEN))? = true;
@@ -208,6 +221,23 @@ impl Ledger {
             _ => {}
         }
         Ok(())
+    }
+
+    fn follow_timers(&mut self, event: &Event) -> Kept {
+        match event {
+            Event::TimerSet { name, .. } => {
+                ExactlyOnce.needs(self.timers.insert(name.clone()), "a timer replaces another")
+            }
+            Event::TimerCancelled { name, .. }
+            | Event::Delivered { content: Content::Timer { name, .. }, .. } => {
+                ExactlyOnce.needs(self.timers.remove(name), "a timer ends twice, or was never set")
+            }
+            Event::Stopping { .. } => {
+                self.timers.clear();
+                Ok(())
+            }
+            _ => Ok(()),
+        }
     }
 
     fn follow_ending(&mut self, event: &Event) -> Kept {
@@ -245,6 +275,7 @@ impl Ledger {
 
     fn check_quiet(&self) -> Kept {
         NothingLeft.needs(self.run().is_none(), "a session ends while its run is live")?;
+        ExactlyOnce.needs(self.timers.is_empty(), "a session ends with a timer pending")?;
         NothingLeft.needs(self.live.is_empty(), "a session ends before a child")
     }
 

@@ -4,7 +4,7 @@ use crate::hash::digest;
 use crate::refusal::refuse;
 use crate::{
     Cause, Command, Content, Decider, Decision, Event, Key, MAX_TEXT, Op, Pause, Receipt, Refusal,
-    RequestKind, SessionId, State, Tree,
+    Request, RequestKind, SessionId, State, Tree,
 };
 
 const MAX_ID: usize = 256;
@@ -65,9 +65,10 @@ impl Decider<'_> {
             Op::Complete { child, assignment, result } => {
                 return self.complete(key, &child, assignment, result);
             }
-            Op::Cancel(reason) => self.stop(key, Cause::new("cancelled", reason)),
+            Op::Cancel(reason) => self.stop_for(key, Cause::new("cancelled", reason), command.by),
             Op::Resume { retry_failed } => self.resume(key, retry_failed)?,
-            Op::Decide { request, decision } => self.resolve(key, request, decision)?,
+            Op::Decide { request, decision } => self.resolve(key, request, decision, command.by)?,
+            Op::Claim { request } => self.claim(key, request, command.by)?,
             Op::Label(name, value) => self.set_labels([(name, value)]),
             Op::SetLimits(limits) => self.set_limits(limits),
             Op::RequireFormat(format) => self.raise_format(format),
@@ -81,12 +82,39 @@ impl Decider<'_> {
         top: Key,
         number: Option<u64>,
         decision: Decision,
+        by: Option<String>,
     ) -> Result<(), Refusal> {
         let fits = |kind| match decision {
             Decision::Approve => kind == RequestKind::Approval,
             Decision::Result(_) => kind == RequestKind::Result,
             Decision::Deny(_) => true,
         };
+        let (session, call, _) = self.find_request(top, number, fits)?;
+        self.emit(Event::Resolved { session, call: call.clone(), decision, by });
+        Ok(())
+    }
+
+    fn claim(&mut self, top: Key, number: Option<u64>, by: Option<String>) -> Result<(), Refusal> {
+        let needs_result = |kind| kind == RequestKind::Result;
+        let (session, call, request) = self.find_request(top, number, needs_result)?;
+        if let Some(at) = request.claimed {
+            refuse!(
+                Conflict,
+                "request {} was claimed at {at}, and may have taken effect; find out whether it did, then give its result or deny it",
+                request.number
+            );
+        }
+        self.emit(Event::Claimed { session, call: call.clone(), by });
+        Ok(())
+    }
+
+    /// The one undecided request at or under `top` that has this number and a kind that fits.
+    fn find_request(
+        &self,
+        top: Key,
+        number: Option<u64>,
+        fits: impl Fn(RequestKind) -> bool,
+    ) -> Result<(Key, &String, &Request), Refusal> {
         let paused = self.tree.subtree(top).filter(|s| s.state == State::Paused(Pause::Requests));
         let calls = paused.flat_map(|session| session.calls.iter().map(|call| (session.key, call)));
         let open: Vec<_> = calls
@@ -95,8 +123,8 @@ impl Decider<'_> {
             .collect();
         let (open, other): (Vec<_>, Vec<_>) = open.into_iter().partition(|(.., r)| fits(r.kind));
         let id = &self.tree[top].id;
-        let (session, call) = match (open.as_slice(), number) {
-            ([(session, call, _)], _) => (*session, (*call).clone()),
+        match (open.as_slice(), number) {
+            ([found], _) => Ok(*found),
             ([], _) if let [(.., r), ..] = other[..] => {
                 let need = if r.kind == RequestKind::Approval { "an approval" } else { "a result" };
                 refuse!(Conflict, "request {} waits for {need}; give it that, or deny it", r.number)
@@ -116,9 +144,7 @@ impl Decider<'_> {
                     numbers.join(", ")
                 )
             }
-        };
-        self.emit(Event::Resolved { session, call, decision });
-        Ok(())
+        }
     }
 
     /// Publishes the outcome of an external child. The child and assignment are the envelope's id.

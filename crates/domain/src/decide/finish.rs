@@ -50,6 +50,11 @@ impl Decider<'_> {
 
     /// Records the cause on the session and a cancel on every live descendant, in this one commit.
     pub(super) fn stop(&mut self, top: Key, cause: Cause) {
+        self.stop_for(top, cause, None);
+    }
+
+    /// The same, and records on the session who asked for it.
+    pub(super) fn stop_for(&mut self, top: Key, cause: Cause, mut by: Option<String>) {
         let inherited = format!("`{}` ended as {}", self.tree[top].id, cause.status());
         let mut stack = vec![(top, cause)];
         while let Some((key, cause)) = stack.pop() {
@@ -57,7 +62,7 @@ impl Decider<'_> {
             if session.ending().is_none() && !session.is_stopping() {
                 let cancel = |child: &Key| (*child, Cause::new("cancelled", &inherited));
                 stack.extend(session.live.iter().rev().map(cancel));
-                self.emit(Event::Stopping { session: key, cause });
+                self.emit(Event::Stopping { session: key, cause, by: by.take() });
             }
         }
     }
@@ -81,7 +86,7 @@ impl Decider<'_> {
         }
         if failed {
             let cause = Cause::new("cleanup", "its cleanup failed; the log has the detail");
-            self.emit(Event::Stopping { session, cause });
+            self.emit(Event::Stopping { session, cause, by: None });
         }
         self.publish(session);
     }

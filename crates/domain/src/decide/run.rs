@@ -49,6 +49,13 @@ impl Session {
             || self.inbox.iter().any(|pending| pending.envelope.kind == EnvelopeKind::Outcome)
     }
 
+    /// Whether it has a timer whose note it has not read, so that no answer can be final.
+    pub fn awaits_timers(&self) -> bool {
+        // Most sessions never set one, and their inboxes may be long.
+        let is_unread = || self.inbox.iter().any(|it| it.envelope.kind == EnvelopeKind::Timer);
+        self.timers_set > 0 && (!self.timers.is_empty() || is_unread())
+    }
+
     /// Whether it must be the process's only run, so that if it is what brings the process down it
     /// spends nobody else's tries.
     pub fn must_run_alone(&self, limits: &Limits) -> bool {

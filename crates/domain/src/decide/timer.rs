@@ -1,8 +1,75 @@
-//! Deadlines, wait timeouts and retry timers.
+//! Deadlines, wait timeouts, retry timers, and the timers that sessions set.
 
-use crate::{Cause, Decider, Event, Key, Wait};
+use std::time::Duration;
+
+use crate::refusal::refuse;
+use crate::{Cause, Content, Decider, Event, Key, Refusal, RunId, Timer, Timestamp, Wait};
+
+/// Pending timers in one session.
+const MAX_TIMERS: usize = 100;
+const MAX_DAYS_AHEAD: u64 = 366;
+/// A pending timer is kept in memory whole.
+const MAX_NOTE: usize = 4 << 10;
+const MAX_NAME: usize = 256;
 
 impl Decider<'_> {
+    /// The time of this commit.
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    /// Has the run's session sent `note` at `at`, or at once if that has passed. Gives the name.
+    pub fn set_timer(
+        &mut self,
+        run: RunId,
+        name: Option<String>,
+        at: Timestamp,
+        note: String,
+    ) -> Result<String, Refusal> {
+        let key = self.current(run)?;
+        let session = &self.tree[key];
+        let is_taken = |name: &String| session.timers.iter().any(|timer| timer.name == *name);
+        let mut numbered = (session.timers_set + 1..).map(|number| format!("timer-{number}"));
+        let name = name.or_else(|| numbered.find(|it| !is_taken(it))).unwrap_or_default();
+        if name.trim().is_empty() || name.len() > MAX_NAME {
+            refuse!(Invalid, "a timer's name has 1 to {MAX_NAME} bytes");
+        }
+        if note.trim().is_empty() || note.len() > MAX_NOTE {
+            refuse!(
+                Invalid,
+                "a timer's note has 1 to {MAX_NOTE} bytes; say what is to be done then"
+            );
+        }
+        if at.since(self.now) > Duration::from_hours(24 * MAX_DAYS_AHEAD) {
+            refuse!(
+                Limit,
+                "a timer lies at most {MAX_DAYS_AHEAD} days ahead, and it is now {}",
+                self.now
+            );
+        }
+        if is_taken(&name) {
+            refuse!(
+                Conflict,
+                "the timer `{name}` is pending; cancel it first, or use another name"
+            );
+        }
+        if session.timers.len() >= MAX_TIMERS {
+            refuse!(Limit, "a session has at most {MAX_TIMERS} pending timers; cancel one first");
+        }
+        self.emit(Event::TimerSet { session: key, name: name.clone(), at, note });
+        Ok(name)
+    }
+
+    /// Cancels a timer of the run's session, and says whether it was still pending.
+    pub fn cancel_timer(&mut self, run: RunId, name: String) -> Result<bool, Refusal> {
+        let session = self.current(run)?;
+        let is_pending = self.tree[session].timers.iter().any(|timer| timer.name == name);
+        if is_pending {
+            self.emit(Event::TimerCancelled { session, name });
+        }
+        Ok(is_pending)
+    }
+
     /// Fires every timer that is due.
     pub fn tick(&mut self) {
         while let Some((_, key)) = self.tree.agenda.next_timer().filter(|(at, _)| *at <= self.now)
@@ -16,6 +83,9 @@ impl Decider<'_> {
         let session = &self.tree[key];
         if session.deadline.is_some_and(|deadline| deadline <= self.now) {
             self.stop(key, Cause::new("timed_out", "it ran out of time"));
+        } else if let Some(due) = session.timers.first().filter(|timer| timer.at <= self.now) {
+            let Timer { name, note, .. } = due.clone();
+            self.deliver(key, Content::Timer { name, note });
         } else if let Some(Wait::Children { remaining, deadline: Some(at), once: false, .. }) =
             session.wait.as_deref()
             && *at <= self.now

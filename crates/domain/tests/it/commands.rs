@@ -38,7 +38,7 @@ fn a_command_for_another_incarnation_or_session_is_refused() {
     let mut w = World::new();
     let mut label = |incarnation, session: &str, value| {
         let (session, op) = (session.parse().unwrap(), Op::Label("x".into(), value));
-        let command = Command { id: None, incarnation: Some(incarnation), session, op };
+        let command = Command { id: None, incarnation: Some(incarnation), session, op, by: None };
         w.commit(|d| d.command(command)).map(|_| w.tree.labels.len())
     };
     refused(label(uuid::Uuid::max(), "t", json(1)), Stale, "made anew");
@@ -53,7 +53,7 @@ fn a_command_for_another_incarnation_or_session_is_refused() {
 fn ids_and_texts_are_bounded() {
     let check = |id: usize, op| {
         let (id, session) = (Some("k".repeat(id)), "t".parse().unwrap());
-        Command { id, incarnation: None, session, op }.check()
+        Command { id, incarnation: None, session, op, by: None }.check()
     };
     let ids = [0, 1, 256, 257].map(|id| check(id, Op::Acknowledge(true)).is_ok());
     assert_eq!(ids, [false, true, true, false]);

@@ -48,7 +48,7 @@ fn a_cancel_drops_the_wait_and_the_answer_and_outranks_a_parked_call() {
     w.step(ROOT, |d, run| {
         d.request(run, "slow".into(), RequestKind::Approval, "sh".into(), json(1)).unwrap();
         let (session, op) = ("t".parse().unwrap(), Op::Cancel("enough".into()));
-        d.command(Command { id: None, incarnation: None, session, op }).unwrap();
+        d.command(Command { id: None, incarnation: None, session, op, by: None }).unwrap();
     });
     assert_eq!(w.did(), "requested stopping stopping");
     assert_eq!((w[ROOT].answer, w.tree.agenda.next_timer()), (None, None));

@@ -153,7 +153,7 @@ impl World {
 
     pub fn command(&mut self, id: Option<&str>, key: Key, op: Op) -> Result<Receipt, Refusal> {
         let (id, session) = (id.map(Into::into), self[key].id.clone());
-        self.commit(|d| d.command(Command { id, incarnation: None, session, op }))
+        self.commit(|d| d.command(Command { id, incarnation: None, session, op, by: None }))
     }
 
     pub fn send(&mut self, key: Key) -> Result<Receipt, Refusal> {

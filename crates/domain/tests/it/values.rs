@@ -31,7 +31,7 @@ fn slugs_and_digests_never_change() {
     assert!(slugs[0].starts_with("d-a-") && HashSet::from(slugs).len() == 5);
     let (session, op) = ("t".parse().unwrap(), Op::Send("hello".into()));
     assert_eq!(
-        Command { id: None, incarnation: None, session, op }.digest(),
+        Command { id: None, incarnation: None, session, op, by: None }.digest(),
         "8b7b99ed313b6fee9feb54baa3c429fb"
     );
 }

@@ -36,6 +36,8 @@ pub(super) enum Act {
     Wait(Until, Option<Key>),
     Answer(Option<Verdict>),
     WaitBriefly,
+    SetTimer,
+    CancelTimer,
     Ask,
     Send(Key),
     Cancel(Key),
@@ -104,9 +106,11 @@ impl Search {
             moves.extend([true, false].map(|started| Move::SlowTurn(key, act, started)));
         }
         let others = [Act::WaitBriefly, Act::Open, Act::Request, Act::Fail, Act::Retry, Act::Pause];
+        let timer = if session.timers.is_empty() { Act::SetTimer } else { Act::CancelTimer };
+        let others = others.into_iter().chain([timer]);
         let sends = session.children.iter().copied().chain(session.parent).map(Act::Send);
         let cancels = session.live.iter().copied().map(Act::Cancel);
-        moves.extend(others.into_iter().chain(sends).chain(cancels).map(|a| Move::Turn(key, a)));
+        moves.extend(others.chain(sends).chain(cancels).map(|a| Move::Turn(key, a)));
     }
 
     fn ordinary_acts(&self, session: &Session) -> Vec<Act> {

@@ -25,7 +25,7 @@ fn latest_run(decider: &Decider<'_>, session: Key) -> RunId {
 /// Sends a command twice under one id, as a caller does that missed the first reply.
 fn command(decider: &mut Decider<'_>, key: Key, op: Op) -> Result<(), Refusal> {
     let (id, session) = (decider.tree().position.to_string(), decider.tree()[key].id.clone());
-    let command = Command { id: Some(id), incarnation: None, session, op };
+    let command = Command { id: Some(id), incarnation: None, session, op, by: None };
     decider.command(command.clone())?;
     decider.command(command).map(drop)
 }
@@ -144,6 +144,8 @@ impl Search {
                 )?;
             }
             Act::Answer(verdict) => d.answer(run, text(), verdict)?,
+            Act::SetTimer => drop(d.set_timer(run, Some(text()), d.now().after(DELAY), text())?),
+            Act::CancelTimer => drop(d.cancel_timer(run, text())?),
             Act::Ask => d.ask(run, text())?,
             Act::Send(to) if session.parent == Some(to) => {
                 d.send(run, Recipient::Parent, text())?;

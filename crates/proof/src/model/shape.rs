@@ -36,7 +36,7 @@ fn add(session: &Session, hasher: &mut DefaultHasher) {
     let review = session.review.as_ref().map(|r| (r.guardian, r.ended, r.verdict, r.disturbed));
     let answer = session.answer.map(|answer| (answer.verdict, answer.review));
     let cause = session.causes.first().map(|cause| &cause.category);
-    (call, review, answer, cause, &session.wait, session.last_turn).hash(hasher);
+    (call, review, answer, cause, &session.wait, &session.timers, session.last_turn).hash(hasher);
     (&session.resources, session.reviews, session.interruptions, session.crashes_in_calls)
         .hash(hasher);
 }
@@ -49,6 +49,8 @@ pub(super) fn sight(event: &Event) -> Option<&'static str> {
             "wait timed out"
         }
         Event::Delivered { content: Content::Notice(_), .. } => "no reply",
+        Event::Delivered { content: Content::Timer { .. }, .. } => "timer",
+        Event::TimerCancelled { .. } => "timer cancelled",
         Event::Admitted { more: true, .. } => "left behind",
         Event::Assigned { .. } => "follow-up",
         Event::RunEnded { end: RunEnd::Interrupted, .. } => "interrupted",

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use fastrand::Rng;
 use homing_runtime::{
     Action, Agent, Assignment, Cleanup, Envelope, RequestKind, Run, RunError, Runner, Step, Task,
-    Until, Usage, Verdict, Wait,
+    Timer, Until, Usage, Verdict, Wait,
 };
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
@@ -172,7 +172,7 @@ impl Agents {
 
 fn act(step: &mut Step<'_, Item>, child: &str, rng: &mut Rng) {
     let until = [Until::All, Until::Any, Until::FirstError][rng.usize(..3)];
-    let action = match rng.u8(..18) {
+    let action = match rng.u8(..21) {
         0..=3 => {
             step.call(unique(rng));
             return;
@@ -188,6 +188,8 @@ fn act(step: &mut Step<'_, Item>, child: &str, rng: &mut Rng) {
         14 => Action::Send { to: child.to_owned(), text: unique(rng) },
         15 => Action::Send { to: "parent".to_owned(), text: unique(rng) },
         16 => Action::Ask(unique(rng)),
+        17 | 18 => Action::SetTimer(Timer::after(millis(rng, 40), unique(rng))),
+        19 => Action::CancelTimer(format!("timer-{}", rng.u8(1..=2))),
         _ => Action::Cancel(child.to_owned()),
     };
     let (call, result) = (unique(rng), item(rng));

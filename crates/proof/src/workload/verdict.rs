@@ -119,7 +119,9 @@ async fn read_transcripts(snapshot: &mut Snapshot, claims: &mut HashSet<String>)
                         heard.entry(outcome.session.clone()).or_default().push(outcome.assignment);
                     }
                     let text = envelope.text();
-                    if envelope.kind() == EnvelopeKind::User && !messages.insert(text.to_owned()) {
+                    let is_unique =
+                        matches!(envelope.kind(), EnvelopeKind::User | EnvelopeKind::Timer);
+                    if is_unique && !messages.insert(text.to_owned()) {
                         return Err(Failure::RepeatedMessage(view.id.clone(), text.to_owned()));
                     }
                 }

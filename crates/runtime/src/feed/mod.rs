@@ -8,7 +8,9 @@ mod batch;
 mod cursor;
 mod index;
 mod indexer;
+mod notification;
 mod replay;
+mod subscription;
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -27,8 +29,10 @@ use self::cursor::Cursor;
 use self::index::Index;
 pub(crate) use self::index::Rank;
 use self::indexer::Indexer;
+pub use self::notification::{Notification, NotificationKind};
 pub(crate) use self::replay::root_ending;
-use crate::{Error, ErrorKind, Homing, Outcome, Result, Snapshot, lock};
+pub use self::subscription::{Sink, Subscription, Undelivered};
+use crate::{Error, ErrorKind, Events, Homing, Outcome, Result, Snapshot, lock};
 
 /// How often [`Feed::wait`] looks for more.
 const POLL: Duration = Duration::from_millis(100);
@@ -135,6 +139,23 @@ impl Feed {
         Ok(page(self.refreshed(Scan::Changed).await?.logged_index()?, topic, cursor, limit))
     }
 
+    /// The cursor that gives only what is committed from now on.
+    pub async fn end(&self, topic: Topic) -> Result<String> {
+        let mut cursor = Cursor::parse(topic, None)?;
+        let indexer = self.refreshed(Scan::Changed).await?;
+        let index = indexer.logged_index()?;
+        cursor.enter(index);
+        index.entries(topic, 0).for_each(|placed| cursor.pass(placed));
+        Ok(cursor.to_string())
+    }
+
+    /// How many calls wait for a decision, and since when the oldest has.
+    pub async fn waiting(&self) -> Result<(usize, Option<Timestamp>)> {
+        let indexer = self.refreshed(Scan::Changed).await?;
+        let times = || indexer.index.entries(Topic::Requests, 0).map(|placed| placed.item.at);
+        Ok((times().count(), times().min()))
+    }
+
     /// As [`Feed::read`], but waits until there is an entry. Cancel safe.
     pub async fn wait(&self, topic: Topic, cursor: Option<&str>, limit: usize) -> Result<FeedPage> {
         let mut found = self.read(topic, cursor, limit).await?;
@@ -144,6 +165,13 @@ impl Feed {
             found = page(self.refreshed(Scan::Quick).await?.logged_index()?, topic, cursor, limit);
         }
         Ok(found)
+    }
+
+    /// The events of an entry's tree, from the start or after a cursor.
+    /// `None` if the tree has since been deleted or damaged.
+    pub async fn events(&self, entry: &FeedEntry, after: Option<&str>) -> Result<Option<Events>> {
+        let events = self.0.homing.observer().events(&entry.root, after).await;
+        self.unless_lost(entry, events)
     }
 
     /// Reads an entry's tree. `None` if that has since been deleted or damaged.

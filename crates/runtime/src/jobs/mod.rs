@@ -16,7 +16,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use homing_domain::SessionId;
+use homing_domain::{Event, SessionId, Tree};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
@@ -28,7 +28,7 @@ pub use limits::{JobLimits, ResumeOptions};
 pub use list::{JobPage, JobSummary, Overview};
 
 use self::elsewhere::Elsewhere;
-use crate::feed::Feed;
+use crate::feed::{Feed, Topic};
 use crate::request::Reach;
 use crate::{Error, ErrorKind, Homing, Replaced, Result, Session, Snapshot};
 
@@ -125,6 +125,30 @@ impl Jobs {
         }
         let session = self.homing().session(&job.id)?.in_incarnation(&job.incarnation)?;
         self.settle(&session, deadline).await
+    }
+
+    /// Returns once the feed has an entry after `cursor`, or after `patience`, which
+    /// `reply_deadline` bounds, or at a drain. Cancel safe.
+    pub async fn await_feed(
+        &self,
+        topic: Topic,
+        cursor: Option<&str>,
+        patience: Duration,
+    ) -> Result<()> {
+        if patience.is_zero() {
+            return Ok(());
+        }
+        tokio::select! {
+            found = self.feed().wait(topic, cursor, 1) => found.map(drop),
+            () = tokio::time::sleep(patience.min(self.config().reply_deadline)) => Ok(()),
+            () = self.draining() => Ok(()),
+        }
+    }
+
+    /// Shows `hook` each commit that this process makes from now on. It must not block. Only the
+    /// first hook of a runtime is kept.
+    pub fn watch_commits(&self, hook: impl Fn(&Tree, &[Event]) + Send + Sync + 'static) {
+        let _ = self.homing().shared().commit_hook.set(Box::new(hook));
     }
 
     /// A handle for commands to a job's root or one of its descendants.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use homing_domain::{Decision, Event, Key, Position, SessionId, Timestamp, Tree};
+use homing_domain::{Content, Decision, Event, Key, Position, SessionId, Timestamp, Tree};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -175,13 +175,18 @@ fn view(tree: &Tree, index: &Index, position: Position, event: &Event) -> Option
             set("kind", serde_json::json!(content.kind()));
             set("from", content.sender().map(id).into());
             set("text", content.text().into());
+            if let Content::Timer { name, .. } = content {
+                set("timer", name.as_str().into());
+            }
         }
         Event::WaitArmed { children, .. } => {
             set("children", children.iter().copied().map(id).collect())
         }
         Event::ReviewAsked { guardian, .. } => set("guardian", id(*guardian)),
         Event::Spent { usage, .. } => set("usage", serde_json::json!(usage)),
-        Event::Requested { .. } => set("request", index.request(position).into()),
+        Event::Requested { .. } | Event::Claimed { .. } => {
+            set("request", index.request(position).into())
+        }
         Event::Resolved { decision, .. } => {
             let (word, text) = match decision {
                 Decision::Deny(reason) => ("deny", Some(reason.as_str())),

@@ -45,7 +45,9 @@ impl Index {
         self.memory += size_of::<IndexedEvent>() + Bookmark::BYTES_PER_EVENT;
         self.memory += state_bytes(event, len);
         match event {
-            Event::Requested { call, .. } | Event::Resolved { call, .. } => {
+            Event::Requested { call, .. }
+            | Event::Claimed { call, .. }
+            | Event::Resolved { call, .. } => {
                 let call = tree[session].calls.iter().find(|open| open.id == *call);
                 if let Some(request) = call.and_then(|call| call.request.as_ref()) {
                     self.requests.insert(tree.position - 1, request.number);

@@ -16,7 +16,7 @@ pub(crate) use cache::TreeCache;
 pub use events::{EventView, Events};
 pub use snapshot::Snapshot;
 pub use view::{
-    Entry, Inbox, InboxItem, ParkedCall, RequestView, SessionView, SleepView, TreeView,
+    Entry, Inbox, InboxItem, ParkedCall, RequestView, SessionView, SleepView, TimerView, TreeView,
 };
 
 use crate::shared::Shared;

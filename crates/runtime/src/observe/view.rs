@@ -31,6 +31,10 @@ pub struct SessionView {
     /// The timer that it waits on before its run goes on, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sleep: Option<SleepView>,
+    /// The timers that it has set and that are still pending, the earliest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "openapi", schema(required = false))]
+    pub timers: Vec<TimerView>,
     /// Its current assignment, counted from 1.
     pub assignment: u32,
     /// Runs started.
@@ -67,6 +71,20 @@ pub struct SleepView {
     pub reason: String,
 }
 
+/// A pending timer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Timer))]
+#[non_exhaustive]
+pub struct TimerView {
+    /// Its name.
+    pub name: String,
+    /// When it is due.
+    #[cfg_attr(feature = "openapi", schema(value_type = u64))]
+    pub at: Timestamp,
+    /// What the session is sent then.
+    pub note: String,
+}
+
 /// A call that waits for a decision.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Request))]
@@ -81,6 +99,10 @@ pub struct RequestView {
     pub tool: String,
     /// Its exact arguments.
     pub arguments: Value,
+    /// When it was claimed, if it was. It may have taken effect since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<u64>))]
+    pub claimed: Option<Timestamp>,
 }
 
 /// A call that waits for a decision, with its session.
@@ -155,12 +177,14 @@ impl SessionView {
         let request = |request: &homing_domain::Request| RequestView {
             id: request.number,
             kind: request.kind,
+            claimed: request.claimed,
             tool: request.tool.clone(),
             arguments: request
                 .arguments
                 .parse()
                 .unwrap_or_else(|_| request.arguments.as_str().into()),
         };
+        let timer = |homing_domain::Timer { name, at, note }| TimerView { name, at, note };
         let requests = session.requests().filter(|_| !session.is_stopping());
         Self {
             id: session.id.clone(),
@@ -170,6 +194,7 @@ impl SessionView {
             status: session.status(),
             reason: reason(tree, session),
             sleep: sleep(session),
+            timers: session.timers.iter().cloned().map(timer).collect(),
             assignment: session.assignment,
             runs: session.runs,
             turns: session.turns,
@@ -221,6 +246,12 @@ fn children(count: usize) -> String {
     if count == 1 { "1 child".to_owned() } else { format!("{count} children") }
 }
 
+/// What a session waits for that has a timer and no working child.
+fn only_timer(session: &Session) -> Option<String> {
+    let timer = session.timers.first().filter(|_| session.live.is_empty())?;
+    Some(format!("for a timer at {}: {}", timer.at, timer.note))
+}
+
 fn reason(tree: &Tree, session: &Session) -> Option<String> {
     if let Some(cause) = session.causes.first() {
         return Some(format!("stopping: {cause}"));
@@ -245,6 +276,7 @@ fn reason(tree: &Tree, session: &Session) -> Option<String> {
             Some(Wait::Reply) => "for its parent's reply".to_owned(),
             Some(Wait::Children { named, deadline, .. }) if named.is_empty() => match deadline {
                 Some(deadline) => format!("until {deadline}"),
+                None if let Some(timer) = only_timer(session) => timer,
                 None if session.live.is_empty() => "for a message".to_owned(),
                 None => format!("for a message or {}", children(session.live.len())),
             },
@@ -254,6 +286,7 @@ fn reason(tree: &Tree, session: &Session) -> Option<String> {
             Some(Wait::Children { remaining, .. }) => format!("for {}", children(remaining.len())),
             None if session.review.is_some() => "for its guardian".to_owned(),
             None if session.agent.external => "for work done elsewhere".to_owned(),
+            None if let Some(timer) = only_timer(session) => timer,
             None => format!("for {}", children(session.live.len())),
         },
     })

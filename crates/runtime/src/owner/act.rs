@@ -84,6 +84,7 @@ impl Owner {
                 turns: session.turns,
                 turns_left: session.turns_left(&limits),
                 awaits_children: session.awaits_children(),
+                awaits_timers: session.awaits_timers(),
                 has_mail: session.inbox.open_to(run.number).next().is_some(),
                 is_budget_spent: self.tree.has_spent_budget(&limits),
                 retries: session.retries,

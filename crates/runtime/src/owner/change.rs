@@ -7,9 +7,12 @@ use homing_domain::{
 };
 use tokio::sync::oneshot;
 
+use crate::action::Due;
 use crate::run::Update;
 use crate::shared::Shared;
-use crate::{Effect, Envelope, Error, ErrorKind, Outcome, Result, ScriptAction, SessionView, Wait};
+use crate::{
+    Effect, Envelope, Error, ErrorKind, Outcome, Result, ScriptAction, SessionView, Timer, Wait,
+};
 
 /// What came of each action of a step, unless the step as a whole was refused.
 pub(crate) type Effects = Result<Vec<Result<Effect>>>;
@@ -66,6 +69,8 @@ pub(crate) enum Act {
     Send(String, String),
     Ask(String),
     Cancel(String),
+    SetTimer(Timer),
+    CancelTimer(String),
     Script(ScriptAction),
 }
 
@@ -177,6 +182,17 @@ impl<'d, 't> Stepping<'d, 't> {
                 decider.send(run, to, text).map(|_| Effect::Sent)?
             }
             Act::Ask(question) => decider.ask(run, question).map(|()| Effect::Asked)?,
+            Act::SetTimer(Timer { name, due, note }) => {
+                let at = match due {
+                    Due::After(delay) => decider.now().after(delay),
+                    Due::At(at) => at,
+                };
+                Effect::TimerSet { name: decider.set_timer(run, name, at, note)?, at }
+            }
+            Act::CancelTimer(name) => match decider.cancel_timer(run, name)? {
+                true => Effect::Cancelled,
+                false => Effect::AlreadyEnded,
+            },
             // No mail tells of a refusal that was appended, so the run stays to read it.
             Act::Script(action) if action.ends_run() && self.effects.iter().any(Result::is_err) => {
                 Effect::WaitOver

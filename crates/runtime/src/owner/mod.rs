@@ -241,6 +241,9 @@ impl Owner {
                     self.journal.pin().await?;
                 }
                 self.journal.append(now, &lines).await?;
+                if let Some(hook) = self.shared.commit_hook.get() {
+                    hook(&self.tree, &events);
+                }
                 self.recent.push(first, events, &lines);
                 self.last_commit = now;
                 self.shared.signals.signal(&self.tree.id);

@@ -20,12 +20,13 @@ pub struct Session {
     id: SessionId,
     incarnation: Option<Uuid>,
     key: Option<String>,
+    by: Option<String>,
     new: bool,
 }
 
 impl Session {
     pub(crate) fn new(homing: Homing, id: SessionId, incarnation: Option<Uuid>, new: bool) -> Self {
-        Self { homing, id, incarnation, key: None, new }
+        Self { homing, id, incarnation, key: None, by: None, new }
     }
 
     /// The session's id.
@@ -56,6 +57,12 @@ impl Session {
     #[must_use]
     pub fn with_key(&self, key: impl Into<String>) -> Self {
         Self { key: Some(key.into()), ..self.clone() }
+    }
+
+    /// A handle whose decisions, claims and cancels are recorded as made by this caller.
+    #[must_use]
+    pub fn by(&self, caller: impl Into<String>) -> Self {
+        Self { by: Some(caller.into()), ..self.clone() }
     }
 
     /// Delivers a user's message. A finished session starts a new assignment for it.
@@ -91,6 +98,12 @@ impl Session {
     /// where there is only one.
     pub async fn decide(&self, request: Option<u64>, decision: Decision) -> Result<()> {
         self.command(Op::Decide { request, decision }).await.map(drop)
+    }
+
+    /// Records that the work of a call which waits for its result is about to begin. Only the first
+    /// claim succeeds, so after a crash a refusal means that the call may have taken effect.
+    pub async fn claim(&self, request: Option<u64>) -> Result<()> {
+        self.command(Op::Claim { request }).await.map(drop)
     }
 
     /// Reports the output, or the failure, of an [external](crate::Task::external) child of this
@@ -168,7 +181,8 @@ impl Session {
 
     async fn command(&self, op: Op) -> Result<Receipt> {
         let (id, incarnation) = (self.key.clone(), self.incarnation);
-        let command = Command { id, incarnation, session: self.id.clone(), op };
+        let command =
+            Command { id, incarnation, session: self.id.clone(), op, by: self.by.clone() };
         command.check()?;
         match self
             .homing

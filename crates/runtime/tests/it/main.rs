@@ -16,5 +16,6 @@ mod recovery;
 mod runners;
 mod scheduling;
 mod sharing;
+mod timers;
 mod trouble;
 mod waits;

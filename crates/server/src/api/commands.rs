@@ -1,7 +1,7 @@
 //! Commands to a session. Each is answered once it is durable, whoever owns the tree.
 
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 use homing_runtime::{Decision, JobLimits, ResumeOptions, Session, SessionId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 use super::Result;
 use super::extract::{Body, Id, Key};
 use crate::Service;
+use crate::guard::Caller;
 use crate::problem::Problem;
 
 const MAX_REASON: usize = 4096;
@@ -74,6 +75,7 @@ pub(super) struct Cancel {
 ))]
 pub(super) async fn cancel(
     State(service): State<Service>,
+    Extension(caller): Extension<Caller>,
     Id { id }: Id,
     key: Key,
     Body(Cancel { reason }): Body<Cancel>,
@@ -82,7 +84,7 @@ pub(super) async fn cancel(
     if reason.chars().count() > MAX_REASON {
         return Err(Problem::invalid(format!("a reason has at most {MAX_REASON} characters")));
     }
-    session(&service, &id, key).await?.request_cancel(reason).await?;
+    session(&service, &id, key).await?.by(caller.name).request_cancel(reason).await?;
     done(id)
 }
 
@@ -134,11 +136,12 @@ pub(super) struct Approve {
 ))]
 pub(super) async fn approve(
     State(service): State<Service>,
+    Extension(caller): Extension<Caller>,
     Id { id }: Id,
     key: Key,
     Body(Approve { request }): Body<Approve>,
 ) -> Result<Json<Receipt>> {
-    session(&service, &id, key).await?.decide(request, Decision::Approve).await?;
+    session(&service, &id, key).await?.by(caller.name).decide(request, Decision::Approve).await?;
     done(id)
 }
 
@@ -157,12 +160,13 @@ pub(super) struct Deny {
 ))]
 pub(super) async fn deny(
     State(service): State<Service>,
+    Extension(caller): Extension<Caller>,
     Id { id }: Id,
     key: Key,
     Body(Deny { request, reason }): Body<Deny>,
 ) -> Result<Json<Receipt>> {
     let decision = Decision::Deny(reason.unwrap_or_else(|| "no reason was given".to_owned()));
-    session(&service, &id, key).await?.decide(request, decision).await?;
+    session(&service, &id, key).await?.by(caller.name).decide(request, decision).await?;
     done(id)
 }
 
@@ -181,11 +185,76 @@ pub(super) struct ToolResult {
 ))]
 pub(super) async fn post_result(
     State(service): State<Service>,
+    Extension(caller): Extension<Caller>,
     Id { id }: Id,
     key: Key,
     Body(ToolResult { request, result }): Body<ToolResult>,
 ) -> Result<Json<Receipt>> {
-    let text = if let Value::String(text) = result { text } else { result.to_string() };
-    session(&service, &id, key).await?.decide(request, Decision::Result(text)).await?;
+    let decision = Decision::Result(as_text(result));
+    session(&service, &id, key).await?.by(caller.name).decide(request, decision).await?;
     done(id)
+}
+
+fn as_text(value: Value) -> String {
+    if let Value::String(text) = value { text } else { value.to_string() }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Claim {
+    /// The call's `id`. It may be left out where only one waits.
+    request: Option<u64>,
+}
+
+/// Claim a call of an external tool, before running it
+///
+/// Only the first claim succeeds. A later one gets 409, and the call may then have taken effect.
+#[utoipa::path(post, path = "/v1/sessions/{id}/claim", params(Id, Key), request_body = Claim, responses(
+    (status = 200, description = "The claim is recorded", body = Receipt),
+))]
+pub(super) async fn claim(
+    State(service): State<Service>,
+    Extension(caller): Extension<Caller>,
+    Id { id }: Id,
+    key: Key,
+    Body(Claim { request }): Body<Claim>,
+) -> Result<Json<Receipt>> {
+    session(&service, &id, key).await?.by(caller.name).claim(request).await?;
+    done(id)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Completion {
+    /// Which of the child's assignments has ended. The default is its first.
+    #[schema(minimum = 1)]
+    assignment: Option<u32>,
+    /// Its output: a string as it is, anything else as JSON.
+    output: Option<Value>,
+    /// Or else why it failed.
+    error: Option<String>,
+}
+
+/// Report the end of an external child
+///
+/// Reporting the same again gives the first receipt, and another result gets 409.
+#[utoipa::path(post, path = "/v1/sessions/{id}/complete", params(Id), request_body = Completion, responses(
+    (status = 200, description = "The outcome is in its parent's inbox", body = Receipt),
+))]
+pub(super) async fn complete(
+    State(service): State<Service>,
+    Id { id }: Id,
+    Body(Completion { assignment, output, error }): Body<Completion>,
+) -> Result<Json<Receipt>> {
+    let result = match (output, error) {
+        (Some(output), None) => Ok(as_text(output)),
+        (None, Some(error)) => Err(error),
+        _ => return Err(Problem::invalid("give either `output` or `error`")),
+    };
+    let parent = service.jobs.session(id.parent().as_ref().unwrap_or(&id)).await?;
+    if id.parent().is_none() {
+        return Err(Problem::invalid(format!("`{id}` is a root; name its external child")));
+    }
+    let receipt = parent.complete(&id, assignment.unwrap_or(1), result).await?;
+    Ok(Json(Receipt { session: id, seq: receipt.seq }))
 }

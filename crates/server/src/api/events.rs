@@ -24,7 +24,7 @@ use crate::problem::Problem;
 const PAGE_BYTES: usize = 8 << 20;
 
 /// How often a stream tries a store that is down.
-const OUTAGE_POLL: Duration = Duration::from_secs(1);
+pub(super) const OUTAGE_POLL: Duration = Duration::from_secs(1);
 
 async fn open(service: &Service, id: &SessionId, after: Option<&str>) -> Result<Events> {
     service.jobs.get(id.root()).await?;
@@ -99,11 +99,10 @@ pub(super) async fn stream_events(
     Params(following): Params<Following>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse> {
-    let last = headers.get("last-event-id").map(|id| String::from_utf8_lossy(id.as_bytes()));
-    let after = last.as_deref().filter(|id| !id.is_empty()).or(following.cursor.as_deref());
+    let after = last_seen(&headers).or(following.cursor);
     let follower = Follower {
         progress: (following.progress == Some(true)).then(|| service.jobs.homing().progress()),
-        events: open(&service, &id, after).await?,
+        events: open(&service, &id, after.as_deref()).await?,
         stay: following.stay == Some(true),
         ended: false,
         id,
@@ -113,6 +112,11 @@ pub(super) async fn stream_events(
     });
     let messages = messages.take_until(async move { service.jobs.draining().await });
     Ok(([("x-accel-buffering", "no")], Sse::new(messages).keep_alive(KeepAlive::default())))
+}
+
+pub(super) fn last_seen(headers: &HeaderMap) -> Option<String> {
+    let id = headers.get("last-event-id").filter(|id| !id.is_empty())?;
+    Some(String::from_utf8_lossy(id.as_bytes()).into_owned())
 }
 
 struct Follower {

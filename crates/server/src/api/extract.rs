@@ -79,6 +79,10 @@ pub(super) fn limit(asked: Option<usize>, default: usize, max: usize) -> Result<
     limit.ok_or_else(|| Problem::invalid(format!("limit must be from 1 to {max}")))
 }
 
+pub(super) fn patience(wait_seconds: Option<u32>) -> Duration {
+    Duration::from_secs(wait_seconds.unwrap_or(0).into())
+}
+
 /// A JSON object. No body at all counts as `{}`.
 pub(super) struct Body<T>(pub(super) T);
 

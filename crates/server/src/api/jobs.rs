@@ -1,18 +1,16 @@
 //! Submitting, finding and collecting jobs.
 
-use std::time::Duration;
-
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::http::header::LOCATION;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
-use homing_runtime::feed::Listing;
-use homing_runtime::{Collected, ExternalTool, Job, JobLimits, JobPage, Task};
+use homing_runtime::feed::{Listing, Topic};
+use homing_runtime::{Collected, ExternalTool, Job, JobLimits, JobPage, Task, TraceParent};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::extract::{Body, Id, Key, Params, limit};
+use super::extract::{Body, Id, Key, Params, limit, patience};
 use super::{Result, commands};
 use crate::Service;
 
@@ -83,10 +81,15 @@ fn id_for_key(key: &str) -> String {
 pub(super) async fn submit_job(
     State(service): State<Service>,
     Key { key }: Key,
+    headers: HeaderMap,
     Body(new): Body<NewJob>,
 ) -> Result<impl IntoResponse> {
     let background = new.background;
-    let task = new.into_task(key, &service)?;
+    let mut task = new.into_task(key, &service)?;
+    let traceparent = headers.get("traceparent").and_then(|value| value.to_str().ok());
+    if let Some(parent) = traceparent.and_then(TraceParent::parse) {
+        task = task.with_label(TraceParent::LABEL, parent.to_string());
+    }
     let job =
         if background { service.jobs.submit(task).await } else { service.jobs.run(task).await }?;
     let status = if job.finished.is_some() { StatusCode::OK } else { StatusCode::ACCEPTED };
@@ -101,6 +104,8 @@ pub(super) struct Paging {
     cursor: Option<String>,
     #[param(minimum = 1, maximum = 200, default = 50)]
     limit: Option<usize>,
+    /// Waits this long, and at most `reply_deadline`, for the page to have something.
+    wait_seconds: Option<u32>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -137,7 +142,10 @@ pub(super) async fn collect_outcomes(
     State(service): State<Service>,
     Params(page): Params<Paging>,
 ) -> Result<Json<Collected>> {
-    Ok(Json(service.jobs.collect(page.cursor.as_deref(), limit(page.limit, 50, 200)?).await?))
+    let limit = limit(page.limit, 50, 200)?;
+    let cursor = page.cursor.as_deref();
+    service.jobs.await_feed(Topic::Outcomes, cursor, patience(page.wait_seconds)).await?;
+    Ok(Json(service.jobs.collect(cursor, limit).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -157,8 +165,7 @@ pub(super) async fn get_job(
     Id { id }: Id,
     Params(Patience { wait_seconds }): Params<Patience>,
 ) -> Result<Json<Job>> {
-    let patience = Duration::from_secs(wait_seconds.unwrap_or(0).into());
-    Ok(Json(service.jobs.wait(id, patience).await?))
+    Ok(Json(service.jobs.wait(id, patience(wait_seconds)).await?))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -3,6 +3,7 @@
 mod commands;
 mod events;
 mod extract;
+mod feed;
 mod jobs;
 mod reads;
 mod stray;
@@ -55,6 +56,9 @@ pub(crate) fn routes() -> (Router<Service>, openapi::OpenApi) {
         .routes(routes!(commands::approve))
         .routes(routes!(commands::deny))
         .routes(routes!(commands::post_result))
+        .routes(routes!(commands::claim))
+        .routes(routes!(commands::complete))
+        .routes(routes!(feed::stream_feed))
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use axum::Json;
 use axum::extract::State;
+use homing_runtime::feed::Topic;
 use homing_runtime::{
     Entry, InboxItem, Outcome, ParkedCall, SessionId, SessionView, Snapshot, TreeView,
 };
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::Result;
-use super::extract::{Id, Params, limit};
+use super::extract::{Id, Params, limit, patience};
 use crate::{AgentInfo, Service};
 
 const MAX_APPROVALS: usize = 1000;
@@ -52,6 +53,8 @@ pub(super) struct ApprovalPaging {
     cursor: Option<String>,
     #[param(minimum = 1, maximum = 1000, default = 1000)]
     limit: Option<usize>,
+    /// Waits this long, and at most `reply_deadline`, for the page to have something.
+    wait_seconds: Option<u32>,
 }
 
 /// List the calls that wait for an approval or a result, across all jobs
@@ -63,7 +66,9 @@ pub(super) async fn list_approvals(
     Params(paging): Params<ApprovalPaging>,
 ) -> Result<Json<Approvals>> {
     let limit = limit(paging.limit, MAX_APPROVALS, MAX_APPROVALS)?;
-    let page = service.jobs.waiting_calls(paging.cursor.as_deref(), limit).await?;
+    let cursor = paging.cursor.as_deref();
+    service.jobs.await_feed(Topic::Requests, cursor, patience(paging.wait_seconds)).await?;
+    let page = service.jobs.waiting_calls(cursor, limit).await?;
     Ok(Json(Approvals {
         requests: page.requests,
         cursor: Some(page.cursor),

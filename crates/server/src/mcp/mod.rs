@@ -97,7 +97,11 @@ impl ServerHandler for Mcp {
         tasks::get(&self.0.jobs, &request.task_id).await.map(drop)
     }
 
-    async fn cancel_task(&self, request: CancelTaskParams, _: Context) -> Result<(), ErrorData> {
-        tasks::cancel(&self.0.jobs, &request.task_id).await
+    async fn cancel_task(
+        &self,
+        request: CancelTaskParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
+        tasks::cancel(&self.0.jobs, &request.task_id, &context).await
     }
 }

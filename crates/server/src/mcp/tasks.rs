@@ -3,13 +3,16 @@
 
 use std::time::Duration;
 
+use axum::http::request::Parts;
 use homing_runtime::{Error, ErrorKind, Job, Jobs, Status, Timestamp};
 use rmcp::ErrorData;
 use rmcp::model::{DetailedTask, Task, TaskPayload, TaskStatus};
 use serde_json::Value;
 
+use super::Context;
 use super::next_step;
 use super::view::{self, OutcomeView};
+use crate::guard::Caller;
 
 const POLL_MS: u64 = 1000;
 
@@ -66,17 +69,21 @@ pub(super) async fn get(jobs: &Jobs, task_id: &str) -> Result<DetailedTask, Erro
     Ok(DetailedTask::new(task(jobs, &job, assignment, at), payload))
 }
 
-pub(super) async fn cancel(jobs: &Jobs, task_id: &str) -> Result<(), ErrorData> {
+pub(super) async fn cancel(jobs: &Jobs, task_id: &str, context: &Context) -> Result<(), ErrorData> {
     match find(jobs, task_id).await? {
         (job, assignment) if assignment == job.assignment => {
-            stop(jobs, &job).await.map_err(protocol_error)
+            stop(jobs, &job, context).await.map_err(protocol_error)
         }
         _ => Ok(()),
     }
 }
 
-pub(super) async fn stop(jobs: &Jobs, job: &Job) -> Result<(), Error> {
-    let session = jobs.homing().session(&job.id)?.in_incarnation(&job.incarnation)?;
+pub(super) async fn stop(jobs: &Jobs, job: &Job, context: &Context) -> Result<(), Error> {
+    let mut session = jobs.homing().session(&job.id)?.in_incarnation(&job.incarnation)?;
+    let over_http = context.extensions.get::<Parts>();
+    if let Some(caller) = over_http.and_then(|request| request.extensions.get::<Caller>()) {
+        session = session.by(&caller.name);
+    }
     session.request_cancel("the MCP client cancelled it").await?;
     jobs.hand_over(&session).await
 }

@@ -50,7 +50,7 @@ pub(super) async fn call(
         "list_runs" => list_runs(jobs, arguments).await,
         "list_agents" => show(AgentList::of(&service.agents)),
         "send_message" => send_message(jobs, arguments).await,
-        "cancel_run" => cancel_run(jobs, arguments).await,
+        "cancel_run" => cancel_run(jobs, arguments, context).await,
         name => return Err(ErrorData::invalid_params(format!("there is no tool {name:?}"), None)),
     };
     Ok(answer.unwrap_or_else(|error| {
@@ -209,9 +209,9 @@ struct CancelRun {
     id: String,
 }
 
-async fn cancel_run(jobs: &Jobs, arguments: Value) -> Answer {
+async fn cancel_run(jobs: &Jobs, arguments: Value, context: &Context) -> Answer {
     let CancelRun { id } = parse(arguments)?;
     let job = jobs.get(id).await?;
-    tasks::stop(jobs, &job).await?;
+    tasks::stop(jobs, &job, context).await?;
     show(RunView::of(&jobs.wait(&job.id, Duration::MAX).await?, 0))
 }

@@ -1,8 +1,10 @@
 #![allow(clippy::unwrap_used, missing_docs, unreachable_pub)]
 
+mod backends;
 mod guards;
 mod jobs;
 mod limits;
+mod operators;
 mod page;
 mod probes;
 mod script;

@@ -47,6 +47,10 @@ impl Runner for Script {
                     }
                     step.wait(Until::All)
                 }
+                ("delegate", _) => {
+                    let child = Task::new("elsewhere").with_name("far").external();
+                    step.spawn("worker", child).wait(Until::All)
+                }
                 ("approval", tool) => {
                     step.call("call").request("call", RequestKind::Approval, tool, &json!({"n": 1}))
                 }

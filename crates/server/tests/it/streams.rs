@@ -85,3 +85,25 @@ async fn a_stream_shows_live_progress_and_closes_at_shutdown() {
         assert_ne!(name, "end");
     }
 }
+
+#[tokio::test]
+async fn the_workspaces_stream_begins_now_and_goes_on_after_a_cut() {
+    let worker = Worker::start().await;
+    worker.run("old", "hello").await;
+    let mut stream = Stream::open(&worker, "/v1/stream", None).await;
+    let (name, start, _) = stream.next().await.unwrap();
+    assert_eq!(name, "ready");
+    worker.run("a", "approval rm").await;
+    let (_, after_request, request) = stream.next().await.unwrap();
+    assert_eq!((&request["type"], &request["data"]["tool"]), (&json!("request"), &json!("rm")));
+    drop(stream);
+
+    worker.run("b", "hello").await;
+    for (last, expected) in [(start, &["a", "b"][..]), (after_request, &["b"])] {
+        let mut stream = Stream::open(&worker, "/v1/stream", Some(&last)).await;
+        assert_eq!(stream.next().await.unwrap().0, "ready");
+        for session in expected {
+            assert_eq!(stream.next().await.unwrap().2["data"]["session"], *session);
+        }
+    }
+}

@@ -8,6 +8,7 @@ mod mail;
 mod marks;
 mod open;
 mod owner;
+mod position;
 mod salvage;
 mod times;
 pub mod upkeep;
@@ -28,7 +29,7 @@ use self::folder::{FOLDERS, Folder, found, journal_path};
 use self::open::Open;
 use self::owner::{Owner, Taken};
 use crate::disk::{Disk, Mode};
-use crate::feed::FeedStore;
+use crate::feed::{FeedStore, HeldPosition};
 use crate::os::OsDisk;
 use crate::store::sealed::Sealed;
 use crate::{Backend, Bookmark, Listed, Reader, Result, SessionStore, StoreError, Take, Watch};
@@ -197,5 +198,10 @@ impl Backend for Folder {
 
     async fn feed(&self) -> Result<Box<dyn FeedStore>> {
         Ok(Box::new(FileFeed::new(self)))
+    }
+
+    async fn take_position(&self, name: &str) -> Result<Option<Box<dyn HeldPosition>>> {
+        let name = name.to_owned();
+        self.run(move |folder| position::take(folder, &name)).await
     }
 }

@@ -14,7 +14,7 @@ use super::db::{DURABLY, Params};
 use super::journal::Leased;
 use super::reader::TreeReader;
 use super::{Shared, feed, mail, watch};
-use crate::feed::FeedStore;
+use crate::feed::{FeedStore, HeldPosition};
 use crate::format::{self, MAX_MAIL};
 use crate::{Backend, Bookmark, Journal, Listed, Reader, Rest, Result, Standing, Take, Watch};
 
@@ -192,5 +192,9 @@ impl Backend for Handle {
 
     async fn feed(&self) -> Result<Box<dyn FeedStore>> {
         feed::open(&self.shared.db).await
+    }
+
+    async fn take_position(&self, name: &str) -> Result<Option<Box<dyn HeldPosition>>> {
+        super::position::take(&self.shared.db, name).await
     }
 }

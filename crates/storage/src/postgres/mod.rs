@@ -13,6 +13,7 @@ mod lease;
 mod libpq;
 mod mail;
 mod options;
+mod position;
 mod reader;
 mod setting_error;
 mod tls;

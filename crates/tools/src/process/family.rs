@@ -130,7 +130,8 @@ fn all_members(families: &mut [Family]) -> io::Result<Vec<ProcessInfo>> {
 }
 
 /// Sends SIGTERM, and SIGKILL after `grace`. Blocks until all are dead.
-pub(super) fn end(families: &mut [Family], grace: Duration) -> Result<(), ProgramError> {
+/// Says whether there was any to end.
+pub(super) fn end(families: &mut [Family], grace: Duration) -> Result<bool, ProgramError> {
     let began = Instant::now();
     let mut asked = HashSet::new();
     let mut pause = Duration::from_millis(2);
@@ -165,5 +166,5 @@ pub(super) fn end(families: &mut [Family], grace: Duration) -> Result<(), Progra
         thread::sleep(pause);
         pause = (pause * 2).min(Duration::from_millis(50));
     }
-    Ok(())
+    Ok(!asked.is_empty())
 }

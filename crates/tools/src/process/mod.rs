@@ -19,6 +19,7 @@ mod record;
 
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -120,6 +121,8 @@ pub(crate) struct Handle(Remote);
 struct Remote {
     stop: CancellationToken,
     exit: watch::Receiver<Option<Exit>>,
+    /// Set before `exit`, if the process exited and left others running.
+    had_leftovers: Arc<AtomicBool>,
 }
 
 const KILLED: Exit = Exit::Signal(libc::SIGKILL);
@@ -138,6 +141,10 @@ impl Handle {
 
     pub(crate) async fn ended(&self) -> Exit {
         self.0.clone().ended().await
+    }
+
+    pub(crate) fn had_leftovers(&self) -> bool {
+        self.0.had_leftovers.load(Ordering::SeqCst)
     }
 
     pub(crate) async fn stop(&self) -> Exit {
@@ -198,9 +205,9 @@ impl Processes {
         let record = self.record(&launch.holder, resource)?;
 
         let (sender, exit) = watch::channel(None);
-        let remote = Remote { stop: CancellationToken::new(), exit };
+        let remote = Remote { stop: CancellationToken::new(), exit, had_leftovers: Arc::default() };
         let watched = Watched { child, known: Some(known), baseline, leader, mark, record };
-        tokio::spawn(watched.supervise(remote.stop.clone(), sender));
+        tokio::spawn(watched.supervise(remote.clone(), sender));
         let handle = Handle(remote.clone());
         let mut live = lock(&self.live);
         live.retain(|it| it.remote.exit.borrow().is_none());
@@ -307,10 +314,10 @@ struct Watched {
 }
 
 impl Watched {
-    async fn supervise(mut self, stop: CancellationToken, exit: watch::Sender<Option<Exit>>) {
+    async fn supervise(mut self, remote: Remote, exit: watch::Sender<Option<Exit>>) {
         let has_exited = tokio::select! {
             waited = self.child.wait() => waited.is_ok(),
-            () = stop.cancelled() => false,
+            () = remote.stop.cancelled() => false,
         };
         self.known = None;
         let family = Family::of_child(self.leader.clone(), self.mark.clone());
@@ -319,7 +326,8 @@ impl Watched {
         let record = self.record.clone();
         let ended = blocking(move || {
             if !baseline.is_some_and(|baseline| family.left_nothing(&baseline)) {
-                family::end(&mut [family], grace)?;
+                let had_members = family::end(&mut [family], grace)?;
+                remote.had_leftovers.store(has_exited && had_members, Ordering::SeqCst);
             }
             record::delete(&record)
         });

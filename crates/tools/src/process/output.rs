@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::Process;
+use crate::error::lock;
 use crate::text;
 
 /// How long to go on reading a pipe that some stranger to the process still holds open.
@@ -48,6 +50,8 @@ pub struct Output {
     pub stderr: String,
     /// Whether `stdout` passed the limit.
     pub truncated: bool,
+    /// Whether it exited and left processes running, which were then stopped.
+    pub had_leftovers: bool,
 }
 
 impl Output {
@@ -69,6 +73,7 @@ impl Output {
 }
 
 /// The start and the end of a stream.
+#[derive(Debug)]
 pub(crate) struct Capture {
     half: usize,
     head: Vec<u8>,
@@ -111,15 +116,29 @@ pub(crate) async fn drain(mut pipe: impl AsyncRead + Unpin, mut sink: impl FnMut
 impl Process {
     /// Feeds it `input` and waits until it and all that it started are gone.
     pub(crate) async fn finish(self, input: &[u8], timeout: Duration, limit: usize) -> Output {
+        self.finish_into(input, timeout, &Mutex::new(Capture::new(limit))).await
+    }
+
+    /// The same, with its standard output going where others can read it meanwhile.
+    pub(crate) async fn finish_into(
+        self,
+        input: &[u8],
+        timeout: Duration,
+        out: &Mutex<Capture>,
+    ) -> Output {
         let Self { mut stdin, stdout, stderr, handle } = self;
-        let mut out = Capture::new(limit);
+        let limit = lock(out).half * 2;
         let mut err = Capture::new(limit);
         let feed = async move {
             // A program is free not to read its input.
             let _ = stdin.write_all(input).await;
         };
         let pipes = async {
-            tokio::join!(feed, drain(stdout, |it| out.push(it)), drain(stderr, |it| err.push(it)));
+            tokio::join!(
+                feed,
+                drain(stdout, |it| lock(out).push(it)),
+                drain(stderr, |it| err.push(it))
+            );
         };
         let ended = async {
             if let Ok(exit) = tokio::time::timeout(timeout, handle.ended()).await {
@@ -138,6 +157,13 @@ impl Process {
                 }
             }
         };
-        Output { exit, stdout: out.text(), stderr: err.text(), truncated: out.dropped > 0 }
+        let out = lock(out);
+        Output {
+            exit,
+            stdout: out.text(),
+            stderr: err.text(),
+            truncated: out.dropped > 0,
+            had_leftovers: handle.had_leftovers(),
+        }
     }
 }

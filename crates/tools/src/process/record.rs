@@ -103,7 +103,7 @@ pub(super) fn sweep(state: &State, folders: &[PathBuf], select: &Select) -> Vec<
         }
     }
     match family::end(&mut families, GRACE) {
-        Ok(()) => faults.extend(processes.iter().filter_map(|path| delete(path).err())),
+        Ok(_) => faults.extend(processes.iter().filter_map(|path| delete(path).err())),
         Err(fault) => faults.push(fault.into()),
     }
     for (path, name) in temps {

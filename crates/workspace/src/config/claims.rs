@@ -51,9 +51,15 @@ fn in_config(merged: &Merged<'_>, sections: &Sections) -> Vec<Claim> {
     };
     keys.extend(sections.agents.keys().filter(runs).map(|name| (["agents", name], STARTS)));
 
-    let claim = |(path, effect): ([&str; 2], &'static str)| {
-        let own = merged.value_in(Origin::Workspace, &path)?;
-        let (layer, offset) = merged.source(&path)?;
+    keys.extend(
+        sections.tokens.keys().map(|name| (["tokens", name], "opens the server to a token")),
+    );
+    let keys = keys.iter().map(|(path, effect)| (&path[..], *effect));
+    let keys = keys.chain([(&["notify"][..], "sends outcomes to an address or a program")]);
+
+    let claim = |(path, effect): (&[&str], &'static str)| {
+        let own = merged.value_in(Origin::Workspace, path)?;
+        let (layer, offset) = merged.source(path)?;
         own.as_array().is_none_or(|list| !list.is_empty()).then(|| Claim {
             file: "homing.toml".to_owned(),
             line: Some(layer.line(offset)),
@@ -64,10 +70,10 @@ fn in_config(merged: &Merged<'_>, sections: &Sections) -> Vec<Claim> {
             } else {
                 shown(json!(own))
             },
-            content: json!(merged.value(&path)).to_string(),
+            content: json!(merged.value(path)).to_string(),
         })
     };
-    let mut claims: Vec<Claim> = keys.into_iter().filter_map(claim).collect();
+    let mut claims: Vec<Claim> = keys.filter_map(claim).collect();
     claims.sort_by_key(|claim| claim.line);
     claims
 }

@@ -190,8 +190,10 @@ fn overlay<'a>(below: &mut DeTable<'a>, above: DeTable<'a>, path: &[&str]) {
                 overlay(&mut old, std::mem::take(new), &[path, &[&name]].concat());
                 *new = old;
             }
-            // A workspace must not be able to drop what the user denies.
-            (Some(DeValue::Array(old)), DeValue::Array(new)) if path == ["permissions"] => {
+            // A workspace must not be able to drop what the user denies, or asks to be told.
+            (Some(DeValue::Array(old)), DeValue::Array(new))
+                if path == ["permissions"] || (path.is_empty() && name == "notify") =>
+            {
                 old.into_iter().for_each(|rule| new.push(rule));
             }
             _ => {}
@@ -208,6 +210,14 @@ fn anchor(table: &mut DeTable<'_>, folder: &Path) {
         let (words, count) = match value.get_mut() {
             DeValue::Table(inner) if key != "parameters" && key != "report" => {
                 anchor(inner, folder);
+                continue;
+            }
+            DeValue::Array(entries) if key == "notify" => {
+                for entry in entries.iter_mut() {
+                    if let DeValue::Table(inner) = entry.get_mut() {
+                        anchor(inner, folder);
+                    }
+                }
                 continue;
             }
             DeValue::Array(words) if matches!(key, "command" | "program" | "acp") => (words, 2),
@@ -242,7 +252,7 @@ fn trim_table(table: &mut DeTable<'_>, depth: usize) {
 fn trim(value: &mut DeValue<'_>, depth: usize) {
     match value {
         DeValue::String(text) => *text = text.trim().to_owned().into(),
-        DeValue::Array(items) => items.iter_mut().for_each(|item| trim(item.get_mut(), depth)),
+        DeValue::Array(items) => items.iter_mut().for_each(|item| trim(item.get_mut(), depth + 1)),
         DeValue::Table(table) => trim_table(table, depth),
         _ => {}
     }

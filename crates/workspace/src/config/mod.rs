@@ -8,7 +8,7 @@ mod mcp;
 mod paths;
 mod trust;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use homing_agent::definitions::{
     AgentConfig, BUILT_IN_TOOLS, Declared, Definitions, Origin, Permissions, Sources,
 };
 use homing_domain::Limits;
-use homing_providers::{ProviderConfig, Providers};
+use homing_providers::{ProviderConfig, Providers, Variable};
 use homing_runtime::JobConfig;
 use homing_tools::{McpConfig, SandboxConfig, ToolConfig, ToolSessionConfig, WorktreeConfig};
 use serde::Deserialize;
@@ -28,6 +28,7 @@ use self::layers::{Layers, Merged};
 pub use self::paths::Paths;
 pub use self::trust::{Claim, TrustRecord};
 use crate::limits::NamedConfig;
+use crate::notify::{self, NotifyConfig};
 
 /// Holds the server's token, with which an agent could approve its own calls.
 pub const TOKEN_VARIABLE: &str = "HOMING_TOKEN";
@@ -47,6 +48,19 @@ struct Sections {
     sandbox: SandboxConfig,
     worktree: WorktreeConfig,
     acp: AcpConfig,
+    notify: Vec<NotifyConfig>,
+    tokens: BTreeMap<String, TokenConfig>,
+}
+
+/// `[tokens.NAME]`: one more token that the server takes.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TokenConfig {
+    /// The variable that holds it.
+    pub secret_env: Variable,
+    /// Whether it may only read.
+    #[serde(default)]
+    pub read_only: bool,
 }
 
 /// The config, read and checked. Making it starts, contacts and writes nothing.
@@ -67,6 +81,10 @@ pub struct Setup {
     pub server: JobConfig,
     /// `[acp]`
     pub acp: AcpConfig,
+    /// `[[notify]]`
+    pub(crate) notify: Vec<NotifyConfig>,
+    /// `[tokens]`
+    pub tokens: BTreeMap<String, TokenConfig>,
     /// With the restrictions of `claude_settings`, and without what `--allow` adds.
     pub permissions: Permissions,
     /// Claude Code's settings files that were found.
@@ -127,10 +145,19 @@ impl Setup {
             sandbox,
             worktree,
             acp,
+            notify,
+            tokens,
             ..
         } = sections;
         let tools = homing_tools::Config { tools, tool_sessions, sandbox, worktree };
         check_tools(&merged, &tools)?;
+        check_notify(&merged, &notify)?;
+        warnings.extend(notify.iter().filter_map(notify::warning));
+        if tokens.contains_key("default") {
+            let message =
+                format!("this is the name of the token in {TOKEN_VARIABLE}; choose another");
+            return Err(merged.mistake(&["tokens", "default"], &message));
+        }
         let claude_settings = ClaudeSettings::load(&paths)?;
         for settings in &claude_settings {
             permissions.restrict(&settings.ask, &settings.deny);
@@ -144,6 +171,8 @@ impl Setup {
             limits,
             server,
             acp,
+            notify,
+            tokens,
             permissions,
             claude_settings,
             agents,
@@ -169,6 +198,9 @@ impl Setup {
         store.name_in(&mut options);
         options.secrets = self.providers.key_variables();
         options.secrets.push(TOKEN_VARIABLE.to_owned());
+        let of_tokens = self.tokens.values().map(|token| token.secret_env.name());
+        let of_webhooks = self.notify.iter().filter_map(NotifyConfig::secret_variable);
+        options.secrets.extend(of_tokens.chain(of_webhooks).map(String::from));
         options.secrets.extend(["HOMING_STORE", "PGPASSWORD", "PGPASSFILE"].map(String::from));
         options.config = self.tools.clone();
         options.mcp = self.mcp.clone();
@@ -197,6 +229,16 @@ fn check_tools(merged: &Merged<'_>, tools: &homing_tools::Config) -> Result<(), 
         Some(problem) => Err(merged.mistake_in(Some(problem.span), &problem.message)),
         None => Ok(()),
     }
+}
+
+/// Two entries for one place would share a position, and each miss what the other was sent.
+fn check_notify(merged: &Merged<'_>, places: &[NotifyConfig]) -> Result<(), ConfigError> {
+    let mut seen = BTreeSet::new();
+    let Some(again) = places.iter().find(|place| !seen.insert(place.identity())) else {
+        return Ok(());
+    };
+    let message = format!("{} is named twice; give it one entry, with all of `on`", again.label());
+    Err(merged.mistake(&["notify"], &message))
 }
 
 fn load_agents(

@@ -25,7 +25,7 @@ pub(super) use self::permission::judge;
 use super::item::{Item, shown};
 use super::turns::Loop;
 use super::{TOOLS, Work};
-use crate::definitions::ORCHESTRATION_TOOLS;
+use crate::definitions::{ORCHESTRATION_TOOLS, TIMER_TOOLS};
 use crate::tool::ToolError;
 
 /// Whether the agent that this command starts is known to ask before it changes anything.
@@ -96,7 +96,7 @@ impl Driver<'_> {
         self.check_bounds(&agent)?;
         if !agent.info.can_load {
             // It could not be woken.
-            let tools = ORCHESTRATION_TOOLS.iter().chain(&["ask_parent"]);
+            let tools = ORCHESTRATION_TOOLS.iter().chain(TIMER_TOOLS).chain(&["ask_parent"]);
             self.turns.offers.remove(&tools.map(|name| (*name).to_owned()).collect());
             let Loop { work, offers, grant, .. } = &self.turns;
             self.turns.system = super::prompt::system(work, offers, grant);

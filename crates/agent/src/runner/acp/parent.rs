@@ -103,10 +103,10 @@ fn result_of<'h>(entries: &'h [Item], id: &str) -> Option<&'h ToolResult> {
     })
 }
 
-/// What the same spawn or message gave earlier in this turn. A crash can fall between our commit and
+/// What the same spawn, message or timer gave earlier in this turn. A crash can fall between our commit and
 /// the agent's record of the result, and the call that it then makes again has a new id.
 fn earlier_result<'h>(history: &'h [Item], call: &ToolCall) -> Option<&'h ToolResult> {
-    if !matches!(call.name.as_str(), "spawn_agent" | "send_message") {
+    if !matches!(call.name.as_str(), "spawn_agent" | "send_message" | "set_timer") {
         return None;
     }
     let has_ended = |item: &Item| item.acp.as_ref().is_some_and(|note| note.ended);

@@ -5,8 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Arguments, Operation, Query, given, refused};
-use crate::definitions::Definitions;
-use crate::runner::Item;
+use crate::runner::{Item, Settings};
 use crate::tool::{CallResult, ToolError};
 
 /// Children in one list. Live ones are shown first.
@@ -31,12 +30,12 @@ impl Arguments for ListAgents {
 
 #[async_trait]
 impl Query for ListAgents {
-    async fn answer(&self, run: &Run<Item>, definitions: &Definitions) -> CallResult {
+    async fn answer(&self, run: &Run<Item>, settings: &Settings) -> CallResult {
         let Some(query) = &self.query else {
             let children = list_children(run, MAX_ROWS).await.map_err(|error| refused(&error))?;
             return Ok(children.to_string());
         };
-        let found = definitions.search(query);
+        let found = settings.definitions.search(query);
         let lines: Vec<String> = found.iter().map(|agent| agent.line(DESCRIPTION_BYTES)).collect();
         Ok(if lines.is_empty() { "No agent matches.".to_owned() } else { lines.join("\n") })
     }

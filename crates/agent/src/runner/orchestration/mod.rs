@@ -7,6 +7,7 @@ mod list_agents;
 mod read_result;
 mod send_message;
 mod spawn_agent;
+mod timers;
 mod wait_agents;
 
 use std::sync::LazyLock;
@@ -18,8 +19,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(super) use self::list_agents::list_children;
-use super::Item;
-use crate::definitions::Definitions;
+use super::{Item, Settings};
 use crate::tool::{CallResult, ToolError, ToolSpec, parse_arguments};
 
 /// The arguments of one tool.
@@ -42,7 +42,7 @@ pub(super) type Describe = fn(&Effect) -> Value;
 /// A call that only reads the tree.
 #[async_trait]
 pub(super) trait Query: Send + Sync {
-    async fn answer(&self, run: &Run<Item>, definitions: &Definitions) -> CallResult;
+    async fn answer(&self, run: &Run<Item>, settings: &Settings) -> CallResult;
 }
 
 pub(super) struct OrchestrationTool {
@@ -64,6 +64,9 @@ pub(super) static TOOLS: LazyLock<[OrchestrationTool; 7]> = LazyLock::new(|| {
         tool::<read_result::ReadResult>(),
     ]
 });
+
+pub(super) static TIMERS: LazyLock<[OrchestrationTool; 2]> =
+    LazyLock::new(|| [tool::<timers::SetTimer>(), tool::<timers::CancelTimer>()]);
 
 fn tool<A: Arguments>() -> OrchestrationTool {
     let mut spec = ToolSpec::of::<A>(A::NAME, A::DESCRIPTION);

@@ -4,8 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Arguments, Operation, Query, refused};
-use crate::definitions::Definitions;
-use crate::runner::Item;
+use crate::runner::{Item, Settings, background};
 use crate::tool::{CallResult, ToolError};
 
 const PAGE_BYTES: usize = 16 << 10;
@@ -20,7 +19,8 @@ pub(super) struct ReadResult {
 
 impl Arguments for ReadResult {
     const NAME: &str = "read_result";
-    const DESCRIPTION: &str = "Read more of an outcome that was too long to deliver whole.";
+    const DESCRIPTION: &str =
+        "Read more of a long outcome, or what a background command has printed so far.";
 
     fn handle(self) -> Result<Operation, ToolError> {
         Ok(Operation::Query(Box::new(self)))
@@ -29,10 +29,12 @@ impl Arguments for ReadResult {
 
 #[async_trait]
 impl Query for ReadResult {
-    async fn answer(&self, run: &Run<Item>, _: &Definitions) -> CallResult {
+    async fn answer(&self, run: &Run<Item>, settings: &Settings) -> CallResult {
         let child = &self.child;
         let Some(outcome) = run.outcome_of(child).await.map_err(|error| refused(&error))? else {
-            return Err(ToolError::Model(format!("{child} has no outcome yet; use wait_agents")));
+            let unfinished =
+                || ToolError::Model(format!("{child} has no outcome yet; use wait_agents"));
+            return background::output_so_far(run, settings, child).ok_or_else(unfinished);
         };
         page(outcome.output.as_deref().unwrap_or_default(), self.offset.unwrap_or(0))
     }

@@ -161,7 +161,25 @@ async fn a_tree_of_format_2_takes_its_mail_and_resumes() {
 }
 
 #[tokio::test]
+async fn stored_timers_arrive_and_stored_claims_hold() {
+    let folder = copy(2);
+    let store = FileStore::open(&folder).await.unwrap();
+    let builder = Homing::builder(Fanout).start_time(script::START.after(script::HOUR));
+    let homing = builder.adopt(false).open(store.clone()).await.unwrap();
+    let root = homing.session("timed").unwrap();
+    let calls = root.snapshot().await.unwrap().session("timed.calling").unwrap().requests;
+    assert_eq!(calls.iter().map(|call| call.id).collect::<Vec<_>>(), [2, 3]);
+    assert_eq!(root.outcome().await.unwrap().status, Status::Completed);
+
+    let inbox = root.snapshot().await.unwrap().inbox("timed", 1..99).await.unwrap();
+    let notes = inbox.envelopes.iter().filter(|it| it.envelope.kind() == EnvelopeKind::Timer);
+    assert_eq!(notes.map(|it| it.envelope.text()).collect::<Vec<_>>(), ["At once.", "Later."]);
+    homing.shutdown().await;
+    assert_eq!(problems(&store).await, [""; 0]);
+}
+
+#[tokio::test]
 #[ignore = "writes the trees that the checked-in store lacks"]
 async fn refresh() {
-    script::write_missing(&checked_in(1)).await;
+    script::write_missing(checked_in(1).parent().unwrap()).await;
 }

@@ -80,7 +80,7 @@ impl Script {
 
     fn command(&self, id: &str, session: Key, op: Op) -> Command {
         let (incarnation, session) = (Some(self.tree.incarnation), self.tree[session].id.clone());
-        Command { id: Some(id.into()), incarnation, session, op }
+        Command { id: Some(id.into()), incarnation, session, op, by: None }
     }
 
     fn run(&mut self, id: &str, session: Key, op: Op) {
@@ -105,7 +105,7 @@ impl Script {
             journal.release(rest).await.unwrap();
         }
         for command in &self.mail {
-            assert!(store.post(id, serde_json::to_vec(command).unwrap().into()).await.unwrap());
+            assert!(store.post(id, command.to_mail().unwrap().into()).await.unwrap());
         }
     }
 }
@@ -216,13 +216,60 @@ fn interrupted() -> Script {
     s
 }
 
+/// Timers, claims, a script's waits, and who decided.
+fn timed() -> Script {
+    let mut s = Script::new("timed", 5);
+    let [calling, scripted, unwanted] = ["calling", "scripted", "unwanted"].map(|it| s.spawn(it));
+    s.step(calling, |d, run| {
+        let calls = ["a", "b", "c"].map(String::from);
+        d.reply(run, text("Paying."), calls.to_vec())?;
+        let ask = |call| d.request(run, call, RequestKind::Result, "pay".into(), text("10"));
+        calls.into_iter().try_for_each(ask)
+    });
+    let paid =
+        |request| Op::Decide { request: Some(request), decision: Decision::Result("Paid.".into()) };
+    let commands = [
+        (ROOT, Op::Claim { request: Some(1) }),
+        (ROOT, paid(1)),
+        (unwanted, Op::Cancel("not needed".into())),
+    ];
+    for (number, (session, op)) in commands.into_iter().enumerate() {
+        let command =
+            Command { by: Some("ops".into()), ..s.command(&number.to_string(), session, op) };
+        s.commit(|d| d.command(command)).unwrap();
+    }
+    s.commit(|d| d.start_run(scripted));
+    s.commit(|d| d.recover(true));
+    s.step(scripted, |d, run| {
+        d.append_result(run, text("A step's result."))?;
+        d.park(run, &[], Until::Any, Some(START.after(HOUR / 2)))
+    });
+    s.step(ROOT, |d, run| {
+        d.set_timer(run, None, START, "At once.".into())?;
+        d.set_timer(run, Some("unwanted".into()), START.after(HOUR), "Never.".into())?;
+        d.set_timer(run, Some("later".into()), START.after(HOUR / 2), "Later.".into())?;
+        d.cancel_timer(run, "unwanted".into())
+    });
+    s.commit(|d| d.tick());
+    s.exit(ROOT, Exit::Suspended);
+    s.post(ROOT, Op::Claim { request: Some(2) });
+    s.post(ROOT, paid(2));
+    s.post(ROOT, paid(3));
+    s
+}
+
 pub async fn write_missing(folder: &Path) {
-    let store = FileStore::open(folder).await.unwrap().backend();
-    let trees = [
+    let first = [
         (finished(), Some(Rest::Finished)),
         (waiting(), Some(Rest::Idle(None))),
         (interrupted(), None),
     ];
+    write_trees(&folder.join("format-1"), first).await;
+    write_trees(&folder.join("format-2"), [(timed(), Some(Rest::Runnable))]).await;
+}
+
+async fn write_trees<const N: usize>(folder: &Path, trees: [(Script, Option<Rest>); N]) {
+    let store = FileStore::open(folder).await.unwrap().backend();
     for (script, rest) in trees {
         let journal = folder.join(format!("trees/{}.jsonl", script.tree.id));
         if journal.exists() {

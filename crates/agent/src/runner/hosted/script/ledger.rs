@@ -19,7 +19,7 @@ pub(super) struct Ledger {
     pub(super) records: HashMap<Key, Record>,
     /// The children of all its tasks, by the names of their sessions.
     pub(super) children: HashMap<String, Child>,
-    /// The messages and questions that the script has not been given.
+    /// The messages, questions and timers' notes that the script has not been given.
     pub(super) unread: BTreeSet<Place>,
     /// The latest request or notice. After a failure, it is what started the session again.
     pub(super) latest_prompt: Option<Place>,
@@ -122,7 +122,9 @@ impl Ledger {
         let sender = mail.from.as_deref().unwrap_or_default();
         match mail.kind {
             EnvelopeKind::Task => self.task = place,
-            EnvelopeKind::User | EnvelopeKind::Message => drop(self.unread.insert(place)),
+            EnvelopeKind::User | EnvelopeKind::Message | EnvelopeKind::Timer => {
+                self.unread.insert(place);
+            }
             EnvelopeKind::Question => {
                 if let Some(child) = self.close_question(sender) {
                     child.question = Some(place);
@@ -147,6 +149,8 @@ impl Ledger {
             Note::Returned { op, .. }
             | Note::Raised { op, .. }
             | Note::Cancelled { op, .. }
+            | Note::TimerSet { op, .. }
+            | Note::TimerCancelled { op, .. }
             | Note::Refused { op, .. }
             | Note::Waited { op, .. }
             | Note::Decided { op, .. } => self.record(op).result = Some(place),

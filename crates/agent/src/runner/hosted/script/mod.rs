@@ -13,6 +13,7 @@ mod park;
 mod pass;
 mod protocol;
 mod requests;
+mod timers;
 mod waits;
 
 use homing_runtime::{Action, RunError, ScriptAction, Step, Until};

@@ -25,6 +25,7 @@ pub(in crate::runner) enum Kind {
     Ask,
     Approval,
     Sleep,
+    Timer,
 }
 
 /// What an operation is found by after a restart.
@@ -109,6 +110,14 @@ pub(in crate::runner) enum Note {
         op: Operation,
         child: String,
     },
+    TimerSet {
+        op: Operation,
+        note: String,
+    },
+    TimerCancelled {
+        op: Operation,
+        timer: String,
+    },
     Refused {
         op: Operation,
         kind: String,
@@ -179,6 +188,7 @@ impl Kind {
             Self::Ask => "ask",
             Self::Approval => "approval",
             Self::Sleep => "sleep",
+            Self::Timer => "timer",
         }
     }
 }
@@ -217,6 +227,8 @@ impl Note {
                 op.call(&format!("To `{}`: {text}", child.as_deref().unwrap_or("parent")))
             }
             Self::Cancelled { op, child } => op.call(&format!("`{child}`.")),
+            Self::TimerSet { op, note } => op.call(note),
+            Self::TimerCancelled { op, timer } => op.call(&format!("The timer `{timer}`.")),
             Self::Refused { op, message, .. } => op.result(message, true),
             Self::Waited { op, outcomes } => {
                 op.result(&format!("Outcomes: {}.", outcomes.len()), false)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use homing_runtime::{EnvelopeKind, Outcome, Run, RunError, Until};
+use homing_runtime::{EnvelopeKind, Outcome, Run, RunError, Timestamp, Until};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -33,6 +33,8 @@ pub(super) struct Params {
     pub(super) children: Vec<String>,
     pub(super) until: Until,
     pub(super) seconds: Option<f64>,
+    /// When a timer is due, if not in `seconds`.
+    pub(super) at: Option<Timestamp>,
     /// Whether a wait has a handler for questions.
     pub(super) answers: bool,
     pub(super) details: Value,

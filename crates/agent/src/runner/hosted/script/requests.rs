@@ -46,6 +46,8 @@ impl Pass {
             "ask" => self.ask(&params, to),
             "approval" => self.approval(&params, to),
             "sleep" => self.sleep(&params, to),
+            "set_timer" => self.set_timer(params),
+            "cancel_timer" => self.cancel_timer(params),
             "abandon" => {
                 self.abandon(params.id);
                 Ok(None)
