@@ -70,10 +70,11 @@ impl Homing {
         let mut labels = shared.labels.clone();
         labels.extend(task.labels.clone());
         let limits = task.limits;
+        let message = task.message.take();
         let root = shared.runner.resolve(task, None)?;
         root.check()?;
-        let origin =
-            Origin { incarnation: Uuid::new_v4(), scope: shared.scope.clone(), labels, limits };
+        let scope = shared.scope.clone();
+        let origin = Origin { incarnation: Uuid::new_v4(), scope, labels, limits, message };
         origin.check()?;
         let wanted = shared.stays_for(&id);
         shared.set_wanted(&id, true);

@@ -18,6 +18,7 @@ pub struct Task {
     pub(crate) labels: BTreeMap<String, Json>,
     pub(crate) limits: TreeLimits,
     pub(crate) external: bool,
+    pub(crate) message: Option<String>,
 }
 
 impl Task {
@@ -31,7 +32,16 @@ impl Task {
             labels: BTreeMap::new(),
             limits: TreeLimits::default(),
             external: false,
+            message: None,
         }
+    }
+
+    /// Gives a new root a message in the commit that creates it, so that it never runs without.
+    /// Unlike the task, the message is no part of what makes two requests the same work.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_message(self, text: String) -> Self {
+        Self { message: Some(text), ..self }
     }
 
     /// Names the agent. The default is `supervisor` for a root and `worker` for a child.

@@ -94,11 +94,14 @@ fn schemathesis_finds_no_server_error_and_no_answer_outside_the_document() {
     let machine = Machine::with_model(&mock, "");
     let Some(mut schemathesis) = machine.python() else { return };
     let served = Served::start(&machine);
-    // Random ids would only ever reach the 404s.
+    // Random ids would only ever reach the 404s. Answers that wait or never end are left out.
     served.post("/v1/jobs", json!({"id": "known", "task": "hello"}));
     let config = "[dictionaries.ids]\nvalues = [\"known\"]\n\
         [parameters]\n\"path.id\" = { dictionary = \"ids\", probability = 0.8 }\n\
-        [[operations]]\ninclude-operation-id = \"stream_events\"\nparameters = { stay = false }\n";
+        [[operations]]\ninclude-operation-id = \"stream_events\"\nparameters = { stay = false }\n\
+        [[operations]]\ninclude-operation-id = \"stream_feed\"\nenabled = false\n\
+        [[operations]]\ninclude-operation-id = [\"collect_outcomes\", \"list_approvals\"]\n\
+        parameters = { wait_seconds = 0 }\n";
     machine.write("work/schemathesis.toml", config);
     let checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,ignored_auth";
     let examples = std::env::var("HOMING_TEST_EXAMPLES").unwrap_or_else(|_| "10".to_owned());

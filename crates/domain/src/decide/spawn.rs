@@ -20,11 +20,14 @@ pub struct Origin {
     pub labels: BTreeMap<String, Json>,
     /// The limits to store with it.
     pub limits: TreeLimits,
+    /// A message that the root finds behind its task, at its first safe point.
+    pub message: Option<String>,
 }
 
 impl Origin {
     /// Refuses what no tree would accept.
     pub fn check(&self) -> Result<(), Refusal> {
+        self.message.as_deref().map_or(Ok(()), |text| check_text("message", text))?;
         self.limits.check()
     }
 }
@@ -42,7 +45,7 @@ impl Decider<'_> {
     pub fn create(&mut self, origin: Origin, root: NewSession) -> Result<bool, Refusal> {
         root.check()?;
         origin.check()?;
-        let Origin { incarnation, scope, labels, limits } = origin;
+        let Origin { incarnation, scope, labels, limits, message } = origin;
         if self.tree.root().is_some() {
             return self.tree.check_same_work(&scope, &root).map(|()| false);
         }
@@ -50,7 +53,10 @@ impl Decider<'_> {
         self.emit(Event::Created { incarnation, scope, digest });
         self.set_limits(limits);
         self.set_labels(labels);
-        self.add_session(None, self.tree.id.to_string(), root);
+        let root = self.add_session(None, self.tree.id.to_string(), root);
+        if let Some(message) = message {
+            self.deliver(root, Content::User(message));
+        }
         Ok(true)
     }
 

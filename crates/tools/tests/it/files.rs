@@ -172,6 +172,10 @@ async fn a_derived_schema_is_compact_and_a_wrong_argument_is_named() {
     let properties = json!({
         "command": {"type": "string", "description": "A bash command line"},
         "timeout_seconds": {"type": "integer", "description": "300 by default"},
+        "background": {
+            "type": "boolean",
+            "description": "Return at once, and get its output as a message when it ends",
+        },
     });
     let expected = json!({
         "type": "object", "properties": properties, "required": ["command"], "additionalProperties": false,

@@ -115,6 +115,10 @@ impl Setup {
         let paths = Paths::find(workspace)?;
         let layers = Layers::read(&paths, config)?;
         let merged = layers.merge()?;
+        if merged.value(&["notify"]).is_some_and(|value| value.is_table()) {
+            let message = "there may be several, so begin each with [[notify]], in double brackets";
+            return Err(merged.mistake(&["notify"], message));
+        }
         let sections: Sections = merged.deserialize()?;
 
         let custom_tools: Vec<String> = sections.tools.keys().cloned().collect();

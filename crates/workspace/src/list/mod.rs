@@ -132,12 +132,18 @@ impl Runtime {
         let ListPlan { recipe, list, id, size } = plan;
         let labels = vec![(Size::LABEL, json!(size))];
         let limits = self.workspace.overrides.limits;
-        let started = self.start_with_labels(Some(&id), recipe.root(), limits, labels).await;
+        // A root that ran before its items came would end with an outcome of its own, "0 of 0".
+        let items = list.items().iter().map(|item| item.text.clone()).collect();
+        let task = recipe.root().with_message(json!(Items { items, retry: false }).to_string());
+        let started = self.start_with_labels(Some(&id), task, limits, labels).await;
         let root = started.map_err(|error| match error {
             Error::Runtime(error) if error.kind() == ErrorKind::Conflict => Error::OtherWork(error),
             error => error,
         })?;
-        let skipped = hand_in(&root.session, &list).await?;
+        let skipped = match root.session.is_new() {
+            true => HashSet::new(),
+            false => hand_in(&root.session, &list).await?,
+        };
         Ok(StartedList { root, list, skipped })
     }
 }
@@ -146,7 +152,7 @@ impl Runtime {
 async fn hand_in(root: &Session, list: &List) -> Result<HashSet<SessionId>> {
     let tree = root.snapshot().await?;
     // To carry on is not to try again: a command that was cut off may have done half its work.
-    let retry = !root.is_new() && tree.root().status.is_finished();
+    let retry = tree.root().status.is_finished();
     let mut due = Vec::new();
     let mut skipped = HashSet::new();
     for item in list.items() {
