@@ -53,6 +53,18 @@ fn message(global: &Global, error: &Error) -> String {
         Error::SupervisorDiffers(_) => {
             format!("{error}; leave the flag out, or give it to `{}`", command("chat --new"))
         }
+        Error::NoItem(id) => {
+            format!(
+                "{error}; give it more to do with `{}`",
+                command(&format!("send {id} TEXT --wait"))
+            )
+        }
+        Error::ItemUnfinished(id) => {
+            format!(
+                "{error}; let it finish, or stop it with `{}`",
+                command(&format!("cancel {id}"))
+            )
+        }
         Error::NoSuchTurn(last) => {
             format!("give --to the last turn to keep, from 0 (undo all) to {last}")
         }
@@ -69,6 +81,14 @@ pub(crate) fn resume_command(global: &Global, tree: &Snapshot, session: &Session
     let raise =
         HigherCap::for_tree(tree).map(|cap| format!(" {}", cap.flags())).unwrap_or_default();
     global.advising_on(tree).command_line(&format!("resume {session}{raise}"))
+}
+
+/// A sentence to append, if any branch waits to be merged.
+pub(crate) fn how_to_merge(global: &Global, id: &SessionId, unmerged: usize) -> String {
+    match unmerged {
+        0 => String::new(),
+        _ => format!(" Land the work with `{}`.", global.command_line(&format!("merge {id}"))),
+    }
 }
 
 /// How to go on with a session that has failed, was cancelled or has timed out.

@@ -7,7 +7,7 @@ use homing::{Observer, SessionId, Snapshot};
 use homing_runtime::hints::shell_word;
 use homing_workspace::{Location, Overrides, StoreAddress, Workspace, named_config};
 
-use super::terminal::logs;
+use super::terminal::{logs, note};
 use super::{Explain, Failure, os};
 
 /// The flags of every command.
@@ -55,9 +55,24 @@ impl Global {
         self.location().observer().await.explain(self)
     }
 
-    /// Reads the tree that holds a session which the user named.
-    pub(crate) async fn read(&self, session: &str) -> Result<(Snapshot, SessionId), Failure> {
-        self.location().read(session).await.explain(self)
+    /// The session that the user means by an id, an item or a prefix.
+    pub(crate) async fn find(&self, name: &str) -> Result<SessionId, Failure> {
+        Ok(self.read(name).await?.1)
+    }
+
+    /// Reads the tree that holds that session.
+    pub(crate) async fn read(&self, name: &str) -> Result<(Snapshot, SessionId), Failure> {
+        let (tree, id) = self.location().find(name).await.explain(self)?;
+        if id.as_str() != name {
+            note(format_args!("That is {id}."));
+        }
+        Ok((tree, id))
+    }
+
+    /// A tree's workspace, for a reader that can do without: it may be gone, or its config broken.
+    pub(crate) fn workspace_of(&self, tree: &Snapshot) -> Option<Workspace> {
+        let workspace = Some(PathBuf::from(tree.scope())).filter(|path| path.is_absolute())?;
+        Global { workspace, ..self.clone() }.load(Overrides::default()).ok()
     }
 
     /// The flags for acting on a session: in a shared store, its tree may be another workspace's.

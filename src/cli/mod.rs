@@ -11,6 +11,8 @@ mod failure;
 mod foreground;
 mod global;
 mod os;
+#[cfg(feature = "server")]
+mod review;
 mod running;
 #[cfg(feature = "server")]
 mod service;

@@ -95,16 +95,11 @@ pub(crate) fn leave_terminal() {
 
 /// Takes stdin for this process alone, so that no program which it starts inherits it.
 #[cfg(feature = "server")]
-#[expect(unsafe_code, reason = "only `dup2` replaces a standard descriptor")]
 pub(crate) fn take_stdin() -> std::io::Result<std::os::fd::OwnedFd> {
-    use std::os::fd::{AsFd, AsRawFd};
+    use std::os::fd::AsFd;
 
     let taken = std::io::stdin().as_fd().try_clone_to_owned()?;
-    let null = std::fs::File::open("/dev/null")?;
-    // SAFETY: both descriptors are open, and stdin stays open for whoever borrows it.
-    if unsafe { libc::dup2(null.as_raw_fd(), libc::STDIN_FILENO) } < 0 {
-        return Err(std::io::Error::last_os_error());
-    }
+    rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     Ok(taken)
 }
 
@@ -115,6 +110,14 @@ pub(crate) async fn parent_gone(parent: i32) {
     while rustix::process::getppid() == rustix::process::Pid::from_raw(parent.max(0)) {
         tokio::time::sleep(std::time::Duration::from_millis(250)).await;
     }
+}
+
+/// Makes the terminal this process's stdin, and says whether it could. A background job cannot, as
+/// it would be stopped for reading.
+pub(crate) fn read_terminal_as_stdin() -> bool {
+    let Ok(terminal) = std::fs::File::open("/dev/tty") else { return false };
+    rustix::termios::tcgetpgrp(&terminal).is_ok_and(|group| group == rustix::process::getpgrp())
+        && rustix::stdio::dup2_stdin(&terminal).is_ok()
 }
 
 /// Drops what has been typed at the terminal and not yet read.

@@ -43,7 +43,7 @@ fn tokens(text: &str) -> Result<u64, &'static str> {
         .ok_or("give a whole number above 0, such as 500000")
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
     let time = humantime::parse_duration(text).ok().filter(|time| !time.is_zero());
     time.ok_or("give a time above 0 with its unit, such as 90s, 20m or 2h")
 }

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use homing::Session;
-use homing_workspace::{Followed, Overrides, Role};
+use homing_workspace::{Followed, Overrides, Role, Runtime};
 use serde_json::json;
 
 use super::foreground::Foreground;
@@ -29,7 +29,7 @@ impl Then {
         &self,
         global: &Global,
         session: &str,
-        command: impl AsyncFnOnce(&Session) -> homing::Result<(String, Effect)>,
+        command: impl AsyncFnOnce(&Runtime, &Session) -> homing_workspace::Result<(String, Effect)>,
     ) -> Result<(), Failure> {
         let global = &global.for_session(session).await?;
         let mut workspace = global.load(Overrides::default())?;
@@ -42,7 +42,7 @@ impl Then {
         let session = foreground.homing().session(session)?;
         let root = foreground.homing().session(session.id().root())?;
         let followed = Followed::from_now(root.clone()).await?;
-        let done = command(&session).await;
+        let done = command(&foreground.runtime, &session).await.explain(global);
         if done.is_ok() && (self.wait || self.detach) {
             let continued = foreground.runtime.continue_tree(root).await.explain(global);
             foreground.or_close(continued).await?;

@@ -8,6 +8,7 @@ use homing::{
     Timestamp, Usage,
 };
 use homing_runtime::{ParkedCall, TreeView};
+use homing_workspace::task_in_words;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -150,7 +151,9 @@ pub(crate) struct TreeSummary {
     created: Timestamp,
     pub(crate) changed: Timestamp,
     workspace: String,
-    pub(crate) task: String,
+    task: String,
+    #[serde(skip)]
+    pub(crate) task_in_words: String,
 }
 
 impl TreeSummary {
@@ -177,6 +180,7 @@ impl TreeSummary {
             created: snapshot.created(),
             changed: sessions.iter().map(|session| session.changed).max().unwrap_or(root.changed),
             workspace: snapshot.scope().to_owned(),
+            task_in_words: task_in_words(snapshot).await?.chars().take(Self::TASK_CHARS).collect(),
             task: task.chars().take(Self::TASK_CHARS).collect(),
         })
     }

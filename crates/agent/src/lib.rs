@@ -18,7 +18,7 @@ mod warning;
 #[cfg(feature = "acp")]
 pub use runner::acp::{Abilities, AcpConfig, AcpHost};
 pub use runner::{
-    AgentRunner, EXTERNAL_TOOLS, GRANT, Item, Items, OPENING, Recipe, Settings, TooMuchWork,
-    Unfillable, Verify, hosted, may_write,
+    Again, AgentRunner, EXTERNAL_TOOLS, GRANT, Interruption, Item, Items, OPENING, Recipe, STOPPED,
+    Settings, TooMuchWork, Unfillable, Verify, caller_of, hosted, may_write,
 };
 pub use warning::warn_once;

@@ -39,6 +39,8 @@ pub struct Agent {
 pub struct NewSession {
     /// What to call it. Without one, it is numbered after its agent.
     pub name: Option<String>,
+    /// What people call it, if that is not its name.
+    pub title: Option<String>,
     /// What it is.
     pub agent: Agent,
     /// Its first message.

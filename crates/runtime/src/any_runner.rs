@@ -58,7 +58,12 @@ impl<R: Runner> AnyRunner for R {
         let agent = self.define(&task, parent).map_err(|e| Error::new(ErrorKind::Invalid, e))?;
         let agent =
             homing_domain::Agent { external: task.external, ..Arc::unwrap_or_clone(agent.0) };
-        Ok(NewSession { name: task.name, agent, task: task.text })
+        Ok(NewSession {
+            name: task.name,
+            title: task.title.map(Into::into),
+            agent,
+            task: task.text,
+        })
     }
 
     async fn clean(&self, assignment: &Assignment, resources: &[String]) -> Cleanup {

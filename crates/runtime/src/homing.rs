@@ -70,7 +70,7 @@ impl Homing {
         let mut labels = shared.labels.clone();
         labels.extend(task.labels.clone());
         let limits = task.limits;
-        let message = task.message.take();
+        let message = task.message.take().map(Into::into);
         let root = shared.runner.resolve(task, None)?;
         root.check()?;
         let scope = shared.scope.clone();

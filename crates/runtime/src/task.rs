@@ -13,12 +13,13 @@ use crate::{Labels, Result};
 pub struct Task {
     pub(crate) text: String,
     pub(crate) name: Option<String>,
+    pub(crate) title: Option<Box<str>>,
     agent: Option<String>,
     options: Map<String, Value>,
     pub(crate) labels: BTreeMap<String, Json>,
     pub(crate) limits: TreeLimits,
     pub(crate) external: bool,
-    pub(crate) message: Option<String>,
+    pub(crate) message: Option<Box<str>>,
 }
 
 impl Task {
@@ -27,6 +28,7 @@ impl Task {
         Self {
             text: text.into(),
             name: None,
+            title: None,
             agent: None,
             options: Map::new(),
             labels: BTreeMap::new(),
@@ -36,12 +38,19 @@ impl Task {
         }
     }
 
+    /// Gives the session a label other than the name that was asked for.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_title(self, title: &str) -> Self {
+        Self { title: Some(title.into()), ..self }
+    }
+
     /// Gives a new root a message in the commit that creates it, so that it never runs without.
     /// Unlike the task, the message is no part of what makes two requests the same work.
     #[doc(hidden)]
     #[must_use]
     pub fn with_message(self, text: String) -> Self {
-        Self { message: Some(text), ..self }
+        Self { message: Some(text.into()), ..self }
     }
 
     /// Names the agent. The default is `supervisor` for a root and `worker` for a child.

@@ -82,7 +82,10 @@ pub(crate) async fn check_token(
         let detail = "send the server's token as `Authorization: Bearer TOKEN`";
         return Err(Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", detail));
     };
-    if caller.is_read_only && !method.is_safe() {
+    if caller.is_read_only
+        && !method.is_safe()
+        && request.uri().path() != crate::api::markdown::PATH
+    {
         tracing::info!(%method, path, token = caller.name, "token refused");
         let detail = format!("the token `{}` is read-only; use one that is not", caller.name);
         return Err(Problem::new(StatusCode::FORBIDDEN, "read_only", detail));

@@ -18,6 +18,7 @@ mod server;
 mod service;
 mod token;
 
+pub use api::review::{MergeRequest, Refusal, Review};
 pub use server::{Listening, ServeError, Server};
 pub use service::{AgentInfo, ProviderErrors, Service};
 pub use token::Token;

@@ -7,12 +7,15 @@ use homing_runtime::Jobs;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::api::review::Review;
+
 /// One workspace's jobs and agents.
 #[derive(Clone, Debug)]
 pub struct Service {
     pub(crate) jobs: Jobs,
     pub(crate) agents: Arc<[AgentInfo]>,
     pub(crate) provider_errors: Option<Arc<dyn ProviderErrors>>,
+    pub(crate) review: Option<Arc<dyn Review>>,
 }
 
 /// Counts the model calls that have failed in this process.
@@ -40,13 +43,19 @@ pub struct AgentInfo {
 impl Service {
     /// Offers these jobs. `agents` is only shown; the runner decides what a job may name.
     pub fn new(jobs: Jobs, agents: Vec<AgentInfo>) -> Self {
-        Self { jobs, agents: agents.into(), provider_errors: None }
+        Self { jobs, agents: agents.into(), provider_errors: None, review: None }
     }
 
     /// Adds these counts to the metrics.
     #[must_use]
     pub fn with_provider_errors(self, errors: impl ProviderErrors + 'static) -> Self {
         Self { provider_errors: Some(Arc::new(errors)), ..self }
+    }
+
+    /// Lets the page show results and diffs, and merge.
+    #[must_use]
+    pub fn with_review(self, review: impl Review + 'static) -> Self {
+        Self { review: Some(Arc::new(review)), ..self }
     }
 
     /// Whether any agent has a tool of this name.

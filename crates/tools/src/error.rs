@@ -11,7 +11,7 @@ use crate::Problem;
 use crate::files::PathError;
 use crate::process::ProgramError;
 use crate::workspace::git::GitError;
-use crate::workspace::worktree::WorktreeError;
+use crate::workspace::worktree::{MergeError, WorktreeError};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -33,6 +33,8 @@ pub enum Error {
     Git(#[from] GitError),
     #[error(transparent)]
     Worktree(#[from] WorktreeError),
+    #[error(transparent)]
+    Merge(#[from] MergeError),
     #[cfg(feature = "mcp")]
     #[error(transparent)]
     Mcp(#[from] crate::mcp::McpError),
@@ -128,6 +130,7 @@ impl Error {
             Self::Tool(ToolError::Transient(_)) => FixedBy::Waiting,
             Self::Io { .. }
             | Self::Path(_)
+            | Self::Merge(_)
             | Self::UnsetVariable(_)
             | Self::MissingScript { .. }
             | Self::Glob(_)

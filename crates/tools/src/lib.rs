@@ -42,5 +42,8 @@ pub use toolbox::{Options, Tools};
 pub use workspace::diff::{Diff, EditedFile};
 pub use workspace::git::GitError;
 pub use workspace::lock::Writer;
+pub use workspace::preview::Preview;
 pub use workspace::rewind::Rewound;
-pub use workspace::worktree::WorktreeError;
+pub use workspace::worktree::{
+    Branch, BranchState, Branches, Check, Landing, MergeError, NO_CHANGES, Verdict, WorktreeError,
+};

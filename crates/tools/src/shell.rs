@@ -109,14 +109,19 @@ impl Shell {
         if seconds <= 0.0 || seconds > MAX_SECONDS.into() {
             return Err(ShellError::BadTimeout);
         }
-        let has_bash = find_program("bash", place.root.path(), &[]).is_ok();
-        let shell = if has_bash { "bash" } else { "/bin/sh" };
-        let mut program = Program::new([shell, "-c", &self.command]);
-        program.timeout = Some(Duration::from_secs_f64(seconds));
-        program.merge_output = true;
-        program.max_output = MAX_RESULT;
-        Ok(program)
+        Ok(command_line(&self.command, place, Duration::from_secs_f64(seconds)))
     }
+}
+
+/// The program that runs a command line.
+pub(crate) fn command_line(command: &str, place: &Place, timeout: Duration) -> Program {
+    let has_bash = find_program("bash", place.root.path(), &[]).is_ok();
+    let shell = if has_bash { "bash" } else { "/bin/sh" };
+    let mut program = Program::new([shell, "-c", command]);
+    program.timeout = Some(timeout);
+    program.merge_output = true;
+    program.max_output = MAX_RESULT;
+    program
 }
 
 /// `writable` says where the sandbox allows writing, if there is one.

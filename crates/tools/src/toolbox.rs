@@ -25,7 +25,7 @@ use crate::workspace::claims::Claims;
 use crate::workspace::git::GitState;
 use crate::workspace::lock::FileLock;
 use crate::workspace::rewind;
-use crate::workspace::worktree::Worktrees;
+use crate::workspace::worktree::{MergeChild, Worktrees};
 use crate::{Config, Error};
 
 /// How long a cleanup waits for a shortage to pass: half of what the runtime gives it.
@@ -207,6 +207,9 @@ fn base_from(head: Result<Option<String>>) -> Result<Option<String>, ToolError> 
 impl Toolbox for Tools {
     async fn tools(&self) -> Vec<Tool> {
         let mut tools = built_in_tools();
+        if self.is_in_repository() && !self.0.config.tools.contains_key(MergeChild::NAME) {
+            tools.push(MergeChild::tool());
+        }
         tools.extend(self.0.config.tools.iter().map(|(name, config)| config.tool(name)));
         #[cfg(feature = "mcp")]
         tools.extend(self.0.mcp.tools(self).await);
@@ -214,7 +217,11 @@ impl Toolbox for Tools {
     }
 
     fn access(&self, tool: &str) -> Access {
-        self.0.config.tools.get(tool).map_or(Access::Execute, |config| config.tool(tool).access)
+        match self.0.config.tools.get(tool) {
+            Some(config) => config.tool(tool).access,
+            None if tool == MergeChild::NAME => MergeChild::ACCESS,
+            None => Access::Execute,
+        }
     }
 
     #[cfg(feature = "mcp")]

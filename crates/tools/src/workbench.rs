@@ -20,7 +20,7 @@ use crate::shell::Shell;
 use crate::workspace::checkpoint::Log;
 use crate::workspace::claims::Claimant;
 use crate::workspace::seen::{Seen, Shown};
-use crate::workspace::worktree::record_write;
+use crate::workspace::worktree::{MergeChild, record_write};
 use crate::{Tools, Writer, command};
 
 pub(crate) type PreparedCall = Result<Prepared<CallResult>, ToolError>;
@@ -137,6 +137,11 @@ impl Bench {
                     self.will_write(turn, Some(tool)).await?;
                 }
                 command::prepare(tools, place, tool, config, &arguments).await
+            }
+            MergeChild::NAME => {
+                let merge: MergeChild = parse_arguments(arguments)?;
+                self.will_write(turn, Some(tool)).await?;
+                Ok(Prepared::new(merge.run(tools.clone(), place.caller.clone())))
             }
             #[cfg(feature = "mcp")]
             _ if let Some(call) = tools.0.mcp.find(tools, place, tool).await? => {

@@ -1,11 +1,12 @@
 //! Showing and undoing what agents have changed.
 
 use homing_agent::definitions::{Definition, Kind};
-use homing_agent::may_write;
-use homing_runtime::{ErrorKind, SessionId, Snapshot};
-use homing_tools::{Diff, Rewound};
+use homing_agent::{caller_of, may_write};
+use homing_runtime::{ErrorKind, ParkedCall, RequestView, SessionId, Snapshot};
+use homing_tools::{Diff, Preview, Rewound};
 use serde_json::Value;
 
+use crate::merge::sessions_with_branches;
 use crate::{Error, Result, Workspace, subtree};
 
 /// What a session and its descendants have changed.
@@ -15,6 +16,19 @@ pub struct Changes {
     pub diff: Diff,
     /// The sessions that left their work on a branch, each with its branch.
     pub branches: Vec<(SessionId, Value)>,
+    /// The patch of each descendant's branch. An item's earlier children are left out.
+    pub patches: Vec<(SessionId, String)>,
+}
+
+impl Changes {
+    /// The session's own patch, and then each descendant's under its name.
+    pub fn whole_patch(&self) -> String {
+        let mut whole = self.diff.patch.clone();
+        for (session, patch) in &self.patches {
+            whole += &format!("# {session}\n{patch}");
+        }
+        whole
+    }
 }
 
 impl Workspace {
@@ -29,7 +43,40 @@ impl Workspace {
                 branches.push((session.id, branch));
             }
         }
-        Ok(Changes { diff, branches })
+        Ok(Changes { diff, branches, patches: self.branch_patches(tree, top).await? })
+    }
+
+    async fn branch_patches(
+        &self,
+        tree: &mut Snapshot,
+        top: &SessionId,
+    ) -> Result<Vec<(SessionId, String)>> {
+        let mut patches = Vec::new();
+        for session in sessions_with_branches(tree, top).await?.into_iter().filter(|id| id != top) {
+            let patch = self.tools.branch_patch(&tree.incarnation(), &session).await?;
+            patches.extend(patch.filter(|patch| !patch.is_empty()).map(|patch| (session, patch)));
+        }
+        Ok(patches)
+    }
+
+    /// What a call that waits would do to a file, if it is an edit.
+    pub fn preview<'a>(
+        &'a self,
+        tree: &Snapshot,
+        call: &'a ParkedCall,
+    ) -> impl Future<Output = Option<Preview>> + use<'a> {
+        // Before the future, since one that held the snapshot could not move between threads.
+        let assignment =
+            tree.assignment(&call.session).ok().filter(|_| tree.scope() == self.scope());
+        let caller = assignment.as_ref().and_then(caller_of);
+        async move {
+            let RequestView { tool, arguments, .. } = &call.request;
+            let of_file = match caller {
+                Some(caller) => self.tools.preview(&caller, tool, arguments).await,
+                None => None,
+            };
+            of_file.or_else(|| Preview::of_call(tool, arguments))
+        }
     }
 
     /// Undoes the edits that a session and its descendants made after a turn of their tree. It is

@@ -54,6 +54,14 @@ pub enum Error {
     /// The caller named a session that the store does not have.
     #[error(transparent)]
     NoSession(homing_runtime::Error),
+    /// The caller's name for a session fits several.
+    #[error("{name:?} could be {}; give more of the name", first_few(found))]
+    Ambiguous {
+        /// The name.
+        name: String,
+        /// The sessions.
+        found: Vec<SessionId>,
+    },
     /// The session's workspace is on another machine, or it has none.
     #[error("`{session}` belongs to {scope:?}, which is no workspace on this machine")]
     ForeignSession {
@@ -85,6 +93,26 @@ pub enum Error {
     /// A list's id belongs to a tree with other work.
     #[error(transparent)]
     OtherWork(homing_runtime::Error),
+
+    /// Only a list's items can be done afresh.
+    #[error("`{0}` is not an item of a list")]
+    NoItem(SessionId),
+    /// This child has to end before its item can be done afresh.
+    #[error("`{0}` has not ended")]
+    ItemUnfinished(SessionId),
+    /// No session from this one down has a worktree of its own.
+    #[error(
+        "there is nothing to merge: no session of `{0}` had a worktree, so any edits are in the workspace already"
+    )]
+    NoBranches(SessionId),
+    /// A merge's check is a command that the caller may not run.
+    #[error(
+        "the check `{0}` is not allowed here; add a rule for it to `permissions.allow`, or use `homing merge`"
+    )]
+    CheckNotAllowed(String),
+    /// No rule would allow calls like this one and no others.
+    #[error("no rule fits this call of {0} alone, so it can only be approved once")]
+    NoRule(String),
 
     /// Nobody listens to this supervisor any more.
     #[error("the supervisor `{old}` was replaced by `{next}`")]
@@ -121,6 +149,13 @@ pub enum Error {
     MayStillWrite(SessionId),
 }
 
+fn first_few(sessions: &[SessionId]) -> String {
+    const SHOWN: usize = 5;
+    let mut names: Vec<String> = sessions.iter().take(SHOWN).map(|id| format!("`{id}`")).collect();
+    names.extend((sessions.len() > SHOWN).then(|| format!("{} more", sessions.len() - SHOWN)));
+    names.join(" or ")
+}
+
 /// Who can fix an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FixedBy {
@@ -152,6 +187,13 @@ impl Error {
             | Self::SupervisorBusy(_)
             | Self::SupervisorDiffers(_)
             | Self::CannotTalk(_)
+            | Self::Ambiguous { .. }
+            | Self::NoItem(_)
+            | Self::ItemUnfinished(_)
+            | Self::NoBranches(_)
+            | Self::CheckNotAllowed(_)
+            | Self::NoRule(_)
+            | Self::Tools(homing_tools::Error::Merge(_))
             | Self::NoSuchTurn(_) => FixedBy::Caller,
             Self::Config(_)
             | Self::ToolSetup(_)

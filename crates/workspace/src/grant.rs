@@ -4,11 +4,12 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use homing_agent::GRANT;
 use homing_agent::definitions::Permissions;
 use homing_agent::mcp_tools::is_mcp;
+use homing_agent::permissions::Rule;
 use homing_agent::tool::Toolbox;
-use homing_runtime::{Decision, ErrorKind, Session, Snapshot};
+use homing_runtime::{Decision, ErrorKind, ParkedCall, RequestView, Session, Snapshot};
 use serde_json::json;
 
-use crate::{Error, Result, Runtime};
+use crate::{Error, Result, Runtime, printable};
 
 /// Approvals that are sent together share a commit.
 const APPROVALS_AT_ONCE: usize = 256;
@@ -23,7 +24,37 @@ impl Runtime {
         let stored: Permissions = tree.assignment(session.id())?.label(GRANT)?.unwrap_or_default();
         let widened =
             stored.clone().allowing(allow).map_err(|error| Error::Allow(error.to_string()))?;
-        if widened != stored {
+        self.store_grant(session, &stored, widened).await
+    }
+
+    /// Approves a call, and adds the rule for calls like it to its tree's grant. Gives that rule.
+    pub async fn approve_always(&self, tree: &Snapshot, call: &ParkedCall) -> Result<Rule> {
+        let RequestView { id, tool, arguments, .. } = &call.request;
+        let rule =
+            Rule::for_calls_like(tool, arguments).ok_or_else(|| Error::NoRule(printable(tool)))?;
+        let session = self.homing.session(&call.session)?.in_incarnation(&tree.incarnation())?;
+        let current = session.snapshot().await?;
+        if !current.session(&call.session)?.requests.iter().any(|request| request.id == *id) {
+            // This is refused, with the reason. Whoever decided the call may not want the rule.
+            session.decide(Some(*id), Decision::Approve).await?;
+        }
+        let stored: Permissions =
+            current.assignment(session.id())?.label(GRANT)?.unwrap_or_default();
+        let mut widened = stored.clone();
+        widened.allow(&rule);
+        self.store_grant(&session, &stored, widened).await?;
+        // An `ask` rule may still hold it.
+        approve(session, *id).await?;
+        Ok(rule)
+    }
+
+    async fn store_grant(
+        &self,
+        session: &Session,
+        stored: &Permissions,
+        widened: Permissions,
+    ) -> Result<()> {
+        if widened != *stored {
             // First, because an older release fails a session on a rule that it cannot read.
             session.require_format(widened.format()).await?;
             session.set_label(GRANT, json!(widened)).await?;

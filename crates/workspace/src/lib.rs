@@ -24,9 +24,12 @@ mod limits;
 mod list;
 mod location;
 mod mcp_check;
+mod merge;
 mod model_check;
+mod naming;
 mod notes;
 mod notify;
+mod results;
 mod reuse;
 mod runner;
 mod runtime;
@@ -52,12 +55,18 @@ pub use self::inventory::{InstructionListing, Inventory, RulesListing, UnusedLis
 pub use self::limits::named_config;
 pub use self::list::{Item, List, ListError, ListPlan, ListRequest, StartedList, is_list};
 pub use self::location::Location;
+pub use self::merge::{Landed, Merge, MergeOptions, MergeProgress};
 pub use self::model_check::ModelCheck;
+pub use self::naming::within;
 pub use self::notes::Bookmark;
+pub use self::results::{Results, Row};
 pub use self::reuse::{Reusable, Work};
 pub use self::runtime::{Followed, Role, Runtime};
 pub use self::store::{Store, StoreAddress};
 pub use self::supervisor::{Difference, Supervisor, SupervisorOptions, refuse_if_replaced};
-pub use self::trees::{Unfinished, subtree, take_continued, waiting_approvals, where_to_continue};
+pub use self::trees::{
+    Unfinished, is_question, subtree, take_continued, task_in_words, waiting_approvals,
+    where_to_continue,
+};
 pub use self::waiting::until_settled;
 pub use self::workspace::{Overrides, Workspace};

@@ -1,7 +1,9 @@
 //! Finding trees, and the sessions and calls in them.
 
+use homing_agent::{Interruption, OPENING, Recipe};
 use homing_runtime::{
-    ErrorKind, ParkedCall, RequestKind, Session, SessionId, SessionView, Snapshot, Status,
+    EnvelopeKind, ErrorKind, ParkedCall, RequestKind, RequestView, Session, SessionId, SessionView,
+    Snapshot, Status,
 };
 
 use crate::{Result, Runtime};
@@ -18,6 +20,12 @@ pub struct Unfinished {
 }
 
 impl Runtime {
+    /// Cuts short what a session is doing, and says whether it could. That takes a model's or a
+    /// program's run in this process.
+    pub fn interrupt(&self, tree: &Snapshot, session: &SessionId, how: Interruption) -> bool {
+        self.workspace.runner.interrupt(&tree.incarnation(), session, how)
+    }
+
     /// This workspace's unfinished trees. One that cannot be read hides no other.
     pub async fn unfinished(&self) -> Result<Unfinished> {
         let observer = self.homing.observer();
@@ -62,6 +70,26 @@ pub fn waiting_approvals(
     let mut calls = ParkedCall::under(tree, top)?;
     calls.retain(|call| call.request.kind == RequestKind::Approval);
     Ok(calls)
+}
+
+/// Whether a call is a question for a person, from a child whose parent is a list.
+pub fn is_question(request: &RequestView) -> bool {
+    request.kind == RequestKind::Result && request.tool == "ask_parent"
+}
+
+/// A root's task as a person would put it. A list's is JSON, and a chat's is its first message.
+pub async fn task_in_words(tree: &mut Snapshot) -> homing_runtime::Result<String> {
+    let root = tree.root().id;
+    let task = tree.task(&root).await?;
+    if let Some(recipe) = Recipe::of_root(&task) {
+        return Ok(format!("For each item: {}", recipe.describe("{}")));
+    }
+    if task != OPENING {
+        return Ok(task);
+    }
+    let mut mail = tree.inbox(&root, 0..4).await?.envelopes.into_iter().map(|it| it.envelope);
+    let first = mail.find(|envelope| envelope.kind() == EnvelopeKind::User);
+    Ok(first.map_or_else(|| "A chat".to_owned(), |it| format!("Chat: {}", it.text())))
 }
 
 /// The highest of a session and its ancestors that has ended without completing. Nothing below it

@@ -1,13 +1,12 @@
-//! `homing approvals`, `approve` and `deny`.
-
-use std::collections::HashMap;
+//! `homing approvals`, `approve`, `deny` and `answer`.
 
 use clap::Args;
-use homing::{Decision, ErrorKind, RequestView, Session};
+use homing::{Decision, ErrorKind, RequestView, Session, SessionId, Snapshot};
 use homing_runtime::ParkedCall;
-use homing_workspace::waiting_approvals;
+use homing_workspace::{Runtime, is_question, printable, waiting_approvals};
 use serde_json::json;
 
+use crate::cli::terminal::stdin::text_or_stdin;
 use crate::cli::terminal::{ask, note, print};
 use crate::cli::then::Then;
 use crate::cli::views::{self, Effect};
@@ -23,19 +22,18 @@ impl Approvals {
     pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         let observer = global.observer().await?;
         let mut requests = Vec::new();
-        // For each tree, the flags that an answer needs.
-        let mut flags = HashMap::new();
+        let mut shown = 0;
         let mut result = Ok(());
         if let Some(session) = &self.session {
             let (tree, top) = global.read(session).await?;
             requests = waiting_approvals(&tree, &top)?;
-            flags.insert(top.root(), global.advising_on(&tree));
+            shown += show(global, &tree, &top).await?;
         } else {
             for root in observer.unfinished().await? {
                 match observer.snapshot(&root).await {
                     Ok(tree) => {
                         requests.extend(waiting_approvals(&tree, &root)?);
-                        flags.insert(root, global.advising_on(&tree));
+                        shown += show(global, &tree, &root).await?;
                     }
                     Err(error) if error.kind() == ErrorKind::NotFound => {}
                     Err(error) => {
@@ -49,23 +47,37 @@ impl Approvals {
             print(json!(views::Approvals::of(&requests)))?;
             return result;
         }
-        if requests.is_empty() {
+        if shown == 0 {
             note("No call waits for approval.");
-        }
-        for ParkedCall { session, request, .. } in &requests {
-            let global = flags.get(&session.root()).unwrap_or(global);
-            let command = |verb| global.command_line(&format!("{verb} {session} {}", request.id));
-            let approve = command("approve");
-            let deny = command("deny");
-            let call = ask::describe(session, request);
-            print(format_args!("{call}\nAnswer with `{approve}` or `{deny}`.\n"))?;
         }
         result
     }
 }
 
+/// Prints each call with how to answer it, unless JSON is wanted, and says how many there are.
+async fn show(global: &Global, tree: &Snapshot, top: &SessionId) -> Result<usize, Failure> {
+    let calls = ask::for_person(tree, top);
+    if global.json || calls.is_empty() {
+        return Ok(0);
+    }
+    let global = global.advising_on(tree);
+    let workspace = global.workspace_of(tree);
+    for call in &calls {
+        let command =
+            |verb, last: &str| global.command_line(&format!("{verb} {} {last}", call.session));
+        let number = call.request.id.to_string();
+        let answer = match is_question(&call.request) {
+            true => format!("`{}`", command("answer", "TEXT")),
+            false => format!("`{}` or `{}`", command("approve", &number), command("deny", &number)),
+        };
+        let call = ask::describe(workspace.as_ref(), tree, call, false).await;
+        print(format_args!("{call}\nAnswer with {answer}.\n"))?;
+    }
+    Ok(calls.len())
+}
+
 #[derive(Args)]
-pub(super) struct Approve {
+struct Which {
     /// The session that asked, or an ancestor of it
     session: String,
     /// The request's number, where several wait
@@ -74,46 +86,73 @@ pub(super) struct Approve {
     then: Then,
 }
 
-impl Approve {
-    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
-        self.decide(global, Decision::Approve, "approved").await
-    }
-
-    async fn decide(
-        self,
-        global: &Global,
-        decision: Decision,
-        word: &'static str,
-    ) -> Result<(), Failure> {
+impl Which {
+    async fn find(&self, global: &Global) -> Result<(Snapshot, ParkedCall), Failure> {
         let (tree, top) = global.read(&self.session).await?;
         let mut requests = waiting_approvals(&tree, &top)?;
         requests.retain(|call| self.id.is_none_or(|id| id == call.request.id));
-        let [ParkedCall { session: asker, request, .. }] = requests.as_slice() else {
-            let problem = match (requests.len(), self.id) {
-                (0, Some(id)) => format!("no request {id} waits for approval under `{top}`"),
-                (0, None) => format!("no call waits for approval under `{top}`"),
-                (count, _) => {
-                    format!("{count} calls wait under `{top}`, so give the number of one")
-                }
-            };
-            let list = global.command_line(&format!("approvals {}", top.root()));
-            return Err(Failure::usage(format!("{problem}; `{list}` lists them")));
+        let problem = match (requests.len(), self.id) {
+            (1, _) => return Ok((tree, requests.remove(0))),
+            (0, Some(id)) => format!("no request {id} waits for approval under `{top}`"),
+            (0, None) => format!("no call waits for approval under `{top}`"),
+            (count, _) => format!("{count} calls wait under `{top}`, so give the number of one"),
         };
-        let decide = async |session: &Session| {
-            // By number, so that a call which took this one's place meanwhile is not answered.
-            session.in_incarnation(&tree.incarnation())?.decide(Some(request.id), decision).await?;
-            let RequestView { id, tool, .. } = request;
-            let sentence = format!("Request {id} of {asker}, to use {tool}, is {word}.");
-            Ok((sentence, Effect::Decided { id: *id, tool: tool.clone(), decision: word }))
+        let list = global.command_line(&format!("approvals {}", top.root()));
+        Err(Failure::usage(format!("{problem}; `{list}` lists them")))
+    }
+}
+
+async fn decide(
+    global: &Global,
+    then: &Then,
+    (tree, call): (Snapshot, ParkedCall),
+    answer: ask::Answer,
+) -> Result<(), Failure> {
+    let ParkedCall { session: asker, request: RequestView { id, tool, .. }, .. } = &call;
+    let decide = async |runtime: &Runtime, session: &Session| {
+        let (word, rule) = match answer {
+            ask::Answer::Always => ("approved", Some(runtime.approve_always(&tree, &call).await?)),
+            ask::Answer::Once(decision) => {
+                let word = match decision {
+                    Decision::Approve => "approved",
+                    Decision::Deny(_) => "denied",
+                    _ => "answered",
+                };
+                // By number, so that a call which took this one's place meanwhile is not answered.
+                session.in_incarnation(&tree.incarnation())?.decide(Some(*id), decision).await?;
+                (word, None)
+            }
         };
-        self.then.command(global, asker.as_str(), decide).await
+        let rule =
+            rule.map(|rule| format!(" This tree now allows {}.", printable(&rule.to_string())));
+        let sentence = format!("Request {id} of {asker}, to use {tool}, is {word}.");
+        let effect = Effect::Decided { id: *id, tool: tool.clone(), decision: word };
+        Ok((sentence + &rule.unwrap_or_default(), effect))
+    };
+    then.command(global, asker.as_str(), decide).await
+}
+
+#[derive(Args)]
+pub(super) struct Approve {
+    #[command(flatten)]
+    which: Which,
+    /// Also let this tree run the same command, or write in the same folder, without asking
+    #[arg(long)]
+    always: bool,
+}
+
+impl Approve {
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
+        let answer =
+            if self.always { ask::Answer::Always } else { ask::Answer::Once(Decision::Approve) };
+        decide(global, &self.which.then, self.which.find(global).await?, answer).await
     }
 }
 
 #[derive(Args)]
 pub(super) struct Deny {
     #[command(flatten)]
-    request: Approve,
+    which: Which,
     /// What the agent is told, such as what to do instead
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -121,7 +160,35 @@ pub(super) struct Deny {
 
 impl Deny {
     pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
-        let decision = Decision::Deny(self.reason.unwrap_or_default());
-        self.request.decide(global, decision, "denied").await
+        let answer = ask::Answer::Once(Decision::Deny(self.reason.unwrap_or_default()));
+        decide(global, &self.which.then, self.which.find(global).await?, answer).await
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Answer {
+    /// The child that asked, or its item
+    session: String,
+    /// The answer, or `-` to read it from stdin
+    text: String,
+    #[command(flatten)]
+    then: Then,
+}
+
+impl Answer {
+    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
+        let text = text_or_stdin(self.text, "answer")?;
+        let (tree, top) = global.read(&self.session).await?;
+        let mut questions = ask::for_person(&tree, &top);
+        questions.retain(|call| is_question(&call.request));
+        if questions.len() != 1 {
+            let list = global.command_line(&format!("approvals {}", top.root()));
+            return Err(Failure::usage(format!(
+                "{} questions wait under `{top}`; name a child that has one, which `{list}` lists",
+                questions.len()
+            )));
+        }
+        let answer = ask::Answer::Once(Decision::Result(text));
+        decide(global, &self.then, (tree, questions.remove(0)), answer).await
     }
 }

@@ -2,6 +2,7 @@
 
 use clap::Args;
 use homing::{Session, Status};
+use homing_workspace::Runtime;
 
 use crate::cli::then::Then;
 use crate::cli::views::Effect;
@@ -15,7 +16,7 @@ pub(super) struct Cancel {
 
 impl Cancel {
     pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
-        let cancel = async |session: &Session| {
+        let cancel = async |_: &Runtime, session: &Session| {
             session.cancel().await?;
             let status = session.snapshot().await?.session(session.id())?.status;
             let sentence = match status {
@@ -24,6 +25,7 @@ impl Cancel {
             };
             Ok((sentence, Effect::Cancelled { status }))
         };
-        Then::default().command(global, &self.session, cancel).await
+        let id = global.find(&self.session).await?;
+        Then::default().command(global, id.as_str(), cancel).await
     }
 }

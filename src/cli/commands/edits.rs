@@ -1,5 +1,6 @@
 //! `homing diff` and `rewind`.
 
+use std::collections::HashMap;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
@@ -17,8 +18,8 @@ const SHOWN: usize = 10;
 
 /// The session's tree, and that tree's workspace.
 async fn open(global: &Global, session: &str) -> Result<(Workspace, Snapshot, SessionId), Failure> {
-    let workspace = global.for_session(session).await?.load(Overrides::default())?;
     let (tree, id) = global.read(session).await?;
+    let workspace = global.for_session(id.as_str()).await?.load(Overrides::default())?;
     Ok((workspace, tree, id))
 }
 
@@ -53,10 +54,12 @@ pub(super) struct Diff {
 impl Diff {
     pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         let (workspace, mut tree, id) = open(global, &self.session).await?;
-        let Changes { diff, branches } = workspace.changes(&mut tree, &id).await.explain(global)?;
+        let changes = workspace.changes(&mut tree, &id).await.explain(global)?;
+        let Changes { diff, branches, patches } = &changes;
         if global.json {
             let edit = |it: &EditedFile| json!({"turn": it.turn, "session": it.session, "path": it.path.to_string_lossy()});
-            let branch = |(session, branch): &(SessionId, Value)| json!({"session": session, "branch": branch});
+            let patches: HashMap<_, _> = patches.iter().map(|(id, patch)| (id, patch)).collect();
+            let branch = |(session, branch): &(SessionId, Value)| json!({"session": session, "branch": branch, "patch": patches.get(session)});
             return print(json!({
                 "session": id,
                 "patch": diff.patch,
@@ -65,17 +68,14 @@ impl Diff {
                 "unrecorded": diff.unrecorded,
             }));
         }
-        match diff.patch.strip_suffix('\n') {
-            Some(patch) if io::stdout().is_terminal() => print(format::block(patch))?,
+        match changes.whole_patch().strip_suffix('\n') {
+            Some(patch) if io::stdout().is_terminal() => print(format::patch(patch, false))?,
             Some(patch) => print(patch)?,
             None => {}
         }
         if !diff.edits.is_empty() || (diff.patch.is_empty() && branches.is_empty()) {
             show_turns(&diff.edits);
         }
-        let others = branches.iter().filter(|(session, _)| *session != id);
-        let commands = others.map(|(session, _)| global.command_line(&format!("diff {session}")));
-        remark("These show the work on branches:", &commands.collect::<Vec<_>>());
         remark("Changes that these made are not shown:", &diff.unrecorded);
         Ok(())
     }

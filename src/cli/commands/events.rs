@@ -22,7 +22,8 @@ pub(super) struct Events {
 
 impl Events {
     pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
-        let events = global.observer().await?.events(&self.session, self.after.as_deref()).await;
+        let id = global.find(&self.session).await?;
+        let events = global.observer().await?.events(&id, self.after.as_deref()).await;
         let mut events = events.map_err(Error::of_lookup).explain(global)?;
         loop {
             while let Some(event) = self.next(&mut events).await? {

@@ -94,7 +94,7 @@ fn status(tree: &TreeSummary) -> String {
 }
 
 fn task(tree: &TreeSummary) -> String {
-    let task = format::one_line(&tree.task, 50);
+    let task = format::one_line(&tree.task_in_words, 50);
     match &tree.reason {
         Some(why) if tree.status == Status::Paused => {
             format!("{task} [{}]", format::one_line(why, 1000))

@@ -15,7 +15,10 @@ mod inbox;
 mod ls;
 #[cfg(feature = "server")]
 mod mcp;
+mod merge;
 mod own;
+mod redo;
+mod results;
 mod resume;
 mod run;
 mod send;
@@ -58,12 +61,20 @@ enum Command {
     Cancel(cancel::Cancel),
     /// Start a child for each line of stdin, from a task or a command
     Each(each::Each),
+    /// Show what became of each item or child, running nothing
+    Results(results::Results),
+    /// Land the branches of the children that succeeded on the current branch
+    Merge(merge::Merge),
+    /// Start one item of a list afresh, also one that succeeded
+    Redo(redo::Redo),
     /// List the calls that wait for approval
     Approvals(approvals::Approvals),
     /// Let a waiting call run
     Approve(approvals::Approve),
     /// Refuse a waiting call
     Deny(approvals::Deny),
+    /// Answer the question of a list's child
+    Answer(approvals::Answer),
     /// Show the edits of a session and its descendants
     Diff(edits::Diff),
     /// Undo the edits made after a turn
@@ -119,6 +130,10 @@ pub(super) fn run() -> Result<(), Failure> {
         Command::Chat(command) => block_on(command.run(global)),
         Command::Cancel(command) => block_on(command.run(global)),
         Command::Each(command) => block_on(command.run(global)),
+        Command::Results(command) => block_on(command.run(global)),
+        Command::Merge(command) => block_on(command.run(global)),
+        Command::Redo(command) => block_on(command.run(global)),
+        Command::Answer(command) => block_on(command.run(global)),
         Command::Approvals(command) => block_on(command.run(global)),
         Command::Approve(command) => block_on(command.run(global)),
         Command::Deny(command) => block_on(command.run(global)),

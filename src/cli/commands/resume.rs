@@ -20,7 +20,10 @@ pub(super) struct Resume {
 }
 
 impl Resume {
-    pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
+    pub(super) async fn run(mut self, global: &Global) -> Result<(), Failure> {
+        if let Some(name) = &mut self.session {
+            *name = global.find(name).await?.to_string();
+        }
         let global = &match &self.session {
             Some(session) => global.for_session(session).await?,
             None => global.clone(),

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use homing::Session;
-use homing_workspace::refuse_if_replaced;
+use homing_workspace::{Runtime, refuse_if_replaced};
 
 use crate::cli::terminal::stdin::text_or_stdin;
 use crate::cli::then::Then;
@@ -25,16 +25,15 @@ pub(super) struct Send {
 impl Send {
     pub(super) async fn run(self, global: &Global) -> Result<(), Failure> {
         let text = text_or_stdin(self.text, "message")?;
-        if let Ok(snapshot) = global.observer().await?.snapshot(&self.session).await {
-            refuse_if_replaced(&snapshot).explain(global)?;
-        }
-        let send = async |session: &Session| {
+        let (tree, id) = global.read(&self.session).await?;
+        refuse_if_replaced(&tree).explain(global)?;
+        let send = async |_: &Runtime, session: &Session| {
             let keyed = self.id.map(|key| session.with_key(key));
             let seq = keyed.as_ref().unwrap_or(session).send(text).await?.seq;
             let sentence =
                 format!("Delivered to {} as envelope {}.", session.id(), seq.unwrap_or_default());
             Ok((sentence, Effect::Sent { seq }))
         };
-        self.then.command(global, &self.session, send).await
+        self.then.command(global, id.as_str(), send).await
     }
 }

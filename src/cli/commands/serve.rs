@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
 use homing_runtime::Jobs;
@@ -11,6 +12,7 @@ use homing_server::{ServeError, Token};
 use homing_workspace::{Overrides, Role, TOKEN_VARIABLE};
 use serde_json::json;
 
+use crate::cli::review::WorkspaceReview;
 use crate::cli::terminal::{logs, print};
 use crate::cli::{Exit, Explain, Failure, Global, os, service};
 
@@ -75,9 +77,11 @@ impl Serve {
         let max_trees =
             self.max_trees.map_or(config.max_concurrent_jobs.get().max(256), NonZeroU32::get);
         let runtime = workspace.open(Role::Worker { max_trees }).await.explain(global)?;
+        let runtime = Arc::new(runtime);
         os::hold_signals();
         let jobs = Jobs::new(runtime.homing().clone(), config);
-        let service = service::new(jobs, runtime.workspace());
+        let service =
+            service::new(jobs, runtime.workspace()).with_review(WorkspaceReview(runtime.clone()));
         let url = format!("http://{}", listening.address());
         let stop = async {
             if let Err(failure) = announce(global, &url, &token, file) {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use clap::Args;
+use homing::Status;
 use homing_runtime::TreeView;
 use serde_json::json;
 
@@ -23,7 +24,16 @@ impl Tree {
         if global.json {
             return print(json!(views::Tree::from(tree)));
         }
-        print(format::tree(&tree.sessions, &HashMap::new(), false).join("\n"))?;
+        let mut causes = HashMap::new();
+        for session in tree.sessions.iter().filter(|session| session.status != Status::Completed) {
+            let cause = snapshot.outcome(&session.id).await?.and_then(|outcome| outcome.error());
+            causes.extend(cause.map(|cause| (session.id.clone(), cause)));
+        }
+        print(format::tree(&tree.sessions, &causes, false).join("\n"))?;
+        let total = format::total_usage(&tree.sessions);
+        if tree.sessions.len() > 1 && !total.is_empty() {
+            print(format_args!("In all: {total}"))?;
+        }
         note_next_step(global, &mut snapshot).await
     }
 }

@@ -47,6 +47,46 @@ pub(crate) fn block(text: &str) -> String {
     text.lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
+/// The lines that follow a heading. They are indented, so that none can pass for one.
+pub(crate) fn indented(text: &str) -> String {
+    block(text).lines().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
+}
+
+/// An item as a table or a line of progress has it.
+pub(crate) fn item(text: &str) -> String {
+    one_line(text, 60)
+}
+
+/// A unified diff that is safe to print, coloured for stderr or for stdout if that is a terminal.
+pub(crate) fn patch(text: &str, for_stderr: bool) -> String {
+    let line = |line: &str| {
+        let style = match line.chars().next() {
+            Some('+') => Style::new().green(),
+            Some('-') => Style::new().red(),
+            Some('@') => Style::new().cyan(),
+            Some(' ') | None => Style::new(),
+            Some(_) => Style::new().bold(),
+        };
+        (if for_stderr { style.for_stderr() } else { style }).apply_to(printable(line)).to_string()
+    };
+    text.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// What these sessions have spent together.
+pub(crate) fn total_usage(sessions: &[SessionView]) -> String {
+    let mut total = Usage::default();
+    for session in sessions {
+        total += session.usage;
+    }
+    usage(total)
+}
+
+/// How long its assignment took, or has taken so far.
+pub(crate) fn elapsed(session: &SessionView) -> String {
+    let end = if session.status.is_finished() { session.changed } else { now() };
+    duration(end.since(session.assigned))
+}
+
 /// Coloured for stderr or for stdout, if that is a terminal.
 pub(crate) fn status(status: Status, for_stderr: bool) -> String {
     let style = match status {
@@ -76,6 +116,15 @@ pub(crate) fn table(rows: &[Vec<String>]) -> Vec<String> {
     rows.iter().map(line).collect()
 }
 
+/// The same under a header, which a column that is empty throughout does not get.
+pub(crate) fn table_under(header: &[&str], mut rows: Vec<Vec<String>>) -> Vec<String> {
+    let is_used = |column: usize| rows.iter().any(|row| !row[column].is_empty());
+    let titles =
+        header.iter().enumerate().map(|(column, title)| if is_used(column) { *title } else { "" });
+    rows.insert(0, titles.map(String::from).collect());
+    table(&rows)
+}
+
 /// Leaves out the middle, since siblings' names tend to differ at the end.
 fn shortened(name: String, most: usize) -> String {
     let chars: Vec<char> = name.chars().collect();
@@ -87,13 +136,13 @@ fn shortened(name: String, most: usize) -> String {
     start.iter().chain(&['…']).chain(end).collect()
 }
 
-/// Sessions, each before its children, drawn as a tree. `doing` is each one's current tool.
+/// Sessions, each before its children, drawn as a tree. `doing` is each one's current tool, or the
+/// cause of its failure.
 pub(crate) fn tree(
     sessions: &[SessionView],
     doing: &HashMap<SessionId, String>,
     for_stderr: bool,
 ) -> Vec<String> {
-    let now = now();
     let top = sessions.first().map_or(0, |session| session.id.depth());
     let last_children: HashMap<_, _> =
         sessions.iter().map(|session| (&session.parent, &session.id)).collect();
@@ -101,6 +150,10 @@ pub(crate) fn tree(
     let is_drawn = for_stderr && screen::is_live();
     let widest_name =
         if is_drawn { screen::size().1.saturating_sub(20).max(12) } else { usize::MAX };
+    let is_told = |status: Status| {
+        status == Status::Running
+            || (status.is_finished() && status != Status::Completed && !for_stderr)
+    };
     let mut rails: Vec<&str> = Vec::new();
     let row = |session: &SessionView| {
         let depth = session.id.depth() - top;
@@ -112,18 +165,17 @@ pub(crate) fn tree(
                 "{}{}{}",
                 rails.concat(),
                 if is_last { "└ " } else { "├ " },
-                session.id.name()
+                session.label.as_deref().map_or_else(|| session.id.name().to_owned(), item)
             ),
         };
         if depth > 0 {
             rails.push(if is_last { "  " } else { "│ " });
         }
-        let end = if session.status.is_finished() { session.changed } else { now };
-        let doing = doing.get(&session.id).filter(|_| session.status == Status::Running);
+        let doing = doing.get(&session.id).filter(|_| is_told(session.status));
         vec![
             shortened(name, widest_name),
             status(session.status, for_stderr),
-            duration(end.since(session.assigned)),
+            elapsed(session),
             usage(session.usage),
             one_line(doing.or(session.reason.as_ref()).map_or("", String::as_str), 300),
         ]

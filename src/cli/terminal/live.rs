@@ -152,7 +152,7 @@ async fn draw(
                 let began = Instant::now();
                 let _ = snapshot.refresh().await;
                 let sessions = subtree(&snapshot, session.id());
-                let is_asking = prompter.step(foreground.homing(), &sessions).await;
+                let is_asking = prompter.step(&foreground.runtime, &snapshot, session.id()).await;
                 if !is_asking {
                     // The window may have shrunk since the start.
                     let rows = rows.min(screen::size().0.saturating_sub(2));

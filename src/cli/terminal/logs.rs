@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use tracing_subscriber::EnvFilter;
 
-use super::screen;
+use super::output::note_bytes;
 
 /// Writes above the live tree rather than through it.
 ///
@@ -14,7 +14,7 @@ struct Stderr;
 
 impl Write for Stderr {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let _ = screen::above(|| io::stderr().write_all(bytes));
+        note_bytes(bytes);
         Ok(bytes.len())
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use homing::{Outcome, RequestKind, SessionId, Snapshot, Status};
 use homing_runtime::hints::{PauseCause, how_to_give_result};
 use homing_runtime::{HigherCap, ParkedCall};
-use homing_workspace::{needed_app, subtree};
+use homing_workspace::{is_question, needed_app, subtree};
 use serde_json::json;
 
 use super::{format, note, print};
@@ -117,6 +117,12 @@ fn how_to_allow(calls: &[ParkedCall]) -> String {
 fn explain_call(global: &Global, call: &ParkedCall) {
     let ParkedCall { session, request, .. } = call;
     let command = |verb: &str| global.command_line(&format!("{verb} {session} {}", request.id));
+    if is_question(request) {
+        let question = request.arguments["question"].as_str().unwrap_or_default();
+        note(format_args!("{session} asks: {}", format::one_line(question, 1000)));
+        let answer = global.command_line(&format!("answer {session} TEXT"));
+        return note(format_args!("  Answer with `{answer}`."));
+    }
     let (need, answer) = match request.kind {
         RequestKind::Approval => {
             ("approval", format!("Answer with `{}` or `{}`.", command("approve"), command("deny")))
@@ -136,7 +142,7 @@ pub(crate) fn waits_only_for_results(snapshot: &Snapshot) -> bool {
     let calls: Vec<_> = snapshot.sessions().flat_map(|session| session.requests).collect();
     snapshot.needs_person()
         && !calls.is_empty()
-        && calls.iter().all(|call| call.kind == RequestKind::Result)
+        && calls.iter().all(|call| call.kind == RequestKind::Result && !is_question(call))
         && PauseCause::all(snapshot).is_empty()
 }
 

@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
@@ -21,12 +23,12 @@ pub(crate) fn above<T>(print: impl FnOnce() -> T) -> T {
     if ASKING.load(Relaxed) {
         return print();
     }
-    let mut footer = footer();
-    let Some(footer) = footer.as_mut() else { return BOARDS.suspend(print) };
-    emit(&footer.wipe());
-    let result = print();
-    emit(&footer.draw());
-    result
+    BOARDS.suspend(print)
+}
+
+/// Prints whole lines above the prompt, and says whether there is one.
+pub(crate) fn above_prompt(text: impl FnOnce() -> String) -> bool {
+    footer().as_mut().map(|footer| footer.print(&text())).is_some()
 }
 
 /// Whether stderr can be redrawn.
@@ -100,43 +102,53 @@ impl Drop for Question {
     }
 }
 
-/// An input line that holds the cursor, under some passing lines.
-#[derive(Default)]
+/// Some passing lines, above a prompt that a line editor draws.
 pub(crate) struct Footer {
-    pub(crate) lines: Vec<String>,
-    /// The line as it is shown, and the cursor's column.
-    pub(crate) input: (String, usize),
-    /// The widths of the lines that are on the screen above the cursor.
+    lines: Vec<String>,
+    /// The widths of the lines that are on the screen above the prompt.
     drawn: Vec<usize>,
+    /// The editor takes one text at a time, and only between keys, so a thread hands them on.
+    texts: Sender<String>,
+    has_ended: Receiver<()>,
 }
 
 fn footer() -> MutexGuard<'static, Option<Footer>> {
     FOOTER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn emit(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
-}
-
 impl Footer {
-    /// Also has the terminal mark pasted text, so that its line ends send nothing.
-    pub(crate) fn open() {
-        *footer() = Some(Self::default());
-        emit("\x1b[?2004h");
+    /// `print` takes the prompt away, prints whole lines where it was, and draws it again.
+    pub(crate) fn open(mut print: impl FnMut(String) + Send + 'static) {
+        let (texts, queue) = mpsc::channel();
+        let (end, has_ended) = mpsc::channel();
+        std::thread::spawn(move || {
+            queue.into_iter().for_each(&mut print);
+            drop(end);
+        });
+        *footer() = Some(Self { lines: Vec::new(), drawn: Vec::new(), texts, has_ended });
     }
 
+    /// Also ends the marking of pasted text, as the editor may still be waiting for a key.
     pub(crate) fn close() {
-        if let Some(mut footer) = footer().take() {
-            emit(&(footer.wipe() + "\x1b[?2004l"));
+        let Some(mut footer) = footer().take() else { return };
+        let wipe = footer.wipe();
+        drop(footer.texts);
+        // An editor that has just ended takes no more.
+        let _ = footer.has_ended.recv_timeout(Duration::from_secs(1));
+        let _ = write!(io::stderr(), "{wipe}\x1b[?2004l");
+    }
+
+    /// Replaces the passing lines, if there is a prompt.
+    pub(crate) fn show(lines: Vec<String>) {
+        if let Some(footer) = footer().as_mut().filter(|footer| footer.lines != lines) {
+            footer.lines = lines;
+            footer.print("");
         }
     }
 
-    /// Changes and redraws it, if it is open.
-    pub(crate) fn change(change: impl FnOnce(&mut Self)) {
-        if let Some(footer) = footer().as_mut() {
-            change(footer);
-            emit(&(footer.wipe() + &footer.draw()));
-        }
+    fn print(&mut self, text: &str) {
+        let text = self.wipe() + text + &self.draw();
+        let _ = self.texts.send(text);
     }
 
     fn wipe(&mut self) -> String {
@@ -148,15 +160,18 @@ impl Footer {
         }
     }
 
+    /// There is always a line, if only an empty one, since the editor ends every text with one.
     fn draw(&mut self) -> String {
         let (rows, columns) = size();
-        let mut text = String::new();
+        let empty = [String::new()];
         // What scrolls off the top could never be wiped.
-        for line in &self.lines[self.lines.len().saturating_sub(rows.saturating_sub(2))..] {
+        let lines = &self.lines[self.lines.len().saturating_sub(rows.saturating_sub(2))..];
+        let mut text = String::new();
+        for line in if lines.is_empty() { &empty } else { lines } {
             let line = console::truncate_str(line, columns.saturating_sub(1).max(1), "…");
             self.drawn.push(console::measure_text_width(&line));
             text += &format!("{line}\n");
         }
-        format!("{text}{}\x1b[{}G", self.input.0, self.input.1 + 1)
+        text
     }
 }

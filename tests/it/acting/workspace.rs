@@ -175,7 +175,7 @@ fn a_worktree_child_branches_from_the_commit_at_its_spawn_and_a_follow_up_goes_o
     machine.homing(&["send", "t.c", "again", "--wait"]).exits(0).says("2 insertions(+)");
 
     machine.homing(&["diff", "t.c"]).exits(0).says(" later\n+more\n+more\n");
-    machine.homing(&["diff", "t"]).exits(0).says("homing diff t.c");
+    machine.homing(&["diff", "t"]).exits(0).says("# t.c\ndiff --git a/a b/a");
     assert_eq!(machine.text("work/a"), "latest\n");
     assert_eq!(machine.git(&["worktree", "list"]).lines().count(), 1);
 }

@@ -94,13 +94,13 @@ fn a_chat_streams_above_the_prompt_and_a_lost_reply_leaves_no_trace() {
     terminal.keys(&["Left", "e", "Home", "日本 ", "Enter"]);
     terminal.shows("you said [\"日本 half typed\"]");
     terminal.tmux(&["set-buffer", "one\ntwo", ";", "paste-buffer", "-p"]);
-    terminal.shows("> one↵two");
+    terminal.shows("> one\ntwo");
     terminal.keys(&["Enter"]);
     terminal.shows(r#"you said ["one\ntwo"]"#);
     child.open();
-    terminal.shows("/approve 1");
+    terminal.shows("a is created:\n@@ -0,0 +1 @@\n+b");
     terminal.keys(&["/tree", "Enter", "/approve", "Enter"]);
-    let text = terminal.until("it is idle", |text| text.ends_with("c is back\n>"));
+    let text = terminal.until("it is idle", |text| text.ends_with("c is back\n\n>"));
     assert!(["Starting.", "c is back", "> go"].iter().all(|once| text.matches(once).count() == 1));
     terminal.keys(&["Up", "Up"]);
     terminal.until("a line is recalled", |text| text.ends_with("> /tree"));
@@ -212,4 +212,104 @@ fn an_acp_agents_calls_and_text_show_while_its_turn_goes_on() {
     terminal.shows("Half painted");
     terminal.keys(&["/quit", "Enter"]);
     terminal.shows("exit ");
+}
+
+#[test]
+fn esc_stops_the_reply_and_leaves_the_children_and_the_next_key_alone() {
+    let gate = Gate::new();
+    let held = gate.clone();
+    let mock = MockModel::start(move |request| match (request.task.as_str(), request.turn()) {
+        ("c", _) => Reply::text("from c").held(&held),
+        (_, 0) => Reply::call("spawn_agent", json!({"task": "c", "name": "c"})),
+        _ if request.heard("from c") > 0 => Reply::text("c is back"),
+        _ if request.heard("The user stopped you") > 0 => Reply::text("I hear you"),
+        _ => Reply::text("On and on").then_stall(),
+    });
+    let machine = Machine::with_model(&mock, "");
+    let terminal = Terminal::open(&machine, (80, 24), "chat");
+    terminal.shows("\n>");
+    terminal.keys(&["go", "Enter"]);
+    terminal.shows("On and on");
+    terminal.keys(&["Escape"]);
+    terminal.until("it stops", |text| text.contains("· stopped") && !text.contains("On and on"));
+    terminal.keys(&["better", "Enter"]);
+    assert!(terminal.shows("I hear you").contains("> better"));
+    gate.open();
+    terminal.shows("c is back");
+    assert!(machine.homing(&["ls"]).stdout.contains("Chat: go"));
+    mock.assert_no_violations();
+}
+
+#[test]
+fn a_chat_interrupts_a_child_and_then_shows_and_lands_its_work() {
+    let mock = MockModel::start(|request| match (request.task.as_str(), request.turn()) {
+        ("c", 0) => Reply::call("shell", json!({"command": "sleep 600"}))
+            .and_call("shell", json!({"command": "touch never"})),
+        ("c", 1) => Reply::call("write_file", json!({"path": "f", "content": "better\n"})),
+        ("c", _) => Reply::text(format!("c heard {}", request.heard("write f"))),
+        (_, 0) => Reply::call(
+            "spawn_agent",
+            json!({"task": "c", "name": "child", "isolation": "worktree"}),
+        )
+        .and_call("wait_agents", json!({})),
+        _ => Reply::text("c is back"),
+    });
+    let machine = Machine::with_model(&mock, "");
+    machine.commit();
+    let terminal = Terminal::open(&machine, (100, 30), "chat --allow shell");
+    terminal.shows("\n>");
+    terminal.keys(&["go", "Enter"]);
+    terminal.until("/tree shows the command", |text| {
+        terminal.keys(&["/tree", "Enter"]);
+        text.contains("shell sleep 600")
+    });
+    terminal.keys(&["/send ch take care", "Enter", "/interrupt child write f", "Enter"]);
+    terminal.shows("Allow it? [y, a for always write(./*), or n and a reason]");
+    terminal.keys(&["a", "Enter"]);
+    terminal.shows("c is back");
+    terminal.keys(&[
+        "/show child",
+        "Enter",
+        "/diff",
+        "Enter",
+        "/merge -- test ! -e never",
+        "Enter",
+    ]);
+    let text = terminal.shows("1 landed on");
+    for part in ["The user interrupted this call", "take care", "c heard 1", "\n+better"] {
+        assert!(text.contains(part), "{part} in {text}");
+    }
+    assert_eq!(machine.text("work/f"), "better\n");
+    mock.assert_no_violations();
+}
+
+#[test]
+fn a_yes_that_was_begun_before_a_call_was_shown_does_not_approve_it() {
+    let gate = Gate::new();
+    let call = Reply::call("shell", json!({"command": "touch no"})).held(&gate);
+    let mock = MockModel::replying([call]);
+    let machine = Machine::with_model(&mock, "");
+    let terminal = Terminal::open(&machine, (80, 24), "chat");
+    terminal.shows("\n>");
+    terminal.keys(&["go", "Enter", "yes"]);
+    terminal.shows("> yes");
+    gate.open();
+    terminal.shows("Allow it?");
+    terminal.keys(&["Enter"]);
+    terminal.shows("The message is stored");
+    assert!(!machine.path("work/no").exists());
+}
+
+#[test]
+fn a_list_asks_its_childs_question_at_the_terminal() {
+    let mock = MockModel::start(|request| match request.results_of("ask_parent")[..] {
+        [answer] => Reply::text(format!("So {answer}")),
+        _ => Reply::call("ask_parent", json!({"question": "Tabs or spaces?"})),
+    });
+    let machine = Machine::with_model(&mock, "");
+    machine.write("work/items", "a\n");
+    let terminal = Terminal::open(&machine, (80, 24), "each --task {} < items");
+    terminal.shows("Tabs or spaces?\nYour answer:");
+    terminal.keys(&["spaces", "Enter"]);
+    assert!(terminal.shows("exit 0 icanon echo").contains("So spaces"));
 }

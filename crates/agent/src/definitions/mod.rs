@@ -34,6 +34,6 @@ pub use skills::{Skill, Skills, UnreadableSkill};
 pub use text::{closest, read_text, toml_syntax};
 pub(crate) use text::{fold, shorten};
 pub(crate) use tool_names::built_in as built_in_tools_named;
-pub use tool_names::{BUILT_IN_TOOLS, ORCHESTRATION_TOOLS, SKILL_TOOL, TIMER_TOOLS};
+pub use tool_names::{BUILT_IN_TOOLS, MERGE_TOOL, ORCHESTRATION_TOOLS, SKILL_TOOL, TIMER_TOOLS};
 
 pub use crate::permissions::{Permission, Permissions, ToolFilter};

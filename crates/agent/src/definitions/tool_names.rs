@@ -15,6 +15,9 @@ pub const SKILL_TOOL: &str = "read_skill";
 /// The tools with which an agent wakes itself later. They too yield to any other of their names.
 pub const TIMER_TOOLS: &[&str] = &["set_timer", "cancel_timer"];
 
+/// The tool that lands a child's branch. A user's own tool of this name takes its place.
+pub const MERGE_TOOL: &str = "merge_child";
+
 /// Every other tool that needs no config.
 pub const BUILT_IN_TOOLS: &[(&str, Access)] = &[
     ("spawn_agent", Access::Read),
@@ -68,6 +71,9 @@ pub(crate) fn built_in(name: &str) -> Option<&'static [&'static str]> {
     let name = fold(name);
     if name == "skill" || name == fold(SKILL_TOOL) {
         return Some(&[SKILL_TOOL]);
+    }
+    if name == fold(MERGE_TOOL) {
+        return Some(&[MERGE_TOOL]);
     }
     if let Some(tool) = TIMER_TOOLS.iter().find(|tool| fold(tool) == name) {
         return Some(std::slice::from_ref(tool));

@@ -6,7 +6,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::rule::split_list;
 use super::{ARGUMENT_RULES_FORMAT, InvalidRule, Layer, Permission, Rule, ToolNames};
-use crate::definitions::{BUILT_IN_TOOLS, SKILL_TOOL, TIMER_TOOLS, built_in_tools_named, closest};
+use crate::definitions::{
+    BUILT_IN_TOOLS, MERGE_TOOL, SKILL_TOOL, TIMER_TOOLS, built_in_tools_named, closest,
+};
 use crate::tool::Access;
 
 /// A rule that names no known tool. Whoever wrote it can fix it.
@@ -52,11 +54,15 @@ impl Permissions {
     /// spelling, and never a `deny`.
     pub fn allowing<S: AsRef<str>>(mut self, lists: &[S]) -> Result<Self, InvalidRule> {
         for text in lists.iter().flat_map(|list| split_list(list.as_ref())) {
-            let rule = Rule::parse_allowing(text)?;
-            self.ask.retain(|asked| *asked != rule);
-            add(&mut self.allow, &rule);
+            self.allow(&Rule::parse_allowing(text)?);
         }
         Ok(self)
+    }
+
+    /// Adds one rule, as [`Permissions::allowing`] does.
+    pub fn allow(&mut self, rule: &Rule) {
+        self.ask.retain(|asked| asked != rule);
+        add(&mut self.allow, rule);
     }
 
     /// Adds rules to `ask` and to `deny`.
@@ -85,7 +91,9 @@ impl Permissions {
     pub fn check(&self, custom_tools: &[String]) -> Result<(), UnknownTool> {
         let known = || {
             let built_in = BUILT_IN_TOOLS.iter().map(|(name, _)| name).chain(TIMER_TOOLS).copied();
-            built_in.chain(custom_tools.iter().map(String::as_str)).chain(["write", SKILL_TOOL])
+            built_in
+                .chain(custom_tools.iter().map(String::as_str))
+                .chain(["write", SKILL_TOOL, MERGE_TOOL])
         };
         let is_stray = |tool: &str| {
             !tool.starts_with("mcp__") && !tool.contains('*') && !known().any(|name| name == tool)

@@ -1,9 +1,11 @@
 //! One rule: a tool, and perhaps the command, path or agent that it is about.
 
 use std::fmt;
+use std::path::{Component, Path};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::command::CommandPattern;
 use super::is_pattern;
@@ -97,6 +99,32 @@ impl Rule {
     /// What is in the parentheses.
     pub fn argument(&self) -> Option<&str> {
         self.argument.as_deref()
+    }
+
+    /// The rule that allows calls like this one: the very same command, writes in the same folder,
+    /// or else the whole tool. There is none where a rule would allow more than that.
+    pub fn for_calls_like(tool: &str, arguments: &Value) -> Option<Self> {
+        let text = match Subject::of(tool) {
+            Some(Subject::Command) => {
+                format!("shell({})", arguments["command"].as_str().filter(|it| !it.contains('*'))?)
+            }
+            Some(Subject::PathToWrite) => {
+                let folder = Path::new(arguments["path"].as_str()?).parent()?;
+                let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+                if !folder.components().all(is_plain) {
+                    return None;
+                }
+                match globset::escape(folder.to_str()?).trim_start_matches("./") {
+                    "" | "." => "write(./*)".to_owned(),
+                    folder => format!("write(./{folder}/**)"),
+                }
+            }
+            // These ask because of an `ask` rule, or for a shell's permission.
+            Some(Subject::PathToRead | Subject::Agent) => return None,
+            None if tool == "send_message" => return None,
+            None => tool.to_owned(),
+        };
+        Self::parse_allowing(&text).ok()
     }
 
     /// The rule for spawning this agent.

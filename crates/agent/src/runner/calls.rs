@@ -5,6 +5,7 @@ use homing_runtime::{Action, Activity, RequestKind, RunError, Step};
 use serde_json::Value;
 
 use super::conclude::ReportFault;
+use super::interrupt::{cut_short, not_made};
 use super::item::{Item, calls_of};
 use super::orchestration::refused;
 use super::plan::{Instant, OpenCall, PendingMessage, Plan, not_allowed};
@@ -45,6 +46,10 @@ impl Loop<'_> {
             let open = self.open_calls();
             if open.is_empty() {
                 break;
+            }
+            if self.listener.is_interrupted() {
+                let refusals = open.into_iter().map(|open| (open.call.id, Err(not_made())));
+                return self.commit_results(refusals.collect()).await;
             }
             // `--allow` may have widened it since the run began.
             self.grant = self.work.run.assignment().label(GRANT)?.unwrap_or_default();
@@ -212,7 +217,8 @@ impl Loop<'_> {
             Ok(prepared) => {
                 self.work.run.record().start_call(&call.id).commit().await?;
                 // From here on it cannot be made again, so the model hears of any trouble.
-                prepared.start().await
+                let result = self.listener.unless_interrupted(prepared.start()).await;
+                result.unwrap_or_else(|| Err(cut_short()))
             }
             Err(error @ ToolError::Model(_)) => Err(error),
             Err(error) => return Err(error.into()),

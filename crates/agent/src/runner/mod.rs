@@ -13,6 +13,7 @@ mod each;
 mod external;
 mod function_calls;
 pub mod hosted;
+mod interrupt;
 mod item;
 mod last_word;
 mod offer;
@@ -36,10 +37,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use homing_runtime::{Agent, Assignment, Cleanup, Envelope, Run, RunError, Runner, Sweep, Task};
 
-pub use each::{Items, Recipe, TooMuchWork};
+pub use each::{Again, Items, Recipe, TooMuchWork};
+pub use interrupt::{Interruption, STOPPED};
 pub use item::{Item, OPENING};
 use spec::Spec;
-pub use spec::{Verify, may_write};
+pub use spec::{Verify, caller_of, may_write};
 pub use template::Unfillable;
 
 use crate::definitions::{Definitions, Instructions, Kind, Skills};
@@ -93,13 +95,19 @@ pub struct Settings {
 pub struct AgentRunner {
     settings: Arc<Settings>,
     parked: hosted::Parked,
+    interrupts: interrupt::Interrupts,
     acp: Option<Arc<acp::AcpHost>>,
 }
 
 impl AgentRunner {
     /// A runner for one workspace.
     pub fn new(settings: Settings) -> Self {
-        Self { settings: Arc::new(settings), parked: hosted::Parked::default(), acp: None }
+        Self {
+            settings: Arc::new(settings),
+            parked: hosted::Parked::default(),
+            interrupts: interrupt::Interrupts::default(),
+            acp: None,
+        }
     }
 
     /// Lets it run agents that speak ACP.
@@ -209,7 +217,10 @@ impl Runner for AgentRunner {
                 command::run(work, &argv, repeatable).await
             }
             (None, Kind::Hosted(flavour)) => hosted::run(work, flavour, &self.parked).await,
-            (None, _) => turns::Loop::new(work).await?.run().await,
+            (None, _) => {
+                let listener = self.interrupts.listen(&work.caller);
+                turns::Loop { listener, ..turns::Loop::new(work).await? }.run().await
+            }
         }
     }
 

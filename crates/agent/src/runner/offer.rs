@@ -10,7 +10,7 @@ use super::item::{Item, calls_of};
 use super::orchestration::{self, Handler};
 use super::turns::Loop;
 use super::{Work, skills};
-use crate::definitions::{Kind, SKILL_TOOL};
+use crate::definitions::{Kind, MERGE_TOOL, SKILL_TOOL};
 use crate::mcp_tools::{Excess, is_mcp, unmatched_rules};
 use crate::permissions::{Permission, Permissions, ToolNames};
 use crate::tool::{Access, ToolSpec};
@@ -72,7 +72,10 @@ impl Offers {
         }
         for tool in tools {
             let name = &tool.spec.name;
-            if is_allowed(name, tool.access) && !agent.tools.has_function(name) {
+            let is_of_use = name != MERGE_TOOL
+                || tool.access != Access::Write
+                || offers.get("spawn_agent").is_some();
+            if is_of_use && is_allowed(name, tool.access) && !agent.tools.has_function(name) {
                 offers.add(tool.spec, Offer::Toolbox(tool.access));
             }
         }

@@ -139,6 +139,9 @@ impl Loop<'_> {
                         is_approved,
                     }));
                 }
+                Operation::Act(Action::Ask(_), _) if self.work.spec.asks_person => {
+                    (Plan::Park(RequestKind::Result, arguments.clone()?), Access::Read)
+                }
                 Operation::Act(Action::Spawn(task), describe) => {
                     let spawn = Action::Spawn(self.work.under_tree_cap(task));
                     (Plan::Instant(Instant::Act(spawn, describe)), Access::Read)

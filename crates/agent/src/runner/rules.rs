@@ -7,7 +7,9 @@ use serde_json::Value;
 use super::spec::Spec;
 use super::turns::Loop;
 use super::{AgentRunner, Settings, acp, external};
-use crate::definitions::{BUILT_IN_TOOLS, Definition, Kind, Permission, Permissions, WORKER};
+use crate::definitions::{
+    BUILT_IN_TOOLS, Definition, Kind, MERGE_TOOL, Permission, Permissions, WORKER,
+};
 use crate::model::ToolCall;
 use crate::permissions::{Layer, PathRules, Subject, ToolNames, judge_command};
 use crate::tool::{Access, Folder, ToolError};
@@ -52,6 +54,9 @@ impl Rules<'_> {
             Some(Subject::PathToRead | Subject::PathToWrite) if !layers.is_empty() => {
                 let rules = PathRules::new(&layers, &self.settings.workspace);
                 self.folder.map_or(Permission::Ask, |folder| folder.judge(text("path"), &rules))
+            }
+            None if attempt.tool == MERGE_TOOL && !text("verify").trim().is_empty() => {
+                judge_command(self.agent, self.grant, text("verify"))
             }
             Some(Subject::Agent) => self.to_spawn(text("agent"), &layers),
             _ => attempt.recipient.map_or(Permission::Allow, |it| self.to_give_a_task(&it.agent)),

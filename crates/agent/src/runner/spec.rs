@@ -48,6 +48,9 @@ pub(super) struct Spec {
     /// The arguments of the `shell` call that it runs in the background.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) background: Option<Value>,
+    /// Whether its questions go to a person, since its parent is a list and has no model.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) asks_person: bool,
 }
 
 /// A command that must pass before an answer is published.
@@ -115,6 +118,11 @@ struct Options {
     needs_price: bool,
 }
 
+/// Who the session is to its tools, if it is one of these agents.
+pub fn caller_of(assignment: &Assignment) -> Option<Caller> {
+    Some(assignment.agent().definition::<Spec>().ok()?.caller(assignment))
+}
+
 /// Whether the session, under its tree's grant, could change the workspace itself.
 pub fn may_write(assignment: &Assignment) -> bool {
     let Ok(spec) = assignment.agent().definition::<Spec>() else { return true };
@@ -158,6 +166,8 @@ impl Spec {
         spec.each = options.each;
         spec.item_command = options.item_command;
         spec.background = options.background;
+        spec.asks_person = parent.as_ref().is_some_and(|parent| parent.each.is_some())
+            && !matches!(spec.definition.kind, Kind::Command { .. });
         let has_own_cap = options.needs_price || task.limits().max_cost_usd.is_some();
         spec.choose_model(settings, options.model, parent.as_ref(), has_own_cap)?;
         spec.base = spec.choose_base(settings, options.base, parent.as_ref())?;
@@ -245,7 +255,7 @@ impl Spec {
                 settings.toolbox.workspace_head().map_err(DefineError::Base)?
             }
             None => None,
-            Some(parent) if is_isolated && parent.each.is_none() => given,
+            Some(parent) if is_isolated && (parent.each.is_none() || given.is_some()) => given,
             Some(parent) => self.worktree.and(parent.base.clone()),
         })
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use homing_runtime::{Activity, RunError, Usage};
 
 use super::calls::record_instant;
+use super::interrupt::Listener;
 use super::item::{Item, calls_of, shown, text_of};
 use super::offer::Offers;
 use super::plan::OpenCall;
@@ -22,6 +23,7 @@ pub(super) struct Loop<'a> {
     pub(super) bench: Box<dyn Workbench>,
     /// Whether this run has recorded that the toolbox will have something to close.
     pub(super) is_toolbox_open: bool,
+    pub(super) listener: Listener,
 }
 
 impl<'a> Loop<'a> {
@@ -30,13 +32,22 @@ impl<'a> Loop<'a> {
         let offers = Offers::of(&work, &grant).await?;
         let bench = work.settings.toolbox.open(work.caller.clone()).await?;
         let system = prompt::system(&work, &offers, &grant);
-        Ok(Self { work, system, offers, grant, bench, is_toolbox_open: false })
+        Ok(Self {
+            work,
+            system,
+            offers,
+            grant,
+            bench,
+            is_toolbox_open: false,
+            listener: Listener::default(),
+        })
     }
 
     pub(super) async fn run(mut self) -> Result<(), RunError> {
         loop {
             // First, because a run may continue a turn that a crash or an approval cut in two.
             self.answer_calls().await?;
+            self.heed_interruption().await?;
             // Before the safe point, where a limit could stop work that is done. The check may be
             // one that a kill cut off. Had mail come since, that would be last, and be answered.
             let is_unchecked = self.work.run.history().last().is_some_and(|it| it.before_check);
@@ -62,7 +73,7 @@ impl<'a> Loop<'a> {
         }
     }
 
-    /// The next reply, or `None` if the model has been told to try again.
+    /// The next reply, or `None` if the model was interrupted or has been told to try again.
     async fn think(&mut self) -> Result<Option<Reply>, RunError> {
         if let Kind::Program { argv } = self.work.spec.definition.kind.clone() {
             return program::take_turn(&mut self.work, argv, &self.system, &self.offers.specs)
@@ -76,7 +87,8 @@ impl<'a> Loop<'a> {
         self.make_room(&model).await?;
         self.announce_last_turn().await?;
         for thorough in [false, true] {
-            match self.complete(&model).await? {
+            let Some(result) = self.complete(&model).await? else { return Ok(None) };
+            match result {
                 // A summary of the task would be another task.
                 Err(ModelError::Overflow(reason)) if shown(self.work.run.history()).len() == 1 => {
                     return Err(RunError::fail(format!(
@@ -87,7 +99,7 @@ impl<'a> Loop<'a> {
                 result => return self.accept(result).await,
             }
         }
-        let result = self.complete(&model).await?;
+        let Some(result) = self.complete(&model).await? else { return Ok(None) };
         self.accept(result).await
     }
 
@@ -105,11 +117,11 @@ impl<'a> Loop<'a> {
         }
     }
 
-    /// Makes one call. The outer error is the store's.
+    /// Makes one call, unless it is interrupted. The outer error is the store's.
     async fn complete(
         &mut self,
         model: &Arc<dyn Model>,
-    ) -> Result<Result<Reply, ModelError>, RunError> {
+    ) -> Result<Option<Result<Reply, ModelError>>, RunError> {
         let run = &*self.work.run;
         let messages: Vec<&Message> = shown(run.history()).iter().map(Item::message).collect();
         let request = Request {
@@ -122,11 +134,12 @@ impl<'a> Loop<'a> {
         let reporter = run.reporter();
         reporter.report(Activity::Thinking);
         let on_text = |text: &str| reporter.report(Activity::Text(text.to_owned()));
-        match model.complete(request, &on_text).await {
-            Ok(reply) => Ok(Ok(reply)),
-            Err(failed) => {
+        match self.listener.unless_interrupted(model.complete(request, &on_text)).await {
+            None => Ok(None),
+            Some(Ok(reply)) => Ok(Some(Ok(reply))),
+            Some(Err(failed)) => {
                 self.spend(failed.usage).await?;
-                Ok(Err(failed.error))
+                Ok(Some(Err(failed.error)))
             }
         }
     }

@@ -129,7 +129,8 @@ impl Decider<'_> {
         }
         let agent = (self.tree.agents.len() - 1 - known.unwrap_or(0)) as u32;
         let session = Key(self.tree.sessions.len() as u32);
-        let label = new.name.filter(|label| *label != name && !label.trim().is_empty());
+        let label =
+            new.title.or(new.name).filter(|label| *label != name && !label.trim().is_empty());
         let label = label.map(|label| label.chars().take(200).collect());
         self.emit(Event::Spawned { session, parent, name, label, agent });
         self.deliver(session, Content::Task(new.task));

@@ -28,7 +28,7 @@ impl Index<Key> for World {
 
 pub fn task(name: &str) -> NewSession {
     let agent = Agent { name: "worker".into(), ..Agent::default() };
-    NewSession { name: Some(name.into()), agent, task: "work".into() }
+    NewSession { name: Some(name.into()), title: None, agent, task: "work".into() }
 }
 
 pub fn task_of(name: &str, change: impl FnOnce(&mut Agent)) -> NewSession {

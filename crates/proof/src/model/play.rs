@@ -15,7 +15,7 @@ const DELAY: Duration = Duration::from_secs(1);
 
 fn new_session(name: Option<&str>, agent: &str) -> NewSession {
     let agent = Agent { name: agent.to_owned(), ..Agent::default() };
-    NewSession { name: name.map(str::to_owned), agent, task: "work".to_owned() }
+    NewSession { name: name.map(str::to_owned), title: None, agent, task: "work".to_owned() }
 }
 
 fn latest_run(decider: &Decider<'_>, session: Key) -> RunId {

@@ -39,6 +39,12 @@ pub struct Job {
     /// Sessions in the whole tree.
     #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub sessions: usize,
+    /// How many of them are paused.
+    #[cfg_attr(feature = "openapi", schema(required = false))]
+    pub paused_sessions: u32,
+    /// How many of them have failed or timed out.
+    #[cfg_attr(feature = "openapi", schema(required = false))]
+    pub failed_sessions: u32,
     /// What the whole tree has spent.
     pub usage: Usage,
     /// The limits that are stored with it.
@@ -99,6 +105,8 @@ impl Job {
             assignment: session.assignment,
             turns: tree.turns,
             sessions: tree.sessions,
+            paused_sessions: tree.paused,
+            failed_sessions: tree.failed,
             usage: tree.usage,
             limits: tree.limits.into(),
             created: tree.created,

@@ -10,7 +10,7 @@ use super::*;
 
 fn session(write_paths: Vec<PathBuf>) -> NewSession {
     let agent = Agent { name: "a".into(), write_paths, ..Agent::default() };
-    NewSession { name: None, agent, task: "work".into() }
+    NewSession { name: None, title: None, agent, task: "work".into() }
 }
 
 /// Runs a root's children to their end, with `choose` picking which live run ends next. `check` is

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use homing_domain::{Json, Key, Timestamp, Tree, TreeLimits, Usage};
+use homing_domain::{Json, Key, Status, Timestamp, Tree, TreeLimits, Usage};
 use uuid::Uuid;
 
 use crate::hints::PauseCause;
@@ -28,6 +28,9 @@ pub(crate) struct TreeSummary {
     pub(crate) created: Timestamp,
     pub(crate) turns: u64,
     pub(crate) sessions: usize,
+    /// These two are counted only for a root, or a wait for each child would be quadratic.
+    pub(crate) paused: u32,
+    pub(crate) failed: u32,
     pub(crate) usage: Usage,
     pub(crate) limits: TreeLimits,
     pub(crate) higher_cap: Option<HigherCap>,
@@ -46,12 +49,18 @@ impl Report {
             None => (None, ParkedCall::of(tree, key)),
         };
         let session = SessionView::of(tree, key);
-        Ok(Self { session, outcome, requests, tree: TreeSummary::of(tree) })
+        Ok(Self { session, outcome, requests, tree: TreeSummary::of(tree, key == Key::ROOT) })
     }
 }
 
 impl TreeSummary {
-    fn of(tree: &Tree) -> Self {
+    fn of(tree: &Tree, is_for_root: bool) -> Self {
+        let count = |statuses: &[Status]| match is_for_root {
+            true => {
+                tree.sessions.iter().filter(|it| statuses.contains(&it.status())).count() as u32
+            }
+            false => 0,
+        };
         let needs_person = tree.agenda.needs_person();
         Self {
             incarnation: tree.incarnation,
@@ -60,6 +69,8 @@ impl TreeSummary {
             created: tree.created,
             turns: tree.turns,
             sessions: tree.sessions.len(),
+            paused: count(&[Status::Paused]),
+            failed: count(&[Status::Failed, Status::TimedOut]),
             usage: tree.usage,
             limits: tree.limits,
             higher_cap: HigherCap::of(tree),

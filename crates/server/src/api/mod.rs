@@ -5,7 +5,9 @@ mod events;
 mod extract;
 mod feed;
 mod jobs;
+pub(crate) mod markdown;
 mod reads;
+pub(crate) mod review;
 mod stray;
 
 use axum::Router;
@@ -66,7 +68,8 @@ pub(crate) fn routes() -> (Router<Service>, openapi::OpenApi) {
         path.get.iter_mut().chain(&mut path.post).for_each(add_problems);
     }
     let queries = from_fn_with_state(stray::plain_routes(&document), stray::refuse_query);
-    (router.route_layer(queries).layer(DefaultBodyLimit::max(MAX_BODY)), document)
+    let for_page = review::routes().route(markdown::PATH, axum::routing::post(markdown::parse));
+    (router.route_layer(queries).merge(for_page).layer(DefaultBodyLimit::max(MAX_BODY)), document)
 }
 
 fn add_problems(operation: &mut Operation) {

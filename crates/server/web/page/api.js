@@ -2,6 +2,7 @@
 
 /** @import { Replies } from "./types.js" */
 import { isRecord, parse, sentence } from "./format.js";
+import { RETRY_MS, sleep } from "./pace.js";
 
 const TOKEN_KEY = "homing.token";
 
@@ -10,7 +11,10 @@ const TOKEN_KEY = "homing.token";
  */
 const SILENCE_MS = 45_000;
 
-/** Emits `online`, `offline` and `unauthorized`. */
+/** A server that has not begun to answer by then may be stopped, with its port still open. */
+const STALL_MS = 5000;
+
+/** Emits `online`, `offline`, `unauthorized`, and `signout` when the user leaves in any tab. */
 export const server = new EventTarget();
 
 /** A refusal. The status is 0 if no answer came. */
@@ -45,6 +49,21 @@ export function setToken(value) {
   }
 }
 
+addEventListener("storage", ({ key, newValue }) => {
+  if (key !== TOKEN_KEY && key !== null) return;
+  token = newValue ?? "";
+  if (!token) server.dispatchEvent(new Event("signout"));
+});
+
+/**
+ * Whether the server says that this is none of its tokens.
+ * @param {string} value
+ */
+export async function isRefused(value) {
+  const headers = { authorization: `Bearer ${value}` };
+  return (await fetch("v1/agents", { headers }).catch(() => null))?.status === 401;
+}
+
 /** @param {string} value */
 export const couldBeToken = (value) => /^[!-~]+$/.test(value);
 
@@ -61,12 +80,16 @@ export const randomHex = (bytes) =>
 async function request(path, init) {
   const offered = token;
   const headers = { authorization: `Bearer ${offered}`, ...init.headers };
-  const response = await fetch(`v1/${path}`, { ...init, headers }).catch(() => null);
+  // The page's own routes run git, which may take long.
+  const isOwn = path.startsWith("review/");
+  const stall = setTimeout(() => isOwn || server.dispatchEvent(new Event("offline")), STALL_MS);
+  const response = await fetch(isOwn ? path : `v1/${path}`, { ...init, headers }).catch(() => null);
+  clearTimeout(stall);
   init.signal?.throwIfAborted();
   // A proxy answers 502 or 504 for a server that is down.
   const reached = response && response.status !== 502 && response.status !== 504;
   server.dispatchEvent(new Event(reached ? "online" : "offline"));
-  if (!reached) throw new Problem(0, "The server did not answer. It is safe to try again.");
+  if (!reached) throw new Problem(0, "The server did not answer.");
   if (response.ok) return response;
   if (response.status === 401 && offered === token) server.dispatchEvent(new Event("unauthorized"));
   /** @type {unknown} */
@@ -86,29 +109,45 @@ export async function get(_kind, path, signal) {
   return /** @type {Replies[K]} */ (parse(await response.text()));
 }
 
-/** The last command that got no answer. Sent again, it has the same key and takes effect once. */
-let unanswered = { command: "", key: "" };
+/**
+ * @param {string} path
+ * @param {object} payload
+ * @param {Record<string, string>} headers
+ */
+const send = (path, payload, headers = {}) =>
+  request(path, {
+    method: "POST",
+    body: JSON.stringify(payload),
+    headers: { "content-type": "application/json", ...headers },
+  });
 
 /**
+ * Sends a command until it is answered. Every try has the same key, so it takes effect once, and
+ * nobody has to guess whether it did.
  * @param {string} path
  * @param {object} payload
  */
 export async function post(path, payload) {
-  const body = JSON.stringify(payload);
-  const command = path + body;
-  const key = unanswered.command === command ? unanswered.key : randomHex(16);
-  try {
-    await request(path, {
-      method: "POST",
-      body,
-      headers: { "content-type": "application/json", "idempotency-key": key },
-    });
-    if (unanswered.key === key) unanswered = { command: "", key: "" };
-  } catch (error) {
-    if (error instanceof Problem && (error.status === 0 || error.status >= 500))
-      unanswered = { command, key };
-    throw error;
+  const headers = { "idempotency-key": randomHex(16) };
+  for (;;) {
+    try {
+      return await send(path, payload, headers);
+    } catch (error) {
+      if (!(error instanceof Problem) || error.status !== 0 || !token) throw error;
+      await sleep(RETRY_MS);
+    }
   }
+}
+
+/**
+ * Asks one of the page's own routes, once.
+ * @template {keyof Replies} K
+ * @param {K} _kind Names the reply's type.
+ * @param {string} path
+ * @param {object} payload
+ */
+export async function ask(_kind, path, payload) {
+  return /** @type {Replies[K]} */ (parse(await (await send(path, payload)).text()));
 }
 
 /**

@@ -2,27 +2,36 @@
 
 /** @import { LiveTree } from "./live.js" */
 /** @import { Session } from "./types.js" */
-import { post } from "./api.js";
+import { post, server } from "./api.js";
+import { confirm } from "./dialog.js";
 import { announce, attempts, button, h, onSubmit, set } from "./dom.js";
 import { count, isFinished, nameOf } from "./format.js";
 import { isWithin } from "./route.js";
 
-/** @type {Map<string, string>} Unsent messages, by session. */
-const drafts = new Map();
+/**
+ * By session, so that a message which is unsent or under way outlasts a look at another.
+ * @type {Map<string, ReturnType<typeof newComposer>>}
+ */
+const composers = new Map();
+server.addEventListener("signout", () => composers.clear());
 
 /** @param {string} id */
 export function composer(id) {
+  const found = composers.get(id) ?? newComposer(id);
+  composers.set(id, found);
+  return found;
+}
+
+/** @param {string} id */
+function newComposer(id) {
   const { alert, attempt } = attempts();
-  const text = h("textarea", { rows: 1, required: true, "aria-label": "Message" }, drafts.get(id));
+  const text = h("textarea", { rows: 1, required: true, "aria-label": "Message" });
   const element = h("form", "composer", alert, text, h("button", {}, "Send"));
-  const keep = () => (text.value ? drafts.set(id, text.value) : drafts.delete(id));
-  text.addEventListener("input", keep);
   onSubmit(element, () =>
     attempt(async () => {
       const sent = text.value;
       await post(`sessions/${id}/send`, { text: sent });
       if (text.value.startsWith(sent)) text.value = text.value.slice(sent.length);
-      keep();
       announce("Sent");
     }),
   );
@@ -37,40 +46,26 @@ export function composer(id) {
 /**
  * @param {string} id
  * @param {number} descendants How many are unfinished.
+ * @param {AbortSignal} signal
  */
-function confirmCancel(id, descendants) {
-  const { alert, attempt } = attempts();
+function confirmCancel(id, descendants, signal) {
   const also = descendants ? `, with its ${count(descendants, "unfinished descendant")}` : "";
-  /** @type {HTMLDialogElement} */
-  const dialog = h(
-    "dialog",
-    { "aria-labelledby": "cancel-title" },
-    h("h2", { id: "cancel-title" }, `Cancel ${nameOf(id)}?`),
-    h("p", "lede", `It stops now${also}. Transcripts and edits are kept.`),
-    alert,
-    h(
-      "div",
-      "decision",
-      button({ autofocus: true }, "Keep going", () => dialog.close()),
-      button("danger", "Cancel session", () =>
-        attempt(async () => {
-          await post(`sessions/${id}/cancel`, {});
-          dialog.close();
-        }),
-      ),
-    ),
-  );
-  dialog.addEventListener("close", () => dialog.remove());
-  document.body.append(dialog);
-  dialog.showModal();
+  const words = {
+    title: `Cancel ${nameOf(id)}?`,
+    text: `It stops now${also}. Transcripts and edits are kept.`,
+    no: "Keep going",
+    yes: "Cancel session",
+  };
+  confirm(words, signal, () => post(`sessions/${id}/cancel`, {}));
 }
 
 /**
  * Buttons that act on a session and its descendants, each shown while it applies.
  * @param {LiveTree} live
  * @param {string} id
+ * @param {AbortSignal} signal
  */
-export function controls(live, id) {
+export function controls(live, id, signal) {
   const { alert, attempt } = attempts();
   const subtree = () => [...live.sessions.values()].filter((session) => isWithin(session.id, id));
   /** @param {boolean} retry_failed */
@@ -79,7 +74,7 @@ export function controls(live, id) {
   const resume = button("primary", "Resume", lift(false));
   const retry = button({}, "Retry failed", lift(true));
   const cancel = button({}, "Cancel", () =>
-    confirmCancel(id, subtree().filter((s) => s.id !== id && !isFinished(s.status)).length),
+    confirmCancel(id, subtree().filter((s) => s.id !== id && !isFinished(s.status)).length, signal),
   );
   /** @param {Session} session */
   function update(session) {

@@ -98,20 +98,30 @@ export function announce(text) {
   document.getElementById("announcer")?.replaceChildren(text);
 }
 
-/** A place for what went wrong with a command, and a way to run one at a time. */
+/** A command that takes longer than this says that it is under way. */
+const PROMPT_MS = 500;
+
+/** A place for how a command is going, and a way to run one at a time. */
 export function attempts() {
   const alert = h("p", { class: "problem", role: "alert" });
   let busy = false;
   /** @param {() => Promise<unknown>} command */
-  async function attempt(command) {
+  async function attempt(
+    command,
+    meanwhile = "Waiting for the server. This takes effect once it answers.",
+  ) {
     if (busy) return;
     busy = true;
     write(alert, "");
+    const slow = setTimeout(() => write(set(alert, { "data-busy": true }), meanwhile), PROMPT_MS);
     try {
       await command();
+      write(alert, "");
     } catch (error) {
       write(alert, error instanceof Error ? error.message : String(error));
     } finally {
+      clearTimeout(slow);
+      set(alert, { "data-busy": false });
       busy = false;
     }
   }

@@ -29,8 +29,39 @@ export const words = (word) => word.replaceAll("_", " ");
 /** @param {string} text */
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** @type {Map<string, string>} The open tree's names as they were asked for, by session. */
+export const labels = new Map();
+
 /** @param {string} id */
-export const nameOf = (id) => id.slice(id.lastIndexOf(".") + 1);
+export const nameOf = (id) => labels.get(id) ?? id.slice(id.lastIndexOf(".") + 1);
+
+const LIST_TASK = "For each item: ";
+
+/**
+ * A root's task in words. A list's is JSON, and a chat's is a mark.
+ * @param {string} task
+ */
+export function titleOf(task) {
+  if (task === "<homing:opening/>") return "A chat";
+  const recipe = task.startsWith(LIST_TASK) ? tryParse(task.slice(LIST_TASK.length)) : null;
+  if (!isRecord(recipe)) return task;
+  return (
+    LIST_TASK + (Array.isArray(recipe.command) ? recipe.command.join(" ") : String(recipe.task))
+  );
+}
+
+/** @type {number | null} */
+let stoppedAt = null;
+
+/**
+ * While the server is silent, nobody knows that anything is still running.
+ * @param {boolean} stopped
+ */
+export function stopClocks(stopped) {
+  stoppedAt = stopped ? (stoppedAt ?? Date.now()) : null;
+}
+
+export const now = () => stoppedAt ?? Date.now();
 
 /** @param {number} n */
 export const number = (n) => whole.format(n);
@@ -43,6 +74,26 @@ export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 /** @param {number} at */
 export const clock = (at) => time.format(at);
+
+/** @param {number} at */
+export const moment = (at) =>
+  day.format(at) === day.format(now()) ? clock(at) : `${day.format(at)}, ${clock(at)}`;
+
+/**
+ * One of the server's sentences, with its times in the reader's zone.
+ * @param {string} text
+ */
+export const localised = (text) =>
+  text.replace(/\d{4}-\d\d-\d\dT[\d:.]{8,}Z/g, (stamp) => {
+    const at = Date.parse(stamp);
+    return Number.isNaN(at) ? stamp : moment(at);
+  });
+
+/** A terminal's codes for colour and movement. */
+const TERMINAL_CODES = new RegExp(`${String.fromCharCode(27)}\\[[0-9;?]*[A-Za-z]`, "g");
+
+/** @param {string} text */
+export const uncoloured = (text) => text.replace(TERMINAL_CODES, "");
 
 /** @param {number} millis */
 export function duration(millis) {
@@ -61,7 +112,7 @@ export function duration(millis) {
  * @param {Session} session
  */
 export const elapsed = (session) =>
-  duration((isFinished(session.status) ? session.changed : Date.now()) - session.assigned);
+  duration((isFinished(session.status) ? session.changed : now()) - session.assigned);
 
 /** @param {number} at */
 export function ago(at) {
@@ -94,7 +145,7 @@ export function cost({ cost_usd }) {
  * The start of a text, on one line.
  * @param {string} text
  */
-export const gist = (text) => text.slice(0, 400).replace(/\s+/g, " ").trim();
+export const gist = (text) => uncoloured(text.slice(0, 400)).replace(/\s+/g, " ").trim();
 
 /**
  * @param {unknown} value
@@ -117,4 +168,25 @@ export function parse(text) {
       ? rawJSON(context.source)
       : value;
   return JSON.parse(text, keep);
+}
+
+/**
+ * The value of a text that may not be JSON, or else the text.
+ * @param {string} text
+ */
+export function tryParse(text) {
+  try {
+    return parse(text);
+  } catch {
+    return text;
+  }
+}
+
+/**
+ * A cause on one line. A program mostly prints what matters last.
+ * @param {string} text
+ */
+export function causeOf(text) {
+  const [first = "", ...rest] = text.trim().split("\n");
+  return [first, ...rest.slice(-1)].map(gist).join(" … ");
 }

@@ -1,7 +1,7 @@
 // Signing in, and starting a task.
 
 /** @import { Child } from "./dom.js" */
-import { get, post, randomHex } from "./api.js";
+import { Problem, get, post, randomHex } from "./api.js";
 import { attempts, fill, h, onSubmit, write } from "./dom.js";
 import { icon } from "./icons.js";
 import { paced } from "./pace.js";
@@ -58,25 +58,34 @@ function nameFor(task) {
   return [...words.slice(0, 3), randomHex(3)].join("-");
 }
 
-/** What was typed outlasts a look at another page. */
-let draft = "";
+/**
+ * The same name and task would give the old tree, as if it had just run.
+ * @param {string} id
+ * @param {AbortSignal} signal
+ */
+async function refuseIfTaken(id, signal) {
+  try {
+    await get("job", `jobs/${id}`, signal);
+  } catch (error) {
+    if (error instanceof Problem && error.status === 404) return;
+    throw error;
+  }
+  throw new Error(`There is already a tree named ${id}. Choose another name, or leave it empty.`);
+}
 
 /**
+ * There is one while the user is signed in, so what was typed outlasts a look at another page.
  * @param {AbortSignal} signal
  * @param {() => void} started
  */
 export function startForm(signal, started) {
   const { alert, attempt } = attempts();
-  const task = h(
-    "textarea",
-    {
-      rows: 6,
-      required: true,
-      "aria-label": "Task",
-      placeholder: "Describe the work. The agent may hand parts of it to children.",
-    },
-    draft,
-  );
+  const task = h("textarea", {
+    rows: 6,
+    required: true,
+    "aria-label": "Task",
+    placeholder: "Describe the work. The agent may hand parts of it to children.",
+  });
   const agent = h("select");
   const about = h("p", "hint");
   const model = h("input", {
@@ -117,15 +126,10 @@ export function startForm(signal, started) {
   paced(signal, loadAgents, (problem) => write(alert, problem))();
   agent.addEventListener("change", describe);
 
-  // Kept until the form changes, so that a second try cannot start a second tree.
-  let madeUp = "";
-  form.addEventListener("input", () => {
-    draft = task.value;
-    madeUp = "";
-  });
   onSubmit(form, () =>
     attempt(async () => {
-      const id = name.value || (madeUp ||= nameFor(task.value));
+      if (name.value) await refuseIfTaken(name.value, signal);
+      const id = name.value || nameFor(task.value);
       await post("jobs", {
         id,
         task: task.value,
@@ -133,9 +137,9 @@ export function startForm(signal, started) {
         model: model.value.trim() || undefined,
         background: true,
       });
-      draft = "";
+      task.value = name.value = "";
       started();
-      go({ tree: id });
+      if (form.isConnected) go({ tree: id });
     }),
   );
 

@@ -6,6 +6,7 @@
 /**
  * @typedef {object} Mail
  * @property {string} to
+ * @property {number} seq
  * @property {string} kind
  * @property {number} at When it was delivered.
  * @property {number | undefined} fence The run that may not admit it.
@@ -16,7 +17,7 @@
 export class Lane {
   /** @type {Span[]} */
   spans = [];
-  /** @type {{ at: number, status: Status }[]} */
+  /** @type {{ at: number, status: Status, cause: string }[]} */
   endings = [];
   /** @type {Map<number, Mail>} By sequence number. */
   inbox = new Map();
@@ -72,6 +73,8 @@ export class History {
   cursor = "";
   first = 0;
   last = 0;
+  /** The times of the latest commit, and of the one before it. */
+  #commits = { latest: 0, before: 0 };
 
   /** @param {string} id */
   lane(id) {
@@ -86,6 +89,10 @@ export class History {
     const begins = BEGINS.get(type);
     this.cursor = cursor;
     this.first ||= at;
+    if (at > this.#commits.latest) this.#commits = { latest: at, before: this.#commits.latest };
+    // A crash is recorded at the restart. The run is last known to have been alive a commit earlier.
+    if (data.end === "interrupted")
+      lane.enter(null, Math.max(this.#commits.before, lane.spans.at(-1)?.from ?? 0));
     if (begins) lane.enter(begins, at);
     if (begins || type === "published") this.last = Math.max(this.last, at);
     switch (type) {
@@ -100,11 +107,16 @@ export class History {
         break;
       case "published":
         lane.enter(null, at);
-        lane.endings.push({ at, status: data.status ?? "completed" });
+        lane.endings.push({
+          at,
+          status: data.status ?? "completed",
+          cause: data.causes?.[0]?.message ?? "",
+        });
         break;
       case "delivered": {
         const mail = {
           to: session,
+          seq: data.seq ?? 0,
           kind: data.kind ?? "",
           at,
           fence: data.fence,

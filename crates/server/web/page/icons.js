@@ -14,6 +14,8 @@ const PATHS = {
   failed: "M4 4l8 8M12 4l-8 8",
   cancelled: `${RING}M4.25 11.75l7.5-7.5`,
   timed_out: `${RING}M8 5v3.25l2 1.25`,
+  partly: "M8 3.5v5.5M8 12.25v.25",
+  widen: "M5 5L2 8l3 3M11 5l3 3l-3 3M2.5 8h11",
   back: "M10 3.5L5.5 8l4.5 4.5",
   forward: "M6 3.5L10.5 8L6 12.5",
   plus: "M8 3.5v9M3.5 8h9",

@@ -8,6 +8,7 @@ import { arrange, button, h, set, write } from "./dom.js";
 import { envelopeView } from "./entries.js";
 import { clock, duration, number } from "./format.js";
 import { paced } from "./pace.js";
+import { current } from "./route.js";
 
 const PAGE = 40;
 
@@ -40,6 +41,8 @@ function storyOf(item, lane) {
  */
 export function inbox(live, id, signal) {
   const lane = live.history.lane(id);
+  /** The envelope that the address names, until it has been shown. */
+  let sought = current().mail;
   /** @type {number | null} Where the page ends, or `null` to stay with the newest. */
   let until = null;
   let [total, revision] = [lane.inbox.size, -1];
@@ -49,6 +52,8 @@ export function inbox(live, id, signal) {
   const [list, problem, place] = [h("div", "entries"), h("p", "problem"), h("span")];
   /** @param {number} step */
   const turn = (step) => () => {
+    // A second click may come before the first has disabled the button.
+    if (step < 0 && (until ?? total) <= PAGE) return;
     const end = (until ?? total) + step;
     until = end >= total ? null : end;
     refresh();
@@ -101,6 +106,14 @@ export function inbox(live, id, signal) {
       list,
       [...views.values()].map((view) => view.element),
     );
+    const found = sought ? views.get(sought)?.element : undefined;
+    if (found) {
+      set(found, { "aria-current": "true" }).scrollIntoView({ block: "nearest" });
+      sought = 0;
+    } else if (sought && sought < total && until !== sought + 1) {
+      until = sought + 1;
+      refresh();
+    }
     pager.hidden = total <= PAGE;
     newer.disabled = until === null;
     older.disabled = offset === 0;

@@ -3,7 +3,7 @@
 /** @import { Job } from "./types.js" */
 import { get } from "./api.js";
 import { arrange, button, fill, h, set, write } from "./dom.js";
-import { ago, cost, count, gist, words } from "./format.js";
+import { ago, cost, count, gist, number, titleOf, words } from "./format.js";
 import { brand } from "./forms.js";
 import { icon } from "./icons.js";
 import { every, paced } from "./pace.js";
@@ -15,7 +15,7 @@ const POLL_MS = 2500;
 /** @param {Job} job */
 function groupOf(job) {
   if (job.finished) return "Finished";
-  return job.blocked || job.requests.length ? "Needs you" : "Active";
+  return job.blocked || job.paused_sessions ? "Needs you" : "Active";
 }
 
 /** @param {Job} job */
@@ -28,14 +28,21 @@ const latest = (job) => job.finished ?? job.created;
 function describe(link, job) {
   const status = groupOf(job) === "Needs you" ? "paused" : job.status;
   const size = [count(job.sessions, "session"), cost(job.usage)].filter((fact) => fact !== "–");
-  const facts = job.requests.length
-    ? `${count(job.requests.length, "call")} to decide`
-    : size.join(" · ");
-  const [task, state, when] = [gist(job.task) || job.id, words(status), ago(latest(job))];
+  const hasFailed = job.status === "failed" || job.status === "timed_out";
+  const failed = job.failed_sessions - Number(hasFailed);
+  const trouble = [
+    job.requests.length && `${count(job.requests.length, "call")} to decide`,
+    !job.requests.length &&
+      job.paused_sessions &&
+      `${count(job.paused_sessions, "session")} paused`,
+    failed && `${number(failed)} failed`,
+  ].filter(Boolean);
+  const facts = [...trouble, ...(groupOf(job) === "Needs you" ? [] : size)].join(" · ");
+  const [task, state, when] = [gist(titleOf(job.task)) || job.id, words(status), ago(latest(job))];
   if (link.textContent === task + state + facts + when) return;
   fill(
     link,
-    icon(status),
+    icon(status === "completed" && failed ? "partly" : status),
     h("span", "task", task),
     h("span", "unseen", state),
     h("span", "facts", facts),

@@ -3,6 +3,7 @@
 
 /** @import { Progress, Session, TreeEvent, Usage } from "./types.js" */
 import { Problem, get, stream } from "./api.js";
+import { causeOf, isFinished, labels, localised } from "./format.js";
 import { History } from "./history.js";
 import { RETRY_MS, every, paced, sleep, visible, within } from "./pace.js";
 
@@ -53,6 +54,8 @@ export class LiveTree extends EventTarget {
       this.task || get("session", `sessions/${this.id}`, this.signal).then((root) => root.task),
     ]);
     this.sessions = new Map(tree.sessions.map((session) => [session.id, session]));
+    labels.clear();
+    for (const { id, label } of tree.sessions) if (label) labels.set(id, label);
     this.usage = tree.usage;
     this.task = task;
   }
@@ -103,7 +106,9 @@ export class LiveTree extends EventTarget {
       const { session, type, text } = /** @type {Progress} */ (data);
       const before = this.activity.get(session);
       const start = type === "text" && before?.type === "text" ? before.text : "";
-      this.activity.set(session, { type, text: (start + (text ?? "")).slice(-DRAFT_CHARS) });
+      const whole = start + (text ?? "");
+      const kept = whole.length > DRAFT_CHARS ? `[…] ${whole.slice(-DRAFT_CHARS)}` : whole;
+      this.activity.set(session, { type, text: kept });
     }
     this.#changed();
   }
@@ -118,12 +123,17 @@ export class LiveTree extends EventTarget {
   }
 
   /**
-   * What follows a session's status: why it waits, or what its run is doing.
+   * What follows a session's status: why it waits or failed, or what its run is doing.
    * @param {Session} session
    */
   detail(session) {
+    if (isFinished(session.status)) {
+      const { endings } = this.history.lane(session.id);
+      if (session.status !== "completed") return causeOf(endings.at(-1)?.cause ?? "");
+      return endings.some(({ status }) => status === "failed") ? "after a failure" : "";
+    }
     const activity = session.status === "running" ? this.activity.get(session.id) : undefined;
-    if (!activity) return session.reason ?? "";
+    if (!activity) return localised(session.reason ?? "");
     return activity.type === "tool"
       ? activity.text
       : activity.type === "text"

@@ -1,5 +1,6 @@
-import { couldBeToken, hasToken, server, setToken } from "./api.js";
+import { couldBeToken, hasToken, isRefused, server, setToken } from "./api.js";
 import { fill, h, write } from "./dom.js";
+import { stopClocks } from "./format.js";
 import { signInForm, startForm } from "./forms.js";
 import { treeList } from "./list.js";
 import { within } from "./pace.js";
@@ -27,12 +28,17 @@ function signOut(problem) {
   setToken("");
   document.title = "Homing";
   app.dataset.pane = "token";
-  fill(app, signInForm(problem, signIn));
+  fill(
+    app,
+    signInForm(problem, (token) => void signIn(token)),
+  );
   app.querySelector("input")?.focus();
 }
 
 /** @param {string} token */
-function signIn(token) {
+async function signIn(token) {
+  // An old link must not cost the token that works.
+  if (hasToken() && (!couldBeToken(token) || (await isRefused(token)))) return open();
   if (!couldBeToken(token)) return signOut("A token has only ASCII characters, and no space.");
   setToken(token);
   open();
@@ -40,7 +46,8 @@ function signIn(token) {
 
 function open() {
   const signal = clear();
-  const list = treeList(signal, () => signOut(""));
+  const list = treeList(signal, () => server.dispatchEvent(new Event("signout")));
+  const start = startForm(signal, list.refresh);
   const main = h("main");
   fill(app, list.element, main);
   /** @type {{ tree: string, life: AbortController, update: () => void } | undefined} */
@@ -51,9 +58,7 @@ function open() {
     if (page?.tree !== tree) {
       page?.life.abort();
       const life = within(signal);
-      const { element, update } = tree
-        ? treePage(tree, life.signal, list.refresh)
-        : startForm(life.signal, list.refresh);
+      const { element, update } = tree ? treePage(tree, life.signal, list.refresh) : start;
       page = { tree, life, update };
       fill(main, element);
     }
@@ -65,16 +70,21 @@ function open() {
 
 function onAddress() {
   const token = takeToken();
-  if (token) signIn(token);
+  if (token) void signIn(token);
   else if (navigate) navigate();
   else if (hasToken()) open();
   else signOut("");
 }
 
 server.addEventListener("unauthorized", () => signOut("The server does not accept that token."));
-server.addEventListener("offline", () =>
-  write(offline, "The server is not answering. Reconnecting…"),
-);
-server.addEventListener("online", () => write(offline, ""));
+server.addEventListener("signout", () => signOut(""));
+server.addEventListener("offline", () => {
+  stopClocks(true);
+  write(offline, "The server is not answering. Reconnecting…");
+});
+server.addEventListener("online", () => {
+  stopClocks(false);
+  write(offline, "");
+});
 addEventListener("hashchange", onAddress);
 onAddress();

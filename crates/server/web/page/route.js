@@ -2,13 +2,17 @@
 
 const ID = /^[a-z0-9_-]{1,64}(\.[a-z0-9_-]{1,64})*$/;
 
+export const VIEWS = /** @type {const} */ (["tree", "timeline", "results"]);
+export const TABS = /** @type {const} */ (["transcript", "inbox", "changes"]);
+
 /**
  * @typedef {object} Route
  * @property {"list" | "new" | "tree" | "session"} pane The one that a narrow screen shows.
  * @property {string} tree
  * @property {string} session Empty if none was chosen.
- * @property {"tree" | "timeline"} view
- * @property {"transcript" | "inbox"} tab
+ * @property {(typeof VIEWS)[number]} view
+ * @property {(typeof TABS)[number]} tab
+ * @property {number} mail The envelope that the inbox opens at, or 0.
  */
 
 /** @returns {Route} */
@@ -23,8 +27,9 @@ export function current() {
     pane: session ? "session" : tree ? "tree" : path === "/new" ? "new" : "list",
     tree,
     session,
-    view: params.get("view") === "timeline" ? "timeline" : "tree",
-    tab: params.get("tab") === "inbox" ? "inbox" : "transcript",
+    view: VIEWS.find((view) => view === params.get("view")) ?? "tree",
+    tab: TABS.find((tab) => tab === params.get("tab")) ?? "transcript",
+    mail: Math.max(0, Math.trunc(Number(params.get("mail")))) || 0,
   };
 }
 
@@ -38,6 +43,7 @@ export function href(changes) {
   if (view !== "tree") params.set("view", view);
   if (session) params.set("session", session);
   if (tab !== "transcript") params.set("tab", tab);
+  if (changes.mail) params.set("mail", String(changes.mail));
   return `#/trees/${tree}${params.size ? `?${params}` : ""}`;
 }
 

@@ -10,6 +10,7 @@ import {
   elapsed,
   gist,
   nameOf,
+  now,
   number,
   tokens,
   tokensInFull,
@@ -40,7 +41,14 @@ export function layOut(sessions, collapsed, { text, status }) {
   /** @type {Map<string | null, Session[]>} */
   const children = new Map();
   for (const session of [...sessions.values()].reverse()) {
-    const names = `${nameOf(session.id)} ${session.label ?? ""} ${session.agent}`.toLowerCase();
+    const names = [
+      session.id.split(".").at(-1),
+      session.label,
+      session.agent,
+      words(session.status),
+    ]
+      .join(" ")
+      .toLowerCase();
     const matches = (!status || session.status === status) && names.includes(text);
     if (!matches && !children.has(session.id)) continue;
     const siblings = children.get(session.parent) ?? [];
@@ -76,7 +84,7 @@ function narrate(live, session) {
   const lane = live.history.lane(session.id);
   const spent = /** @type {const} */ (["running", "waiting", "queued", "paused"]).flatMap(
     (status) => {
-      const millis = lane.timeSpent(status, Date.now());
+      const millis = lane.timeSpent(status, now());
       return millis >= 50 ? [`${duration(millis)} ${status}`] : [];
     },
   );
@@ -141,7 +149,7 @@ export function rowView() {
       "aria-expanded": expanded !== null && String(expanded),
     });
     element.style.setProperty("--depth", String(level - 1));
-    write(set(name, { title: id }), session.label ?? nameOf(id));
+    write(set(name, { title: id }), nameOf(id));
     write(agent, session.agent);
     write(
       set(mail, { title: `${count(session.pending, "envelope")} pending` }),
@@ -157,7 +165,10 @@ export function rowView() {
     write(status, words(session.status));
     write(
       set(detail, { title: why }),
-      why && (session.status === "running" ? ` · ${why}` : ` ${why}`),
+      why &&
+        (["waiting", "queued", "paused", "completed"].includes(session.status)
+          ? ` ${why}`
+          : ` · ${why}`),
     );
     write(turns, session.turns ? number(session.turns) : "–");
     write(time, elapsed(session));

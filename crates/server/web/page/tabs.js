@@ -5,7 +5,7 @@ import { sentence } from "./format.js";
  * Tabs that the arrow keys move between.
  * @template {string} Name
  * @param {string} label
- * @param {Name[]} names
+ * @param {readonly Name[]} names
  * @param {HTMLElement} panel It needs an id.
  * @param {(name: Name) => void} choose
  */

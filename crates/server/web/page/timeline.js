@@ -4,7 +4,7 @@
 /** @import { LiveTree } from "./live.js" */
 /** @import { Row } from "./rows.js" */
 import { button, fill, h, set, svg } from "./dom.js";
-import { isFinished } from "./format.js";
+import { isFinished, now as clockNow } from "./format.js";
 import { icon } from "./icons.js";
 
 /** @typedef {{ rows: Row[], index: Map<string, number>, first: number, end: number, height: number, selected: string }} Sight */
@@ -149,6 +149,8 @@ export class Timeline {
     hidden: true,
   });
   #ticks = "";
+  /** Where the open session's latest run lies, as a share of the whole time. */
+  #focus = 1;
   picture = svg("svg", { class: "lanes", "aria-hidden": "true" }, ...this.#paths);
   axis = h("div", { class: "axis", "aria-hidden": "true" });
 
@@ -162,6 +164,9 @@ export class Timeline {
     const zoom = (factor) => {
       this.#zoom = Math.max(1, Math.min(MAX_ZOOM, this.#zoom * factor));
       this.#pan.hidden = this.#zoom === 1;
+      // The open session stays in the middle.
+      if (this.#zoom > 1)
+        this.#pan.valueAsNumber = (this.#focus * this.#zoom - 0.5) / (this.#zoom - 1);
       redraw();
     };
     const keys = Object.entries(LEGEND).map(([layer, name]) =>
@@ -189,9 +194,11 @@ export class Timeline {
     const width = this.axis.clientWidth;
     if (!root || !history.first || width <= 2 * INSET) return;
     const over = isFinished(root.status);
-    const now = Math.max(history.last, over ? root.changed : Date.now());
+    const now = Math.max(history.last, over ? root.changed : clockNow());
     const whole = Math.max(now - history.first, 50);
     const span = whole / this.#zoom;
+    const run = history.lane(sight.selected).spans.findLast(({ status }) => status === "running");
+    this.#focus = run ? ((run.from + (run.to ?? now)) / 2 - history.first) / whole : 1;
     const offset = (whole - span) * this.#pan.valueAsNumber;
     const pen = new Pen(history.first + offset, span, width);
     // The picture covers only the rows in sight, and lines to other rows stop at its edge.

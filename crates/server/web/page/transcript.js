@@ -1,15 +1,14 @@
 // A transcript, from its end. It follows new entries while the reader is at the bottom.
 
-/** @import { OpenCalls } from "./entries.js" */
 /** @import { LiveTree } from "./live.js" */
 /** @import { Entry, Session } from "./types.js" */
 import { get } from "./api.js";
 import { attempts, button, fill, h, write } from "./dom.js";
-import { entryView, outcomeNotes } from "./entries.js";
+import { Unpaired, entryView, outcomeNotes } from "./entries.js";
 import { gist, isFinished, number, sentence, words } from "./format.js";
 import { icon } from "./icons.js";
 import { paced } from "./pace.js";
-import { passage } from "./text.js";
+import { answer } from "./text.js";
 
 const PAGE = 60;
 
@@ -24,8 +23,7 @@ const MAX_FOLLOWED = 1000;
 export function transcript(live, id, signal) {
   /** The entries from `start` up to `end` are on the page. */
   let [start, end, total] = [0, 0, 0];
-  /** @type {OpenCalls} */
-  const open = new Map();
+  let open = new Unpaired();
   const { alert, attempt } = attempts();
   const [list, ending, draft, doing] = [
     h("div", "entries"),
@@ -53,6 +51,10 @@ export function transcript(live, id, signal) {
     if (follow && element.scrollHeight !== height) element.scrollTop = element.scrollHeight;
   }
 
+  element.addEventListener("grow", () => {
+    if (atBottom()) queueMicrotask(() => (element.scrollTop = element.scrollHeight));
+  });
+
   /**
    * The server cuts a page of long entries short, so this may take several.
    * @param {number} from
@@ -76,7 +78,7 @@ export function transcript(live, id, signal) {
 
   /**
    * @param {Entry[]} entries
-   * @param {OpenCalls} calls
+   * @param {Unpaired} calls
    */
   const render = (entries, calls) => entries.flatMap((entry) => entryView(entry, calls) ?? []);
 
@@ -92,7 +94,9 @@ export function transcript(live, id, signal) {
     const entries = await read(from, to);
     if (start !== to) return;
     const below = element.scrollHeight - element.scrollTop;
-    list.prepend(...render(entries, new Map()));
+    const before = new Unpaired();
+    list.prepend(...render(entries, before));
+    open.joinEarlier(before);
     startAt(from);
     element.scrollTop = element.scrollHeight - below;
     if (from === 0) element.focus({ preventScroll: true });
@@ -105,7 +109,7 @@ export function transcript(live, id, signal) {
     following(() => {
       if (afresh) {
         fill(list);
-        open.clear();
+        open = new Unpaired();
         startAt(from);
       }
       list.append(...render(entries, open));
@@ -122,14 +126,14 @@ export function transcript(live, id, signal) {
     if (!outcome) return void fill(ending);
     // The answer is most often the last reply, which is just above.
     const opening = outcome.output?.trim().slice(0, 40) ?? "";
-    const last = list.querySelectorAll(".reply:last-child .prose");
-    const repeats = [...last].some((text) => text.textContent.trim().startsWith(opening));
+    const last = list.querySelectorAll(".reply:last-child .answer");
+    const repeats = [...last].some((text) => text.getAttribute("data-opening") === opening);
     const heading = h("p", "state", icon(outcome.status), sentence(words(outcome.status)));
     following(() =>
       fill(
         ending,
         heading,
-        outcome.output && !repeats && passage(outcome.output),
+        outcome.output && !repeats && answer(outcome.output),
         ...outcomeNotes(outcome),
       ),
     );

@@ -3,12 +3,25 @@
 /** @import { Status } from "./types.js" */
 import { approvals } from "./approvals.js";
 import { announce, button, fill, h, set, write } from "./dom.js";
-import { STATUSES, cost, elapsed, gist, number, tokens, tokensInFull, words } from "./format.js";
+import {
+  STATUSES,
+  cost,
+  duration,
+  gist,
+  isFinished,
+  now,
+  number,
+  titleOf,
+  tokens,
+  tokensInFull,
+  words,
+} from "./format.js";
 import { Grid } from "./grid.js";
 import { icon } from "./icons.js";
 import { LiveTree } from "./live.js";
 import { within } from "./pace.js";
-import { current, go } from "./route.js";
+import { results } from "./results.js";
+import { VIEWS, current, go } from "./route.js";
 import { sessionPanel } from "./session.js";
 import { tabs } from "./tabs.js";
 
@@ -43,12 +56,14 @@ function summary(live) {
   );
   function update() {
     const { root, usage } = live;
-    write(title, gist(live.task) || live.id);
+    write(title, gist(titleOf(live.task)) || live.id);
     figures.hidden = !root;
     if (!root || !usage) return;
     if (state.textContent !== words(root.status))
       fill(state, icon(root.status), words(root.status));
-    write(time, elapsed(root));
+    // From the first assignment, since a follow-up may take no time at all.
+    const end = isFinished(root.status) ? root.changed : now();
+    write(time, duration(end - (live.history.first || root.assigned)));
     write(set(spent, { title: tokensInFull(usage) }), tokens(usage));
     write(
       set(price, { title: usage.cost_usd === null && "A model has no price in the config" }),
@@ -104,13 +119,15 @@ export function treePage(id, signal, refreshList) {
   const live = new LiveTree(id, signal);
   const grid = new Grid(live, signal);
   const [head, counts, calls] = [summary(live), tally(live, grid), approvals(live, grid.element)];
+  const table = results(live, signal);
   const panel = h(
     "div",
     { id: "sessions", class: "sessions" },
     grid.element,
     grid.timeline.controls,
+    table.element,
   );
-  const views = tabs("View", ["tree", "timeline"], panel, (view) => go({ view }));
+  const views = tabs("View", VIEWS, panel, (view) => go({ view }));
   const search = h("input", {
     type: "search",
     placeholder: "Filter sessions",
@@ -133,15 +150,27 @@ export function treePage(id, signal, refreshList) {
     aside,
   );
 
-  search.addEventListener("input", () => grid.filter({ text: search.value.trim().toLowerCase() }));
+  /** @type {HTMLElement} */
+  const widen = button(
+    { class: "quiet widen", "aria-label": "Widen this pane", "aria-pressed": "false" },
+    icon("widen"),
+    () => set(widen, { "aria-pressed": String(element.classList.toggle("wide")) }),
+  );
+
+  search.addEventListener("input", () => {
+    grid.filter({ text: search.value.trim().toLowerCase() });
+    update();
+  });
+  addEventListener("resize", update, { signal });
   addEventListener(
     "keydown",
     (event) => {
       const typing =
         event.target instanceof Element && event.target.closest("input, textarea, dialog");
-      if (event.key !== "/" || typing || event.ctrlKey || event.metaKey) return;
+      const target = { "/": search, c: calls }[event.key];
+      if (!target || typing || event.ctrlKey || event.metaKey) return;
       event.preventDefault();
-      search.focus();
+      target.focus();
     },
     { signal },
   );
@@ -155,11 +184,18 @@ export function treePage(id, signal, refreshList) {
     if (open?.id !== session || open.history !== live.history) {
       open?.life.abort();
       const life = within(signal);
-      const { children, update } = sessionPanel(live, session, life.signal);
+      const { children, update } = sessionPanel(live, session, life.signal, widen);
       fill(aside, ...children);
       open = { id: session, history: live.history, life, update };
     }
     open.update();
+  }
+
+  /** A narrow screen shows one pane, and the calls go with it. */
+  function placeCalls() {
+    const anchor = counts.element.offsetParent ? counts.element : aside.querySelector("header");
+    if (anchor?.offsetParent && anchor.nextElementSibling !== calls.element)
+      anchor.after(calls.element);
   }
 
   let known = "";
@@ -183,7 +219,7 @@ export function treePage(id, signal, refreshList) {
     if (hadFocus && !aside.querySelector(":focus")?.checkVisibility())
       aside.querySelector("h2")?.focus();
     if (!was || was === pane) return;
-    if (!grid.element.offsetParent) aside.querySelector("h2")?.focus();
+    if (!body.offsetParent) aside.querySelector("h2")?.focus();
     else if (!aside.offsetParent) grid.element.focus();
   }
 
@@ -194,8 +230,11 @@ export function treePage(id, signal, refreshList) {
     write(problem, live.problem);
     body.hidden = aside.hidden = !live.root;
     views.show(route.view);
+    grid.element.hidden = route.view === "results";
+    table.update(route.view === "results", grid.wanted.text);
     for (const part of [head, counts, calls, grid]) part.update();
     if (live.root) showSession(route.session || id);
+    placeCalls();
     tellOfChanges();
     keepFocus(hadFocus);
   }

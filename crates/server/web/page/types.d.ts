@@ -40,6 +40,7 @@ export interface Session {
   usage: Usage;
   assigned: number;
   changed: number;
+  timers?: { name: string; at: number; note: string }[];
   requests: Request[];
 }
 
@@ -48,6 +49,8 @@ export interface Job {
   task: string;
   status: Status;
   sessions: number;
+  paused_sessions: number;
+  failed_sessions: number;
   usage: Usage;
   created: number;
   finished: number | null;
@@ -97,6 +100,8 @@ export interface TreeEvent {
     from?: string | null;
     fence?: number;
     status?: Status;
+    end?: string;
+    causes?: { message: string }[] | null;
   };
 }
 
@@ -106,8 +111,37 @@ export interface Progress {
   text: string | null;
 }
 
-/** What each kind of GET gives. */
+export interface Result {
+  item: string;
+  session: string | null;
+  status: Status | null;
+  output: string | null;
+  error: string | null;
+  usage: Usage;
+  branch: string | null;
+  branch_state: "unmerged" | "merged" | "lost" | "deleted" | null;
+  details: { diffstat?: string } | null;
+}
+
+export interface Landed {
+  item: string;
+  session: string;
+  result: string;
+  error: string | null;
+}
+
+export type Piece =
+  "end" | { start: string } | { link: string } | { numbered: number } | { text: string };
+
+/** What each kind of request gives. */
 export interface Replies {
+  job: Job;
+  markdown: Piece[];
+  merge: { branch: string; items: Landed[] };
+  patch: { patch: string; unrecorded: string[] };
+  preview: { path: string; effect: string; hunks: string } | null;
+  redo: { item: string };
+  results: { items: Result[]; is_list: boolean };
   agents: { agents: Agent[] };
   jobs: { jobs: Job[]; next: string | null };
   session: { task: string; outcome: Outcome | null };

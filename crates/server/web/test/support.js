@@ -179,7 +179,7 @@ export async function startWorld() {
       context.setDefaultTimeout(PATIENCE_MS);
       if (process.env.HOMING_PAGE_FROM_DISK) {
         await context.route(
-          ({ pathname }) => !pathname.startsWith("/v1/"),
+          ({ pathname }) => !/^\/(v1|review)\//.test(pathname),
           (route) => {
             const name = basename(new URL(route.request().url()).pathname) || "index.html";
             return route.fulfill({ path: join(import.meta.dirname, "../page", name) });

@@ -41,6 +41,11 @@ impl Git<'_> {
         }
     }
 
+    /// For a branch that now starts from, or has been brought up to, another commit.
+    pub(super) async fn move_base(&self, session: &SessionId, base: &str) -> Result<()> {
+        write(self.own_base_path(session), base).await
+    }
+
     /// Gives the base of the session's worktree, and records it before `branch` is first made.
     pub(super) async fn fix_base(
         &self,

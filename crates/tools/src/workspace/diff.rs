@@ -82,7 +82,7 @@ fn readable(bytes: &[u8]) -> String {
     }
 }
 
-fn file_patch(path: &Path, before: Option<&[u8]>, after: &[u8]) -> String {
+pub(super) fn file_patch(path: &Path, before: Option<&[u8]>, after: &[u8]) -> String {
     let path = path.display();
     let from = if before.is_some() { format!("a/{path}") } else { "/dev/null".to_owned() };
     let old = readable(before.unwrap_or_default());

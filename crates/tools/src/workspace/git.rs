@@ -76,6 +76,8 @@ pub(super) struct Git<'a> {
     pub(super) tools: &'a Tools,
     pub(super) incarnation: &'a str,
     holder: Holder,
+    /// A checkout of the user's whose files git may change.
+    pub(super) checkout: Option<PathBuf>,
 }
 
 pub(super) fn text(path: &Path) -> Result<&str> {
@@ -84,12 +86,12 @@ pub(super) fn text(path: &Path) -> Result<&str> {
 
 impl<'a> Git<'a> {
     pub(super) fn of(tools: &'a Tools, caller: &'a Caller) -> Self {
-        Self { tools, incarnation: &caller.incarnation, holder: Holder::of(caller) }
+        Self { tools, incarnation: &caller.incarnation, holder: Holder::of(caller), checkout: None }
     }
 
     /// For a caller that need not own the tree, and so must not be swept with it.
     pub(super) fn outside(tools: &'a Tools, incarnation: &'a str) -> Self {
-        Self { tools, incarnation, holder: Holder::unattached() }
+        Self { tools, incarnation, holder: Holder::unattached(), checkout: None }
     }
 
     /// Runs git in the workspace. An agent may have edited the repository's config, which can name
@@ -106,6 +108,7 @@ impl<'a> Git<'a> {
         if let Some(Repository { common, .. }) = shared.git.repository.get() {
             writable.push(common.clone());
         }
+        writable.extend(self.checkout.clone());
         launch.sandbox = shared.sandbox.policy(shared.root.path(), writable);
         Ok(shared.processes.spawn(&launch)?.finish(&[], TIMEOUT, MAX_OUTPUT).await)
     }
@@ -117,15 +120,25 @@ impl<'a> Git<'a> {
         }
     }
 
-    /// The commit that a name stands for, if any.
-    pub(super) async fn commit(&self, name: &str) -> Result<Option<String>> {
-        let name = format!("{name}^{{commit}}");
-        let output = self.output(&["rev-parse", "--quiet", "--verify", &name]).await?;
+    /// For a command that answers by exiting with 0 or 1. Gives its output if that is 0.
+    pub(super) async fn ask(&self, arguments: &[&str]) -> Result<Option<String>> {
+        let output = self.output(arguments).await?;
         match output.exit {
-            Exit::Code(0) => Ok(Some(output.stdout.trim().to_owned())),
+            Exit::Code(0) => Ok(Some(output.stdout.trim_end().to_owned())),
             Exit::Code(1) => Ok(None),
             _ => Err(GitError(output).into()),
         }
+    }
+
+    /// The commit that a name stands for, if any.
+    pub(super) async fn commit(&self, name: &str) -> Result<Option<String>> {
+        self.ask(&["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")]).await
+    }
+
+    /// Whether `commit` is there, and is `of` or comes before it.
+    pub(super) async fn is_ancestor(&self, commit: &str, of: &str) -> Result<bool> {
+        let ask = ["merge-base", "--is-ancestor", commit, of];
+        Ok(self.commit(commit).await?.is_some() && self.ask(&ask).await?.is_some())
     }
 
     pub(super) async fn repository(&self) -> Result<&'a Repository> {
@@ -156,7 +169,7 @@ impl<'a> Git<'a> {
     }
 
     pub(super) async fn head(&self) -> Result<Option<String>> {
-        match self.tools.0.root.path().ancestors().any(|folder| folder.join(".git").exists()) {
+        match self.tools.is_in_repository() {
             true => self.commit("HEAD").await,
             false => Ok(None),
         }
@@ -164,6 +177,10 @@ impl<'a> Git<'a> {
 }
 
 impl Tools {
+    pub(crate) fn is_in_repository(&self) -> bool {
+        self.0.root.path().ancestors().any(|folder| folder.join(".git").exists())
+    }
+
     /// The workspace's latest commit, if it is in a repository that has one.
     pub async fn head(&self) -> Result<Option<String>> {
         Git::outside(self, "none").head().await

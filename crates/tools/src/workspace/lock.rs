@@ -17,6 +17,16 @@ impl FileLock {
     pub(super) fn exclusive(file: File) -> io::Result<Self> {
         file.lock().map(|()| Self(file))
     }
+
+    /// `None` if someone has it.
+    pub(super) fn try_exclusive(path: &Path) -> Result<Option<Self>, Error> {
+        let file = open(path).state_cannot("open", path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).state_cannot("lock", path),
+        }
+    }
 }
 
 impl Drop for FileLock {
@@ -38,13 +48,7 @@ pub(super) fn open(path: &Path) -> io::Result<File> {
 }
 
 pub(super) fn exclude_writers(tools: &Tools) -> Result<FileLock, Error> {
-    let path = tools.workspace_state().join("writers.lock");
-    let file = open(&path).state_cannot("open", &path)?;
-    match file.try_lock() {
-        Ok(()) => Ok(FileLock(file)),
-        Err(TryLockError::WouldBlock) => Err(Error::Busy),
-        Err(TryLockError::Error(error)) => Err(error).state_cannot("lock", &path),
-    }
+    FileLock::try_exclusive(&tools.workspace_state().join("writers.lock"))?.ok_or(Error::Busy)
 }
 
 impl Tools {

@@ -6,6 +6,7 @@ pub(crate) mod claims;
 pub(crate) mod diff;
 pub(crate) mod git;
 pub(crate) mod lock;
+pub(crate) mod preview;
 pub(crate) mod rewind;
 pub(crate) mod seen;
 pub(crate) mod worktree;

@@ -280,7 +280,7 @@ async fn fill_worktrees(tools: &Tools, top: &std::path::Path) {
                 .await
                 .unwrap();
             let closed = tools.close(&scope).await;
-            assert_eq!((closed.failure, closed.details.len()), (None, 3), "{:?}", closed.details);
+            assert_eq!((closed.failure, closed.details.len()), (None, 4), "{:?}", closed.details);
             fs::write(done, "").unwrap();
         }
     };

@@ -23,9 +23,20 @@ pub struct Item {
 }
 
 impl Item {
-    /// Its child, if that has been started.
+    pub(crate) fn new(text: &str) -> Self {
+        Self { text: text.to_owned(), name: Recipe::child_name(text) }
+    }
+
+    /// Its latest child, if one has been started.
     pub fn child(&self, tree: &Snapshot) -> Option<SessionView> {
-        tree.session(format!("{}.{}", tree.root().id, self.name)).ok()
+        self.children(tree).pop()
+    }
+
+    /// Its children, in order. It has several if it was done afresh.
+    pub(crate) fn children(&self, tree: &Snapshot) -> Vec<SessionView> {
+        let root = tree.root().id;
+        let child = |name| tree.session(format!("{root}.{name}")).ok();
+        Recipe::child_names(&self.text).map_while(child).collect()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Lists: one child for each item, all made from one recipe.
 
+mod again;
 mod items;
 mod size;
 
@@ -11,10 +12,12 @@ use homing_domain::sha256;
 use homing_runtime::{ErrorKind, Observer, Runner, Session, SessionId, Snapshot, Status};
 use serde_json::json;
 
+pub(crate) use self::again::{hand_in_again, stored_items};
 pub use self::items::{Item, List, ListError};
 pub(crate) use self::size::Size;
 pub use self::size::is_list;
-use crate::{Error, Followed, Result, Runtime, Workspace};
+use crate::merge::has_own_worktree;
+use crate::{Error, Followed, Result, Results, Runtime, Workspace};
 
 /// What a caller wants done with a list.
 #[derive(Clone, Debug)]
@@ -134,7 +137,9 @@ impl Runtime {
         let limits = self.workspace.overrides.limits;
         // A root that ran before its items came would end with an outcome of its own, "0 of 0".
         let items = list.items().iter().map(|item| item.text.clone()).collect();
-        let task = recipe.root().with_message(json!(Items { items, retry: false }).to_string());
+        let task = recipe
+            .root()
+            .with_message(json!(Items { items, retry: false, again: None }).to_string());
         let started = self.start_with_labels(Some(&id), task, limits, labels).await;
         let root = started.map_err(|error| match error {
             Error::Runtime(error) if error.kind() == ErrorKind::Conflict => Error::OtherWork(error),
@@ -142,30 +147,40 @@ impl Runtime {
         })?;
         let skipped = match root.session.is_new() {
             true => HashSet::new(),
-            false => hand_in(&root.session, &list).await?,
+            false => self.hand_in(&root.session, &list).await?,
         };
         Ok(StartedList { root, list, skipped })
     }
-}
 
-/// Sends the root the items that need starting, and gives the children that have succeeded before.
-async fn hand_in(root: &Session, list: &List) -> Result<HashSet<SessionId>> {
-    let tree = root.snapshot().await?;
-    // To carry on is not to try again: a command that was cut off may have done half its work.
-    let retry = tree.root().status.is_finished();
-    let mut due = Vec::new();
-    let mut skipped = HashSet::new();
-    for item in list.items() {
-        match item.child(&tree) {
-            Some(child) if child.status == Status::Completed => {
-                skipped.insert(child.id);
+    /// Sends the root the items that need starting, and gives the children that have succeeded before.
+    async fn hand_in(&self, root: &Session, list: &List) -> Result<HashSet<SessionId>> {
+        let mut tree = root.snapshot().await?;
+        // To carry on is not to try again: a command that was cut off may have done half its work.
+        let retry = tree.root().status.is_finished();
+        let results = Results::of_items(&tree, list.items()).in_workspace(&self.workspace).await;
+        let mut due = Vec::new();
+        let mut lost = Vec::new();
+        let mut skipped = HashSet::new();
+        for (place, item) in list.items().iter().enumerate() {
+            match item.child(&tree) {
+                Some(child) if child.status == Status::Completed => {
+                    let has_branch = has_own_worktree(&tree, &child.id);
+                    if has_branch && results.row(&mut tree, place).await?.is_lost() {
+                        lost.push(item.text.clone());
+                    } else {
+                        skipped.insert(child.id);
+                    }
+                }
+                Some(_) if !retry => {}
+                _ => due.push(item.text.clone()),
             }
-            Some(_) if !retry => {}
-            _ => due.push(item.text.clone()),
         }
+        if !due.is_empty() {
+            root.send(json!(Items { items: due, retry, again: None }).to_string()).await?;
+        }
+        if !lost.is_empty() {
+            self.start_afresh(root, lost).await?;
+        }
+        Ok(skipped)
     }
-    if !due.is_empty() {
-        root.send(json!(Items { items: due, retry }).to_string()).await?;
-    }
-    Ok(skipped)
 }

@@ -1,22 +1,33 @@
 //! Where the user's lines come from: a prompt on a terminal, or else plain stdin.
 
-use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+use std::io::{self, BufRead, IsTerminal, Read};
+use std::sync::Arc;
+use std::time::Instant;
 
 use homing_agent::text::decode;
 use homing_domain::MAX_TEXT;
+use tokio::sync::Notify;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 
-use super::editor::{Editor, Entered, Key};
+use super::editor::Editor;
 use crate::cli::Failure;
 use crate::cli::os::RawKeys;
 use crate::cli::terminal::screen::{self, Footer};
 
-/// A line, or why there will be no more.
-type Line = Result<String, Failure>;
+/// What the user has entered.
+pub(super) struct Line {
+    pub(super) text: String,
+    /// When its first key was pressed, if it was typed at the prompt.
+    pub(super) began: Option<Instant>,
+}
 
 /// A thread reads, since a read of stdin cannot be cancelled.
 pub(super) struct Input {
-    lines: Receiver<Line>,
+    /// Each is a line, or why there will be no more.
+    lines: Receiver<Result<Line, Failure>>,
+    /// Is told of the Esc key.
+    pub(super) escape: Arc<Notify>,
+    /// The editor keeps the terminal raw only within a line, and not if the process is signalled.
     keys: Option<RawKeys>,
 }
 
@@ -24,15 +35,16 @@ impl Input {
     /// `plain` rules out the prompt.
     pub(super) fn open(plain: bool) -> Self {
         let (sender, lines) = mpsc::channel(1);
+        let escape = Arc::new(Notify::new());
         let has_terminal = !plain && io::stdin().is_terminal() && screen::is_live();
         let keys = has_terminal.then(RawKeys::new).and_then(Result::ok);
-        if keys.is_some() {
-            Footer::open();
-            std::thread::spawn(move || edit(&sender));
-        } else {
-            std::thread::spawn(move || read(&sender));
-        }
-        Self { lines, keys }
+        let editor = keys.as_ref().and_then(|_| Editor::open(escape.clone()).ok());
+        let keys = keys.filter(|_| editor.is_some());
+        std::thread::spawn(move || match editor {
+            Some(editor) => edit(editor, &sender),
+            None => read(&sender),
+        });
+        Self { lines, escape, keys }
     }
 
     pub(super) fn has_prompt(&self) -> bool {
@@ -40,7 +52,7 @@ impl Input {
     }
 
     /// `None` at the end. Cancel safe.
-    pub(super) async fn next(&mut self) -> Option<Line> {
+    pub(super) async fn next(&mut self) -> Option<Result<Line, Failure>> {
         self.lines.recv().await
     }
 }
@@ -51,28 +63,24 @@ impl Drop for Input {
     }
 }
 
-fn edit(lines: &Sender<Line>) {
-    let mut editor = Editor::default();
-    let mut keys = BufReader::new(io::stdin());
+fn edit(mut editor: Editor, lines: &Sender<Result<Line, Failure>>) {
     loop {
-        if keys.buffer().is_empty() {
-            Footer::change(|footer| footer.input = editor.view(screen::size().1));
+        let (text, began) = editor.read().unwrap_or_else(|| ("/quit".to_owned(), Instant::now()));
+        if text.trim().is_empty() {
+            continue;
         }
-        let line = match Key::read(&mut keys).map(|key| editor.press(key)) {
-            Ok(None) => continue,
-            Ok(Some(Entered::Line(line))) => line,
-            Ok(Some(Entered::Quit)) | Err(_) => "/quit".to_owned(),
-        };
-        if lines.blocking_send(Ok(line)).is_err() {
+        // A prompt that is waiting for a key would take it from the shell.
+        let is_last = matches!(text.trim(), "/quit" | "/exit" | "/detach");
+        if lines.blocking_send(Ok(Line { text, began: Some(began) })).is_err() || is_last {
             return;
         }
     }
 }
 
-fn read(lines: &Sender<Line>) {
+fn read(lines: &Sender<Result<Line, Failure>>) {
     while let Some(line) = read_line().transpose() {
         let is_blank = line.as_ref().is_ok_and(String::is_empty);
-        if !is_blank && lines.blocking_send(line).is_err() {
+        if !is_blank && lines.blocking_send(line.map(|text| Line { text, began: None })).is_err() {
             return;
         }
     }

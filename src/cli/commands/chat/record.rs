@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal};
 use console::style;
 use homing::{EventView, Events, SessionId, Snapshot};
 use homing_agent::model::{Block, Message};
-use homing_agent::{Item, OPENING};
+use homing_agent::{Item, OPENING, STOPPED};
 use homing_workspace::{Bookmark, Runtime};
 use serde_json::json;
 
@@ -133,6 +133,7 @@ impl Record {
                 vec![Line::User(text("text").to_owned())]
             }
             "replied" => reply(event),
+            "appended" if event.data["item"]["reminder"] == STOPPED => aside("stopped"),
             "appended" => aside("that reply was handed back for another try"),
             "compacted" => aside("the history was summarised to fit the model"),
             "reviewed" => aside(&format!("the answer is {}", text("review"))),

@@ -1,19 +1,20 @@
 //! The conversation's loop: show what is new, keep the tree running, and take the next line.
 
-use std::collections::{BTreeSet, VecDeque};
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::time::{Duration, Instant};
 
 use console::{measure_text_width, style};
 use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture};
 use homing::{
-    Activity, Homing, ProgressFeed, RequestKind, Session, SessionId, SessionView, Snapshot, Status,
+    Activity, ProgressFeed, RequestKind, Session, SessionId, SessionView, Snapshot, Status,
 };
+use homing_agent::Interruption;
 use homing_runtime::HigherCap;
-use homing_workspace::subtree;
+use homing_workspace::{Runtime, subtree};
 use serde_json::json;
 
-use super::input::Input;
+use super::input::{Input, Line};
 use super::record::{Record, aside};
 use crate::cli::advice::resume_command;
 use crate::cli::foreground::Foreground;
@@ -33,20 +34,22 @@ pub(super) enum Left {
 
 pub(super) struct Talk<'a> {
     pub(super) global: &'a Global,
-    pub(super) homing: &'a Homing,
+    pub(super) runtime: &'a Runtime,
     pub(super) session: Session,
     pub(super) tree: Snapshot,
     /// The session and its descendants.
     pub(super) sessions: Vec<SessionView>,
     /// The pauses that hold and have been shown.
     pauses: BTreeSet<String>,
+    /// When each call that waits was shown, by its number.
+    pub(super) shown: BTreeMap<u64, Instant>,
     record: Record,
-    input: Input,
+    pub(super) input: Input,
     progress: ProgressFeed,
     /// The reply that is streaming. It is only ever shown among the passing lines.
     draft: String,
-    doing: String,
-    passing: Vec<String>,
+    /// What each session's run is doing.
+    pub(super) doing: HashMap<SessionId, String>,
 }
 
 impl<'a> Talk<'a> {
@@ -69,7 +72,7 @@ impl<'a> Talk<'a> {
         let sessions = subtree(&tree, id);
         Ok(Self {
             global,
-            homing: foreground.homing(),
+            runtime: &foreground.runtime,
             session,
             tree,
             sessions,
@@ -78,29 +81,35 @@ impl<'a> Talk<'a> {
             input,
             progress,
             draft: String::new(),
-            doing: String::new(),
-            passing: Vec::new(),
+            doing: HashMap::new(),
+            shown: BTreeMap::new(),
         })
     }
 
     pub(super) async fn run(mut self) -> Result<Left, Failure> {
-        let root = self.homing.session(self.session.id().root())?;
+        let root = self.runtime.homing().session(self.session.id().root())?;
         // Waiting for the outcome is what runs the tree here, or takes it over when its owner goes.
         let mut running = Box::pin(Fuse::terminated());
-        let mut line: Option<String> = None;
+        let mut line: Option<Line> = None;
         let mut at_end = false;
         let start = self.tree.cursor();
+        let escape = self.input.escape.clone();
+        let mut escaped = Box::pin(escape.notified());
         loop {
             self.look().await?;
             if running.is_terminated() && !self.is_finished() {
                 running.set(root.outcome().fuse());
             }
-            if let Some(line) = line.take_if(|line| self.is_ready_for(line)) {
+            if let Some(line) = line.take_if(|line| self.is_ready_for(&line.text)) {
                 match self.enter(&line).await {
                     Ok(Some(left)) => return Ok(left),
                     Err(failure) if !self.input.has_prompt() => return Err(failure),
                     Err(failure) => failure.show(),
                     Ok(None) => {}
+                }
+                // An Esc that stopped a command is not for the reply.
+                if line.text.starts_with('/') {
+                    escaped.set(escape.notified());
                 }
                 continue;
             }
@@ -117,8 +126,19 @@ impl<'a> Talk<'a> {
                     line = next.transpose()?;
                     at_end = line.is_none();
                 }
+                () = &mut escaped => {
+                    escaped.set(escape.notified());
+                    self.stop_reply();
+                }
                 () = change => {}
             }
+        }
+    }
+
+    fn stop_reply(&self) {
+        let is_stopped = self.runtime.interrupt(&self.tree, self.session.id(), Interruption::Stop);
+        if !is_stopped && self.status() == Status::Running {
+            aside("It cannot be stopped from here. /cancel ends it, with its children.");
         }
     }
 
@@ -139,7 +159,7 @@ impl<'a> Talk<'a> {
         if self.input.has_prompt() {
             return true;
         }
-        if line.starts_with("/approve") || line.starts_with("/deny") {
+        if ["/approve", "/always", "/deny"].iter().any(|command| line.starts_with(command)) {
             return self.approvals().next().is_some() || self.is_settled();
         }
         !matches!(self.status(), Status::Queued | Status::Running | Status::Finalizing)
@@ -174,12 +194,9 @@ impl<'a> Talk<'a> {
         if replies.iter().any(is_stored) || (self.status() != Status::Running && !began) {
             self.draft.clear();
         }
+        self.announce_calls().await;
         self.announce_pauses();
-        let passing = self.passing_lines();
-        if passing != self.passing {
-            Footer::change(|footer| footer.lines.clone_from(&passing));
-            self.passing = passing;
-        }
+        Footer::show(self.passing_lines());
         Ok(())
     }
 
@@ -189,34 +206,50 @@ impl<'a> Talk<'a> {
         while let Some(Some(report)) =
             tokio::task::coop::unconstrained(self.progress.next()).now_or_never()
         {
-            match report.activity {
-                _ if report.session != *self.session.id() => {}
-                Activity::Text(text) => self.draft += &text,
-                Activity::Tool(tool) => {
-                    self.draft.clear();
-                    self.doing = tool;
+            let is_own = report.session == *self.session.id();
+            let doing = match report.activity {
+                Activity::Text(text) => {
+                    self.draft += if is_own { &text } else { "" };
+                    continue;
                 }
+                Activity::Tool(tool) => tool,
                 _ => {
-                    self.draft.clear();
-                    self.doing = "thinking".to_owned();
-                    began = true;
+                    began |= is_own;
+                    "thinking".to_owned()
                 }
+            };
+            if is_own {
+                self.draft.clear();
             }
+            self.doing.insert(report.session, doing);
         }
         began
+    }
+
+    async fn announce_calls(&mut self) {
+        let has_calls = self.sessions.iter().any(|session| !session.requests.is_empty());
+        let calls =
+            if has_calls { ask::for_person(&self.tree, self.session.id()) } else { Vec::new() };
+        let mut shown = BTreeMap::new();
+        for call in calls.iter().filter(|call| call.request.kind == RequestKind::Approval) {
+            let id = call.request.id;
+            if !self.shown.contains_key(&id) {
+                note(ask::describe(Some(self.runtime.workspace()), &self.tree, call, true).await);
+                let prompt = match self.input.has_prompt() && calls.len() == 1 {
+                    true => ask::prompt_for(call),
+                    false => format!("Answer with /approve {id}, or /deny {id} [REASON]."),
+                };
+                note(style(prompt).for_stderr().yellow());
+            }
+            shown.insert(id, self.shown.get(&id).copied().unwrap_or_else(Instant::now));
+        }
+        self.shown = shown;
     }
 
     fn announce_pauses(&mut self) {
         let mut pauses = BTreeSet::new();
         let mut next_step = None;
         for session in self.sessions.iter().filter(|session| session.status == Status::Paused) {
-            let approvals = session.requests.iter().filter(|r| r.kind == RequestKind::Approval);
-            for request in approvals {
-                let what = ask::describe(&session.id, request);
-                let id = request.id;
-                pauses
-                    .insert(format!("{what}\nAnswer with /approve {id}, or /deny {id} [REASON]."));
-            }
             // Sessions that pause for one cause share one message.
             if let Some(reason) = session.reason.as_ref().filter(|_| session.requests.is_empty()) {
                 let next_step = next_step.get_or_insert_with(|| self.step_after_pause());
@@ -248,7 +281,7 @@ impl<'a> Talk<'a> {
         let mut lines = last_rows(&self.draft, rows.saturating_sub(3), columns.saturating_sub(1));
         let reason = self.sessions.first().and_then(|own| own.reason.as_deref());
         let own = match self.status() {
-            Status::Running if !self.doing.is_empty() => self.doing.clone(),
+            Status::Running if let Some(doing) = self.doing.get(self.session.id()) => doing.clone(),
             status => format!("{status} {}", reason.unwrap_or_default()),
         };
         let mut parts = vec![format::one_line(&own, 60)];

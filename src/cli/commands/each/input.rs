@@ -2,10 +2,10 @@
 
 use std::io::{self, IsTerminal, Read};
 
-use homing_workspace::{Item, List, ListError};
+use homing_workspace::{List, ListError};
 
+use crate::cli::terminal::note;
 use crate::cli::terminal::stdin::decode_input;
-use crate::cli::terminal::{format, note};
 use crate::cli::{Explain, Failure, Global};
 
 pub(super) fn read(global: &Global) -> Result<List, Failure> {
@@ -26,9 +26,4 @@ pub(super) fn read(global: &Global) -> Result<List, Failure> {
         note(format_args!("Each item is done once. Repeated lines: {}.", list.repeats()));
     }
     Ok(list)
-}
-
-/// An item as a table or a line of progress has it.
-pub(super) fn shown(item: &Item) -> String {
-    format::one_line(&item.text, 60)
 }

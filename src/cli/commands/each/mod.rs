@@ -10,7 +10,7 @@ use clap::Args;
 use homing_agent::{Recipe, Verify};
 use homing_workspace::{ListRequest, StartedList};
 
-use crate::cli::running::Running;
+use crate::cli::running::{Running, duration};
 use crate::cli::terminal::note;
 use crate::cli::{Explain, Failure, Global, drive};
 
@@ -44,7 +44,7 @@ pub(super) struct Each {
     #[arg(long, value_name = "N", default_value_t = 2, requires = "verify")]
     verify_retries: u32,
     /// How long a check may run before it counts as failed [default: 30m]
-    #[arg(long, value_name = "TIME", requires = "verify", value_parser = check_timeout)]
+    #[arg(long, value_name = "TIME", requires = "verify", value_parser = duration)]
     verify_timeout: Option<Duration>,
     /// The command may be run again if a crash or Ctrl-C cuts it off
     #[arg(long, conflicts_with_all = ["task", "agent"])]
@@ -75,9 +75,9 @@ impl Each {
         }
         let resume = drive::resume_command(global, std::slice::from_ref(&root)).await;
         let body = async {
-            progress::follow(&root.session, list.items(), &skipped).await?;
-            let observer = foreground.homing().observer();
-            table::report(global, &observer, root.session.id(), list.items(), &skipped).await
+            let runtime = &foreground.runtime;
+            progress::follow(runtime, &root.session, list.items(), &skipped).await?;
+            table::report(global, runtime, root.session.id(), list.items(), &skipped).await
         };
         foreground.run(body, || format!("Go on with `{resume}`.")).await
     }
@@ -118,9 +118,4 @@ impl Each {
             verify: self.verify.clone().map(verify),
         })
     }
-}
-
-fn check_timeout(text: &str) -> Result<Duration, &'static str> {
-    let timeout = humantime::parse_duration(text).ok().filter(|timeout| !timeout.is_zero());
-    timeout.ok_or("expected a time above zero, such as 90s or 2h")
 }

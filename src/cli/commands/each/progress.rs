@@ -1,14 +1,13 @@
 //! How far the list has come: a bar on a terminal, and elsewhere a line as each item ends.
 
 use std::collections::HashSet;
-use std::pin::pin;
 use std::time::Duration;
 
 use homing::{Session, SessionId, SessionView, Status};
-use homing_workspace::Item;
+use homing_workspace::{Item, Runtime};
 use tokio::time::{Instant, sleep};
 
-use super::input::shown;
+use crate::cli::terminal::ask::Prompter;
 use crate::cli::terminal::live::Waits;
 use crate::cli::terminal::screen::{self, Board};
 use crate::cli::terminal::{format, note};
@@ -19,6 +18,7 @@ const ROWS: usize = 8;
 
 /// Waits until the tree has ended or needs a person.
 pub(super) async fn follow(
+    runtime: &Runtime,
     root: &Session,
     items: &[Item],
     skipped: &HashSet<SessionId>,
@@ -26,8 +26,9 @@ pub(super) async fn follow(
     let mut tree = root.snapshot().await?;
     let board = Board::new();
     let began = Instant::now();
-    let mut settled = pin!(root.settled());
-    let mut result = None;
+    let mut settled = Box::pin(root.settled());
+    let mut prompter = Prompter::after_input();
+    let mut result: Option<homing::Result<bool>> = None;
     let mut ended = skipped.clone();
     let mut waits = Waits::default();
     // An item that is to be tried again still has its old outcome until the root has seen to it.
@@ -45,19 +46,31 @@ pub(super) async fn follow(
                 && (!screen::is_live() || child.status != Status::Completed)
             {
                 let status = format::status(child.status, true);
-                note(format_args!("[{}/{}] {status}: {}", ended.len(), items.len(), shown(item)));
+                note(format_args!(
+                    "[{}/{}] {status}: {}",
+                    ended.len(),
+                    items.len(),
+                    format::item(&item.text)
+                ));
             }
         }
         if !screen::is_live() {
             waits.note(children.iter().map(|(_, child)| child));
         }
-        if let Some(result) = result {
-            return result;
+        let is_asking = prompter.step(runtime, &tree, root.id()).await;
+        match result.take() {
+            // It needed a person, who is at the terminal or has just answered.
+            Some(Ok(false)) if is_asking || !tree.needs_person() => {
+                sleep(FRAME).await;
+                settled = Box::pin(root.settled());
+            }
+            Some(result) => return result.map(drop),
+            None => {}
         }
         let headline = headline(ended.len(), skipped.len(), items.len(), began.elapsed());
         board.show(&[headline].into_iter().chain(busy(&children)).collect::<Vec<_>>());
         tokio::select! {
-            outcome = &mut settled => result = Some(outcome.map(drop)),
+            outcome = &mut settled => result = Some(outcome.map(|it| it.is_some())),
             // A very long list is drawn less often, so that drawing never slows the work.
             () = sleep(FRAME.max(drawing.elapsed() * 10)) => {}
         }
@@ -80,7 +93,7 @@ fn busy(children: &[(&Item, SessionView)]) -> Vec<String> {
     busy.sort_by_key(|(_, child)| child.status != Status::Paused);
     let row = |(item, child): &&(&Item, SessionView)| {
         let reason = format::one_line(child.reason.as_deref().unwrap_or_default(), 100);
-        vec![format!("  {}", shown(item)), format::status(child.status, true), reason]
+        vec![format!("  {}", format::item(&item.text)), format::status(child.status, true), reason]
     };
     let rows = ROWS.min(screen::size().0.saturating_sub(3));
     format::table(&busy.iter().take(rows).map(row).collect::<Vec<_>>())

@@ -20,6 +20,9 @@ pub(super) const MARK: &str = "{}";
 /// The supervisor's agent.
 const AGENT: &str = "each";
 
+/// What the supervisor's task begins with.
+const ROOT_TASK: &str = "For each item: ";
+
 /// What to do with each item. It is stored with the root, and its JSON is how a tree is found
 /// again, so every field is left out where it has its default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,12 +58,33 @@ pub struct Items {
     pub items: Vec<String>,
     /// Whether those that ended without success get another try.
     pub retry: bool,
+    /// What else is to be done with those that have ended, even if they succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub again: Option<Again>,
+}
+
+/// More work on an item that has ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Again {
+    /// A new child does it, which knows nothing of the last.
+    Afresh {
+        /// The commit that its worktree starts from.
+        base: Option<String>,
+    },
+    /// Its child gets this message.
+    FollowUp(String),
+}
+
+impl Again {
+    /// The first format whose readers know of it. An older one would go by an item's first child.
+    pub const FORMAT: u32 = 2;
 }
 
 impl Recipe {
     /// The root's task. Its text holds the whole recipe, so an id is refused for another recipe.
     pub fn root(&self) -> Task {
-        let text = format!("For each item: {}", serde_json::to_string(self).unwrap_or_default());
+        let text = format!("{ROOT_TASK}{}", serde_json::to_string(self).unwrap_or_default());
         Task::new(text).with_agent(AGENT).with_option("each", json!(self))
     }
 
@@ -71,6 +95,24 @@ impl Recipe {
             // A letter that slugs drop has the slug end in a hash of the whole.
             _ => homing_domain::slug(&format!("{item} é")),
         }
+    }
+
+    /// The names of an item's children, without end. It gets the next each time it is done afresh.
+    pub fn child_names(item: &str) -> impl Iterator<Item = String> {
+        // This letter is not the one of `child_name`, so no other item's child has such a name.
+        let later = (2..).map(move |number| homing_domain::slug(&format!("{item} {number} ü")));
+        std::iter::once_with(|| Self::child_name(item)).chain(later)
+    }
+
+    /// The recipe of the list whose root has this task.
+    pub fn of_root(task: &str) -> Option<Self> {
+        serde_json::from_str(task.strip_prefix(ROOT_TASK)?).ok()
+    }
+
+    /// What is done with an item, in words. Given `{}`, it is the task or command as it was typed.
+    pub fn describe(&self, item: &str) -> String {
+        let work = self.task.clone().unwrap_or_else(|| self.command.join(" "));
+        if work.contains(MARK) { work.replace(MARK, item) } else { format!("{item}: {work}") }
     }
 
     /// A task like those of its children, to find out what they need.
@@ -114,7 +156,7 @@ impl Recipe {
         if self.worktree {
             task = task.with_option("isolation", "worktree");
         }
-        task.with_name(Self::child_name(item))
+        task.with_name(Self::child_name(item)).with_title(item)
     }
 
     fn command_child(&self, item: &str) -> Task {

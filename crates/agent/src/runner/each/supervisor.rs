@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::size::Sizes;
-use super::{AGENT, Items, Recipe};
+use super::{AGENT, Again, Items, Recipe};
 use crate::model::Block;
 use crate::runner::Verify;
 use crate::runner::item::{Item, Source, text_of};
@@ -34,7 +34,10 @@ struct Due<'a> {
     item: &'a str,
     /// How many items of the new lists come before it.
     index: usize,
+    /// Its child, or the one that it is about to get.
+    name: String,
     has_child: bool,
+    again: Option<&'a Again>,
 }
 
 /// Whether this is the supervisor of a list, which goes by its children's statuses alone.
@@ -145,16 +148,37 @@ fn refuse_too_large(recipe: &Recipe, lists: &mut [Items]) -> String {
 fn due_items<'a>(lists: &'a [Items], progress: Progress, states: &States) -> Vec<Due<'a>> {
     let mut seen = BTreeSet::new();
     let mut due = Vec::new();
-    let items = lists.iter().flat_map(|list| list.items.iter().map(|item| (item, list.retry)));
-    for (index, (item, retry)) in items.enumerate().skip(progress.items_seen) {
-        let name = Recipe::child_name(item);
-        let status = states.get(&name);
-        let is_due = status.is_none_or(|it| retry && it.is_finished() && *it != Status::Completed);
-        if is_due && seen.insert(name) {
-            due.push(Due { item, index, has_child: status.is_some() });
+    let items = lists.iter().flat_map(|list| list.items.iter().map(move |item| (item, list)));
+    for (index, (item, list)) in items.enumerate().skip(progress.items_seen) {
+        let (latest, next) = children_of(item, states);
+        let again = list.again.as_ref();
+        let (name, has_child) = match (latest, again) {
+            (None, _) => (next, false),
+            (Some((_, status)), _) if !status.is_finished() => continue,
+            (Some(_), Some(Again::Afresh { .. })) => (next, false),
+            (Some((name, _)), Some(Again::FollowUp(_))) => (name, true),
+            (Some((name, status)), None) if list.retry && status != Status::Completed => {
+                (name, true)
+            }
+            (Some(_), None) => continue,
+        };
+        if seen.insert(item) {
+            due.push(Due { item, index, name, has_child, again });
         }
     }
     due
+}
+
+/// The name and status of the item's latest child, if it has one, and the name for its next.
+fn children_of(item: &str, states: &States) -> (Option<(String, Status)>, String) {
+    let mut latest = None;
+    for name in Recipe::child_names(item) {
+        match states.get(&name) {
+            Some(status) => latest = Some((name, *status)),
+            None => return (latest, name),
+        }
+    }
+    unreachable!("the names have no end")
 }
 
 /// Divides the items among commits.
@@ -180,11 +204,17 @@ fn start(
     batch: &[Due<'_>],
 ) -> Result<(), Unfillable> {
     for due in batch {
-        let mut task = recipe.child(due.item);
+        let mut task = recipe.child(due.item).with_name(&due.name);
         if due.has_child {
-            let text = task.text().to_owned();
-            step.act(Action::Send { to: Recipe::child_name(due.item), text });
+            let text = match due.again {
+                Some(Again::FollowUp(text)) => text,
+                _ => task.text(),
+            };
+            step.act(Action::Send { to: due.name.clone(), text: text.to_owned() });
             continue;
+        }
+        if let Some(Again::Afresh { base: Some(base) }) = due.again {
+            task = task.with_option("base", base.as_str());
         }
         if let Some((verify, check)) = recipe.verify.as_ref().zip(check) {
             let command = check.fill(due.item)?;
@@ -204,8 +234,8 @@ struct Summary {
 
 /// The outcome, once no child is live. An item that could not be started has not succeeded.
 fn summary(history: &[Item], states: &States) -> Summary {
-    let items = lists(history).flat_map(|list| list.items);
-    let names: BTreeSet<String> = items.map(|item| Recipe::child_name(&item)).collect();
-    let has_succeeded = |name: &&String| states.get(*name) == Some(&Status::Completed);
-    Summary { succeeded: names.iter().filter(has_succeeded).count(), total: names.len() }
+    let items: BTreeSet<String> = lists(history).flat_map(|list| list.items).collect();
+    let has_succeeded =
+        |item: &&String| matches!(children_of(item, states).0, Some((_, Status::Completed)));
+    Summary { succeeded: items.iter().filter(has_succeeded).count(), total: items.len() }
 }

@@ -30,7 +30,7 @@ fn text(text: &str) -> Json {
 }
 
 fn task(name: &str, agent: Agent) -> NewSession {
-    NewSession { name: Some(name.into()), agent, task: TASK.into() }
+    NewSession { name: Some(name.into()), title: None, agent, task: TASK.into() }
 }
 
 fn agent(name: &str) -> Agent {

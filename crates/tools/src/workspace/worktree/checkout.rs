@@ -26,9 +26,20 @@ impl Worktree<'_> {
             true => vec!["worktree", "add", "--no-checkout", "-b", branch, path, base],
             false => vec!["worktree", "add", "--no-checkout", path, branch],
         };
+        self.add(&add).await
+    }
+
+    /// Makes it with no branch.
+    pub(super) async fn check_out_detached(&self, commit: &str) -> Result<()> {
+        self.remove().await?;
+        state::make_parents(&self.path).state_cannot("make", &self.path)?;
+        self.add(&["worktree", "add", "--no-checkout", "--detach", text(&self.path)?, commit]).await
+    }
+
+    async fn add(&self, command: &[&str]) -> Result<()> {
         let registry = self.git.lock_registry().await?;
         remove_torn_entries(&self.repository.common);
-        self.git.run(&add).await?;
+        self.git.run(command).await?;
         drop(registry);
         self.copy_git_crypt_keys().cannot("copy git-crypt's keys to", &self.admin)?;
         // The slow part, which needs no lock.

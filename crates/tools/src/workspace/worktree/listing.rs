@@ -47,6 +47,16 @@ pub(super) fn is_dirty(status: &str) -> bool {
     status.lines().any(|line| !line.starts_with(['#', '!']))
 }
 
+/// The paths of a listing that has one on each line.
+pub(super) fn paths(listed: &str) -> Vec<String> {
+    listed.lines().map(path).collect()
+}
+
+/// A path as text, for people and for git's arguments.
+pub(super) fn path(listed: &str) -> String {
+    unquote(listed).to_string_lossy().into_owned()
+}
+
 /// Git writes an unusual path as a string of C.
 fn unquote(path: &str) -> PathBuf {
     let Some(quoted) = path.strip_prefix('"').and_then(|it| it.strip_suffix('"')) else {

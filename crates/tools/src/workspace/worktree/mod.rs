@@ -8,6 +8,7 @@ mod checkout;
 mod error;
 mod ignored;
 mod listing;
+mod merge;
 mod save;
 mod setup;
 
@@ -20,6 +21,8 @@ use homing_agent::tool::{Caller, Closed};
 use homing_domain::SessionId;
 
 pub use self::error::WorktreeError;
+pub(crate) use self::merge::MergeChild;
+pub use self::merge::{Branch, BranchState, Branches, Check, Landing, MergeError, Verdict};
 pub(crate) use self::save::record_write;
 use super::git::{Git, Repository, text};
 use crate::error::{Context, Result, blocking, lock};
@@ -36,6 +39,9 @@ const SET_UP: &str = "set-up";
 
 /// The diffstat of an empty branch, where the work is elsewhere.
 const NOTHING_COMMITTED: &str = "nothing committed";
+
+/// The diffstat of a session that changed nothing.
+pub const NO_CHANGES: &str = "no changes";
 
 /// What a marker holds. A worktree that was kept for its user is theirs to remove.
 const IN_USE: &[u8] = b"";
@@ -205,6 +211,7 @@ impl<'a> Worktree<'a> {
         if let Some(tip) = self.tip().await? {
             closed.details.insert("branch".to_owned(), self.branch.clone().into());
             closed.details.insert("base".to_owned(), base.into());
+            closed.details.insert("commit".to_owned(), tip.clone().into());
             let stat = self.git.run(&["diff-tree", "-r", "-M", "--shortstat", base, &tip]).await?;
             let stat = match stat.trim() {
                 "" if is_kept => NOTHING_COMMITTED,
@@ -216,7 +223,7 @@ impl<'a> Worktree<'a> {
                     );
                     NOTHING_COMMITTED
                 }
-                "" => "no changes",
+                "" => NO_CHANGES,
                 stat => stat,
             };
             closed.details.insert("diffstat".to_owned(), stat.into());
@@ -313,8 +320,8 @@ impl Tools {
         result.map_err(|cause| Error::WorktreeKept(path, Box::new(cause)))
     }
 
-    /// What the session's branch adds to the base, if it has a branch.
-    pub(super) async fn branch_patch(
+    /// What the session's branch adds to the base, or added when it was merged.
+    pub async fn branch_patch(
         &self,
         incarnation: &str,
         session: &SessionId,
@@ -322,7 +329,9 @@ impl Tools {
         let git = Git::outside(self, incarnation);
         let Some(base) = git.recorded_base(session)? else { return Ok(None) };
         let branch = branch::name(&git, session)?;
-        let Some(tip) = git.commit(&format!("refs/heads/{branch}")).await? else { return Ok(None) };
+        let Some(tip) = git.commit(&format!("refs/heads/{branch}")).await? else {
+            return merge::landed_patch(&git, session).await;
+        };
         git.run(&["diff-tree", "--patch", "-M", &base, &tip]).await.map(Some)
     }
 
