@@ -35,7 +35,7 @@ async function startAwkward(id) {
 }
 
 /** @param {Page} page */
-async function assertFits(page) {
+export async function assertFits(page) {
   const wide = await page.evaluate(() =>
     [...document.querySelectorAll("html, main, .trees, .tree, .session, .scroll, .grid, .exact")]
       .filter(
@@ -49,7 +49,7 @@ async function assertFits(page) {
 }
 
 /** @param {Page} page */
-async function assertAccessible(page) {
+export async function assertAccessible(page) {
   await page.evaluate(axe.source);
   const { violations } = /** @type {axe.AxeResults} */ (
     await page.evaluate("axe.run({ resultTypes: ['violations'] })")
@@ -129,7 +129,8 @@ test("the keyboard alone moves through the tree, opens a session and sends", asy
   assert.equal(await row(page, "keys.a").getAttribute("aria-expanded"), "false");
   await leadTo(["Home", "ArrowRight", "ArrowRight", "ArrowRight", "Enter"], "keys.a.deep");
   await page.getByRole("heading", { name: "deep" }).waitFor();
-  for (const key of ["Tab", "ArrowRight", "Tab", "Tab"]) await page.keyboard.press(key);
+  for (const key of ["Tab", "Tab", "ArrowRight", "Tab", "Tab", "Tab"])
+    await page.keyboard.press(key);
   await page.keyboard.type("By keyboard");
   await page.keyboard.press("Control+Enter");
   await shows(page.getByRole("group", { name: "Inbox" }), /By keyboard/);

@@ -46,14 +46,12 @@ test("a task is started from the form, which keeps it when it is refused", async
   );
 });
 
-test("a message whose reply was lost is delivered once when it is sent again", async (t) => {
+test("a message whose reply was lost is sent again, and delivered once", async (t) => {
   await world.start("chat", { "Have a chat": [{ say: "Hello." }, { say: "Hello again." }] });
   const page = await open(t, "#/trees/chat");
   await shows(row(page, "chat"), /completed/);
   await page.route("**/send", (route) => route.fetch().then(() => route.abort()), { times: 1 });
   await page.getByLabel("Message").fill("One more thing");
-  await press(page, "Send");
-  await shows(page.locator(".composer"), /did not answer/);
   await press(page, "Send");
   await eventually(async () => assert.equal(await page.getByLabel("Message").inputValue(), ""));
   await shows(
@@ -97,10 +95,10 @@ test("calls are shown exactly, then approved or denied one by one", async (t) =>
     ],
   });
   const page = await open(t, "#/trees/ask");
-  const exact = page.getByRole("group", { name: "Exact arguments" });
+  const exact = page.getByRole("group", { name: "Exact change" });
   await shows(page.getByRole("list", { name: "Needs you" }), /Write two files/);
-  await shows(exact, /yes\.txt/);
-  assert.ok((await exact.textContent())?.includes(`${"a line\n".repeat(300)}U+202EtheU+200B end`));
+  await shows(exact, /yes\.txt is created/);
+  assert.ok((await exact.textContent())?.includes(`${"+a line".repeat(300)}+U+202EtheU+200B end`));
   await page.getByRole("button", { name: "Approve" }).dblclick({ delay: 150 });
   await shows(exact, /no\.txt/);
   await page.getByLabel("Reason").fill("not that one");

@@ -4,7 +4,7 @@
 /** @import { BrowserContextOptions, Locator, Page } from "playwright-core" */
 /** @import { Turn } from "./model.js" */
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -55,12 +55,14 @@ export async function eventually(check) {
 }
 
 /**
- * Waits for the visible text to match.
+ * Waits for the visible text to match, without the Copy buttons.
  * @param {Locator} locator
  * @param {RegExp} pattern
  */
 export const shows = (locator, pattern) =>
-  eventually(async () => assert.match((await locator.innerText()).replace(/\s+/g, " "), pattern));
+  eventually(async () =>
+    assert.match((await locator.innerText()).replace(/\s+(Copy\b\s*)?/g, " ").trim(), pattern),
+  );
 
 /**
  * @param {Page} page
@@ -145,6 +147,21 @@ export async function startWorld() {
       mkdirSync(dirname(join(workspace, name)), { recursive: true });
       writeFileSync(join(workspace, name), text);
     },
+
+    /** @param {NodeJS.Signals} name */
+    signal: (name) => child.kill(name),
+
+    /**
+     * Runs a shell command in the workspace, with `homing` at hand.
+     * @param {string} script
+     */
+    shell: (script) =>
+      execFileSync("sh", ["-c", `homing() { "$BINARY" "$@"; }; ${script}`], {
+        cwd: workspace,
+        env: { HOME: home, PATH: process.env.PATH, BINARY },
+        encoding: "utf8",
+        stdio: "pipe",
+      }),
 
     async restart() {
       ({ child } = await serve(link.host));

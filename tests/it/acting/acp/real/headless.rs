@@ -1,5 +1,6 @@
 //! `claude -p` and `codex exec`, with the flags that the manual gives them.
 
+use std::io::Write;
 use std::process::{Command, Stdio};
 
 use homing_testkit::{Reply, json};
@@ -7,7 +8,7 @@ use homing_testkit::{Reply, json};
 use super::agent::Agent;
 use super::{installed, model, ran_isolated};
 use crate::acting::acp::{RUN, TASK};
-use crate::support::{Machine, Started, USER_CONFIG};
+use crate::support::{Machine, Started, USER_CONFIG, eventually};
 
 fn program(agent: Agent) -> String {
     let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
@@ -74,4 +75,51 @@ fn they_call_homing_mcp_and_it_uses_the_store_that_they_name() {
         run(headless).says("Hello");
         machine.homing(&["--store", &store, "tree", "job"]).exits(0).says("completed");
     }
+}
+
+#[test]
+#[ignore = "needs the agents in HOMING_TEST_AGENTS"]
+fn the_hook_wakes_an_idle_claude_when_its_job_ends() {
+    if ran_isolated() {
+        return;
+    }
+    let agent = Agent::Claude;
+    let mock = model(move |request| match request.calls().count() {
+        0 => {
+            let job =
+                json!({"task": "Hello", "agent": "slow", "id": "slow-job", "background": true});
+            Reply::call(&agent.name_for("run_agent"), job)
+        }
+        _ if request.turn() == 1 => Reply::text("It is under way."),
+        _ => Reply::text(format!("Woken by: {}", request.news())),
+    });
+    let machine = Machine::with_agents(
+        "[agents.slow]\ncommand = ['sh', '-c', 'until test -e go; do sleep 0.05; done']",
+    );
+    let homing = env!("CARGO_BIN_EXE_homing");
+    let hook = json!({"type": "command", "command": format!("{homing} wait --hook"), "asyncRewake": true, "timeout": 86400});
+    machine.write(
+        "work/.claude/settings.json",
+        json!({"hooks": {"Stop": [{"hooks": [hook]}]}}).to_string(),
+    );
+    let servers = json!({"mcpServers": {"homing": {"command": homing, "args": ["mcp"]}}});
+    // Its input stays open, so it is idle between turns as in an editor.
+    let (input, mut typed) = std::io::pipe().unwrap();
+    let mut command = Command::new(program(agent));
+    command.args(["-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json"]);
+    command.args(["--allowedTools=mcp__homing", "--mcp-config", &servers.to_string()]);
+    command.current_dir(machine.path("work")).stdin(input);
+    command.env_clear().env("HOME", machine.path("home")).envs(agent.variables(&machine, &mock));
+    let claude = Started::new(&mut command);
+    writeln!(typed, "{}", json!({"type": "user", "message": {"role": "user", "content": TASK}}))
+        .unwrap();
+
+    eventually("its turn ends", || claude.stdout().contains(r#""type":"result""#).then_some(()));
+    let is_waiting = || machine.processes().iter().any(|it| it.contains("wait\0--hook"));
+    eventually("the hook waits", || is_waiting().then_some(()));
+    assert!(!claude.stdout().contains("Woken by"));
+    machine.write("work/go", "");
+    let said =
+        eventually("it is woken", || Some(claude.stdout().split_once("Woken by")?.1.to_owned()));
+    assert!(said.contains("slow-job"), "{said}");
 }
