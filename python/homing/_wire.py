@@ -20,7 +20,7 @@ class EngineGoneError(Exception):
     """The engine died or was closed before it answered."""
 
 
-class Wire(asyncio.Protocol):
+class Wire(asyncio.BufferedProtocol):
     """Sends all the frames of one turn of the event loop in one write."""
 
     def __init__(self, on_task: Callable[[Frame], None], on_lost: Callable[[], None]) -> None:
@@ -29,6 +29,8 @@ class Wire(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.WriteTransport | None = None
         self._unsent: list[bytes] = []
+        # Without a buffer of its own, asyncio has the system map a new one for every read.
+        self._buffer = memoryview(bytearray(256 << 10))
         self._partial = bytearray()
         self._ids = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Any]] = {}
@@ -81,7 +83,11 @@ class Wire(asyncio.Protocol):
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        data = bytes(self._buffer[:nbytes])
         end = data.rfind(b"\n")
         if end < 0:
             self._partial += data

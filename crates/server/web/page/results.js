@@ -31,7 +31,9 @@ function changesOf({ session, details, branch, branch_state }) {
  */
 function rowOf(result, redo) {
   const { item, session, status, error, output } = result;
-  const canRedo = redo && status && isFinished(status);
+  const hasEnded = status && isFinished(status);
+  const canRedo = hasEnded && redo;
+  const [firstLine = ""] = (output ?? "").trim().split("\n");
   return h(
     "tr",
     {},
@@ -39,7 +41,7 @@ function rowOf(result, redo) {
     h("td", "standing", status && h("span", "state", icon(status), words(status))),
     h("td", "changes", ...changesOf(result)),
     h("td", "cost", cost(result.usage)),
-    h("td", error ? "said cause" : "said", error ? causeOf(error) : gist(output ?? "")),
+    h("td", error && hasEnded ? "said cause" : "said", causeOf(error ?? "") || gist(firstLine)),
     h(
       "td",
       "act",
