@@ -1,6 +1,6 @@
 //! The HTTP API, the MCP endpoint and the web page, for any runner. It needs the feature `http`.
 //!
-//! `docs/library-http.md` is the guide.
+//! `docs/reference/library-http.md` is the guide.
 
 use std::io;
 use std::net::SocketAddr;

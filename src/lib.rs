@@ -7,7 +7,7 @@
 //! The feature `agent` adds Homing's own loop, with your functions as its tools, and `http` adds a
 //! server for any runner. Each is a module of that name.
 //!
-//! The README has a whole program, and `docs/library.md` a guide.
+//! The README has a whole program, and `docs/reference/library.md` a guide.
 
 #[cfg(feature = "agent")]
 pub mod agent;
@@ -28,20 +28,20 @@ pub use homing_storage::{FileStore, MemoryStore, SessionStore, StoreError};
 pub use homing_storage::{PostgresOptions, PostgresStore};
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/library.md")]
+#[doc = include_str!("../docs/reference/library.md")]
 struct LibraryGuide;
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/library-tools.md")]
+#[doc = include_str!("../docs/reference/library-tools.md")]
 struct ToolsGuide;
 
 #[cfg(all(doctest, feature = "agent"))]
-#[doc = include_str!("../docs/library-agent.md")]
+#[doc = include_str!("../docs/reference/library-agent.md")]
 struct AgentGuide;
 
 // Its sample needs tokio's signals, which `server` brings.
 #[cfg(all(doctest, feature = "server"))]
-#[doc = include_str!("../docs/library-http.md")]
+#[doc = include_str!("../docs/reference/library-http.md")]
 struct HttpGuide;
 
 #[cfg(doctest)]

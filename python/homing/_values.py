@@ -26,7 +26,9 @@ def to_json(value: object) -> Any:
     try:
         return _plain(value)
     except (ValueError, RecursionError) as error:
-        raise InvalidError(f"a {type(value).__name__} cannot be stored as JSON: {error}") from error
+        raise InvalidError(
+            f"a value of type {type(value).__name__} cannot be stored as JSON: {error}"
+        ) from error
 
 
 def _plain(value: Any) -> Any:

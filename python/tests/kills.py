@@ -16,7 +16,10 @@ from support import PATIENCE, Program
 
 COUNT = int(os.environ.get("HOMING_TEST_KILLS", "6"))
 
-LIMITS = "[limits]\nmax_recoveries = 1000\n"
+STEPS = 2 + COUNT // 16 * 2
+"""Side effects for each child. Each kill uses up those in flight, so more kills need more."""
+
+LIMITS = "[limits]\nmax_recoveries = 1000\nmax_running = 4\n"
 """For the program's config: a queue of kills can hit one session many times in a row."""
 
 _TICKS = Path("ticks")

@@ -6,7 +6,7 @@ import pytest
 import support
 from support import Reply
 
-PAGE = (support.ROOT / "docs/python-frameworks.md").read_text()
+PAGE = (support.ROOT / "docs/reference/python-frameworks.md").read_text()
 PARENT, APPROVAL = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 # The mock speaks Chat Completions only.

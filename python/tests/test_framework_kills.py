@@ -49,13 +49,17 @@ def parent(request):
 
 def child(request):
     name = request.task
-    if request.turn == 0:
-        charges = [("charge", {"name": name, "step": step}) for step in (0, 1)]
-        return Reply(calls=[("look", {"name": name}), *charges])
-    if name == ASKER and request.turn == 1:
+    # Two in a turn, since a framework runs a turn's calls at once and one kill cuts them all off.
+    steps = [2 * request.turn, 2 * request.turn + 1]
+    if steps[0] < kills.STEPS:
+        look = [("look", {"name": name})] if request.turn == 0 else []
+        return Reply(calls=[*look, *(("charge", {"name": name, "step": it}) for it in steps)])
+    if name == ASKER and steps[0] == kills.STEPS:
         return Reply(calls=[("ask_parent", {"question": "Colour?"})])
     told = "".join(said(request, "user")).count("Blue.")
-    return Reply(text=json.dumps({"results": said(request, "tool")[:3], "told": told}))
+    return Reply(
+        text=json.dumps({"results": said(request, "tool")[: 1 + kills.STEPS], "told": told})
+    )
 
 
 @pytest.mark.parametrize("make", MAKERS, ids=lambda make: make.__name__)
@@ -67,7 +71,7 @@ def test_fifty_children_through_random_kills(workspace, model, make):
     model.script = script
     (workspace / "kills.toml").write_text(kills.LIMITS)
     source = PROGRAM.format(make=make.__name__, url=model.url)
-    answer = json.loads(kills.run(source, ticks=200, seed=1))
+    answer = json.loads(kills.run(source, ticks=CHILDREN * (2 + kills.STEPS), seed=1))
 
     names = sorted(name for name, _, _ in answer["outcomes"])
     assert names == sorted(f"child-{number}" for number in range(CHILDREN))

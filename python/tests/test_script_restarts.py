@@ -45,7 +45,7 @@ FIFTY = """
     async def kid(ctx, name):
         await ctx.step("look", kills.tick, repeatable=True)
         results = []
-        for step in ("a", "b"):
+        for step in map(str, range(kills.STEPS)):
             try:
                 results.append(await ctx.step(step, charge, f"{name}/{step}"))
             except homing.OutcomeUnknownError:
@@ -110,7 +110,7 @@ def test_a_sleep_keeps_its_first_deadline():
 
 def test_fifty_children_through_random_kills(workspace):
     (workspace / "kills.toml").write_text(kills.LIMITS)
-    answer = json.loads(kills.run(FIFTY, ticks=150, seed=1))
+    answer = json.loads(kills.run(FIFTY, ticks=CHILDREN * (1 + kills.STEPS), seed=1))
 
     names = [f"child-{number}" for number in range(CHILDREN)]
     assert [name for name, _ in answer] == names
@@ -120,6 +120,6 @@ def test_fifty_children_through_random_kills(workspace):
     assert len(effects) == len(set(effects))
     for name, report in answer:
         assert report["told"] == ("Blue." if name == "child-7" else None)
-        for step, result in zip("ab", report["results"], strict=True):
+        for step, result in zip(range(kills.STEPS), report["results"], strict=True):
             assert result == "unknown" or f"{name}/{step}" in effects
     homing("store", "verify")

@@ -28,7 +28,7 @@ async def echo(ctx, task):
 
 
 def test_the_first_example_of_the_docs_prints_what_they_say():
-    page = (ROOT / "docs/python-scripts.md").read_text()
+    page = (ROOT / "docs/reference/python-scripts.md").read_text()
     program = Program(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     assert program.wait() == 0
     assert f"It prints `{program.output().strip()}`" in page

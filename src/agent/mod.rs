@@ -23,7 +23,7 @@
 //! # }
 //! ```
 //!
-//! `docs/library-agent.md` is the guide.
+//! `docs/reference/library-agent.md` is the guide.
 
 mod agents;
 mod definition;

@@ -26,7 +26,11 @@ fn message(global: &Global, error: &Error) -> String {
     let command = |words: &str| global.command_line(words);
     match error {
         Error::Allow(_) => format!("--allow: {error}"),
-        Error::NoSession(_) => format!("{error}; `{}` lists the sessions", command("ls")),
+        Error::NoSession(_) => format!(
+            "{error}; `{}` lists the sessions{}",
+            command("ls"),
+            other_workspace(global).map(|it| format!(". {it}")).unwrap_or_default()
+        ),
         Error::List(ListError::Empty) => {
             format!("{error} on stdin; pipe in one on each line, as in `ls | homing each ...`")
         }
@@ -74,6 +78,13 @@ fn message(global: &Global, error: &Error) -> String {
         ),
         _ => error.to_string(),
     }
+}
+
+/// For a user who has moved into a subfolder, and so sees none of their sessions.
+pub(crate) fn other_workspace(global: &Global) -> Option<String> {
+    let workspace = global.location().enclosing_workspace()?;
+    let ls = Global { workspace, ..global.clone() }.command_line("ls");
+    Some(format!("Each folder has its own, and `{ls}` lists those of one above this."))
 }
 
 /// The command that goes on with a session. If its tree has spent a budget, it raises that.

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use homing_workspace::{Followed, take_continued};
 
 use super::foreground::Foreground;
-use super::terminal::report::{json_line, report};
+use super::terminal::report::{json_line, note_needed_app, report};
 use super::terminal::{live, note, print, screen};
 use super::{Exit, Failure, Global, advice, background};
 
@@ -30,14 +30,35 @@ pub(crate) async fn finish(
     detach: bool,
 ) -> Result<(), Failure> {
     let resume = resume_command(global, &sessions).await;
+    let mut is_for_apps = !sessions.is_empty();
+    for Followed { session, .. } in &sessions {
+        let tree = session.snapshot().await.ok().filter(|tree| !tree.root().status.is_finished());
+        is_for_apps &= tree.is_some_and(|tree| note_needed_app(&tree));
+    }
     if detach {
         foreground.runtime.close().await;
         hand_over(global, foreground, &sessions).await?;
-        note(format_args!("It goes on in the background. Follow it with `{resume}`."));
+        if is_for_apps {
+            return Ok(());
+        }
+        let wait = match &sessions[..] {
+            [only] => global.command_line(&format!("wait {}", only.session.id())),
+            _ => global.command_line("wait"),
+        };
+        note(format_args!(
+            "It goes on in the background. Follow it with `{resume}`, or wait for its end with `{wait}`."
+        ));
         return Ok(());
     }
     let all = follow_all(global, foreground, sessions);
-    foreground.run(all, || format!("Go on with `{resume}`.")).await
+    let hint = || {
+        if is_for_apps {
+            "It goes on in its app.".to_owned()
+        } else {
+            format!("Go on with `{resume}`.")
+        }
+    };
+    foreground.run(all, hint).await
 }
 
 async fn follow_all(

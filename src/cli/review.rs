@@ -53,7 +53,7 @@ impl Review for WorkspaceReview {
     async fn patch(&self, id: &SessionId) -> Result<Value, Refusal> {
         let mut tree = self.tree(id).await?;
         let changes = self.0.workspace().changes(&mut tree, id).await.map_err(refusal)?;
-        Ok(json!({"patch": changes.whole_patch(), "unrecorded": changes.diff.unrecorded}))
+        Ok(json!({"patch": changes.whole_patch(&tree), "unrecorded": changes.diff.unrecorded}))
     }
 
     async fn preview(&self, id: &SessionId, request: u64) -> Result<Value, Refusal> {

@@ -8,7 +8,7 @@ use homing::{
     Timestamp, Usage,
 };
 use homing_runtime::{ParkedCall, TreeView};
-use homing_workspace::task_in_words;
+use homing_workspace::{task_in_words, waits_for_timer};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -154,6 +154,8 @@ pub(crate) struct TreeSummary {
     task: String,
     #[serde(skip)]
     pub(crate) task_in_words: String,
+    #[serde(skip)]
+    pub(crate) is_asleep: bool,
 }
 
 impl TreeSummary {
@@ -180,6 +182,7 @@ impl TreeSummary {
             created: snapshot.created(),
             changed: sessions.iter().map(|session| session.changed).max().unwrap_or(root.changed),
             workspace: snapshot.scope().to_owned(),
+            is_asleep: waits_for_timer(snapshot),
             task_in_words: task_in_words(snapshot).await?.chars().take(Self::TASK_CHARS).collect(),
             task: task.chars().take(Self::TASK_CHARS).collect(),
         })

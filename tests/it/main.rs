@@ -6,6 +6,8 @@ mod agents;
 #[cfg(all(feature = "postgres", feature = "server"))]
 mod doors;
 mod format;
+#[cfg(feature = "server")]
+mod guides;
 mod library;
 mod manual;
 mod run;

@@ -8,8 +8,9 @@ use crate::support::Machine;
 
 fn pages() -> Vec<(PathBuf, String)> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let docs = fs::read_dir(top.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = docs.filter(|path| path.is_file()).chain([top.join("README.md")]);
+    let folders = ["guides", "reference", "internals"].map(|it| top.join("docs").join(it));
+    let docs = folders.into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
+    let pages = docs.map(|entry| entry.unwrap().path()).chain([top.join("README.md")]);
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
@@ -60,13 +61,14 @@ fn every_config_sample_loads() {
 #[test]
 fn every_command_is_in_the_manual_and_in_the_completions() {
     let machine = Machine::new();
-    let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/cli.md")).unwrap();
+    let manual =
+        fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/cli.md")).unwrap();
     let help = machine.homing(&["--help"]).exits(0).stdout;
     let completions = machine.homing(&["completions", "bash"]).exits(0).stdout;
     let commands = commands_in(&help);
     assert!(commands.len() > 20);
     for command in commands {
-        assert!(manual.contains(&format!("`{command}")), "docs/cli.md lacks {command}");
+        assert!(manual.contains(&format!("`{command}")), "docs/reference/cli.md lacks {command}");
         assert!(completions.contains(&format!("homing,{command})")), "no completion for {command}");
     }
 }

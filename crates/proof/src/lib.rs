@@ -1,4 +1,4 @@
-//! The checks behind Homing's promises. `docs/reliability.md` says what each shows, and how to run it.
+//! The checks behind Homing's promises. `docs/internals/reliability.md` says what each shows, and how to run it.
 
 mod failure;
 pub mod kills;

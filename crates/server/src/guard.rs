@@ -79,7 +79,10 @@ pub(crate) async fn check_token(
     let path = request.uri().path();
     let Some((_, caller)) = known else {
         tracing::info!(%method, path, has_token = offered.is_some(), "token refused");
-        let detail = "send the server's token as `Authorization: Bearer TOKEN`";
+        let detail = match offered {
+            Some(_) => "that is none of this server's tokens",
+            None => "send the server's token as `Authorization: Bearer TOKEN`",
+        };
         return Err(Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", detail));
     };
     if caller.is_read_only

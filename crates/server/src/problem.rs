@@ -21,7 +21,7 @@ pub(crate) struct Problem {
     /// The name of the HTTP status.
     title: &'static str,
     status: u16,
-    /// A fixed word for programs to match; `docs/service.md` lists them. Later releases may add more.
+    /// A fixed word for programs to match; `docs/reference/service.md` lists them. Later releases may add more.
     code: &'static str,
     /// The cause and the next step, for people.
     detail: String,

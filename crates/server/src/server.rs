@@ -27,7 +27,7 @@ pub enum ServeError {
     WeakToken,
     /// The variable of a named token is not set, or holds a weak one.
     #[error(
-        "the token `{name}` needs at least 16 ASCII characters with no space in {variable}; try `openssl rand -hex 32`"
+        "the token `{name}` needs {variable} to be set, to at least 16 ASCII characters with no space; try `openssl rand -hex 32`"
     )]
     NamedToken {
         /// Its name.

@@ -47,3 +47,6 @@ pub use workspace::rewind::Rewound;
 pub use workspace::worktree::{
     Branch, BranchState, Branches, Check, Landing, MergeError, NO_CHANGES, Verdict, WorktreeError,
 };
+
+/// How [`Diff::unrecorded`] ends for a session whose edits are in a worktree.
+pub const USED_WORKTREE: &str = "a worktree, whose changes are on its branch";

@@ -198,7 +198,7 @@ impl Bench {
     async fn will_write(&self, turn: u64, unrecorded: Option<&str>) -> Result<()> {
         let Run { tools, place: Place { caller, .. }, writer, .. } = &*self.0;
         let what = if caller.worktree.is_some() {
-            Some("a worktree, whose changes are on its branch")
+            Some(crate::USED_WORKTREE)
         } else {
             writer.get_or_try_init(|| tools.register_writer()).await?;
             unrecorded

@@ -1,13 +1,15 @@
 //! Showing and undoing what agents have changed.
 
+use std::collections::HashSet;
+
 use homing_agent::definitions::{Definition, Kind};
 use homing_agent::{caller_of, may_write};
 use homing_runtime::{ErrorKind, ParkedCall, RequestView, SessionId, Snapshot};
-use homing_tools::{Diff, Preview, Rewound};
+use homing_tools::{Diff, Preview, Rewound, USED_WORKTREE};
 use serde_json::Value;
 
 use crate::merge::sessions_with_branches;
-use crate::{Error, Result, Workspace, subtree};
+use crate::{Error, Result, Workspace, printable, subtree};
 
 /// What a session and its descendants have changed.
 #[derive(Debug)]
@@ -22,10 +24,12 @@ pub struct Changes {
 
 impl Changes {
     /// The session's own patch, and then each descendant's under its name.
-    pub fn whole_patch(&self) -> String {
+    pub fn whole_patch(&self, tree: &Snapshot) -> String {
         let mut whole = self.diff.patch.clone();
         for (session, patch) in &self.patches {
-            whole += &format!("# {session}\n{patch}");
+            let label = tree.session(session).ok().and_then(|session| session.label);
+            let label = label.map(|label| format!(" ({})", printable(&label))).unwrap_or_default();
+            whole += &format!("# {session}{label}\n{patch}");
         }
         whole
     }
@@ -43,6 +47,11 @@ impl Workspace {
                 branches.push((session.id, branch));
             }
         }
+        let on_branch: HashSet<&str> = branches.iter().map(|(id, _)| id.as_str()).collect();
+        diff.unrecorded.retain(|what| {
+            !(what.ends_with(USED_WORKTREE)
+                && what.split(' ').next().is_some_and(|id| on_branch.contains(id)))
+        });
         Ok(Changes { diff, branches, patches: self.branch_patches(tree, top).await? })
     }
 

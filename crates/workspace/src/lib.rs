@@ -66,7 +66,7 @@ pub use self::store::{Store, StoreAddress};
 pub use self::supervisor::{Difference, Supervisor, SupervisorOptions, refuse_if_replaced};
 pub use self::trees::{
     Unfinished, is_question, subtree, take_continued, task_in_words, waiting_approvals,
-    where_to_continue,
+    waits_for_timer, where_to_continue,
 };
 pub use self::waiting::until_settled;
 pub use self::workspace::{Overrides, Workspace};

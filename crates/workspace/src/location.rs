@@ -1,6 +1,6 @@
 //! Naming a workspace, its config and its store.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use homing_domain::SessionId;
 use homing_runtime::{Observer, Snapshot};
@@ -40,6 +40,15 @@ impl Location {
             }
             Some(named) => StoreAddress::parse(named),
         }
+    }
+
+    /// A folder above the workspace that has a default store, where this one would have its own.
+    pub fn enclosing_workspace(&self) -> Option<PathBuf> {
+        let workspace =
+            Paths::find(&self.workspace).ok().filter(|_| self.store.is_none())?.workspace;
+        let has_store =
+            |folder: &&Path| Paths::find(folder).is_ok_and(|it| it.default_store().exists());
+        workspace.ancestors().skip(1).find(has_store).map(Path::to_owned)
     }
 
     /// A way to read the store's trees. It creates no store.

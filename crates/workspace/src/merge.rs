@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use homing_agent::definitions::{Definition, Permission};
 use homing_agent::permissions::judge_command;
 use homing_agent::{Again, Recipe};
-use homing_runtime::{ErrorKind, Session, SessionId, SessionView, Snapshot, Status};
+use homing_runtime::{ErrorKind, Session, SessionId, Snapshot, Status};
 use homing_tools::{Branch, BranchState, Check, Landing, Verdict};
 use serde::Serialize;
 
 use crate::list::{hand_in_again, stored_items};
-use crate::results::name_under;
+use crate::results::{name_under, waits_for};
 use crate::{Error, Item, Result, Runtime, Workspace, is_list, printable, subtree};
 
 const SUBJECT_CHARS: usize = 72;
@@ -220,11 +220,15 @@ impl Merging<'_> {
         let above = std::iter::successors(session.parent(), SessionId::parent);
         let above = above.take_while(|id| id.depth() > self.top.depth());
         for id in std::iter::once(session.clone()).chain(above) {
-            let SessionView { status, reason, .. } = self.tree.session(&id)?;
+            let view = self.tree.session(&id)?;
+            let status = view.status;
             if status != Status::Completed {
                 let who = if id == *session { "it" } else { id.as_str() };
                 let error = self.tree.outcome(&id).await?.and_then(|outcome| outcome.error());
-                let why = error.or(reason).map(|why| format!(": {why}")).unwrap_or_default();
+                let why = error
+                    .or_else(|| waits_for(&view))
+                    .map(|why| format!(": {why}"))
+                    .unwrap_or_default();
                 let verb = if status.is_finished() { "ended as" } else { "is" };
                 return Ok(Some(format!("{who} {verb} {status}{why}")));
             }
@@ -246,7 +250,6 @@ impl Merging<'_> {
                 task[..task.floor_char_boundary(BODY_BYTES)].lines().map(printable).collect();
             message += &format!("\n\n{}", body.join("\n").trim());
         }
-        message += &format!("\n\nHoming-Session: {session}");
         Ok(Branch { session, message })
     }
 

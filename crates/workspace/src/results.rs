@@ -8,7 +8,7 @@ use homing_tools::{BranchState, Branches, NO_CHANGES};
 use serde_json::{Value, json};
 
 use crate::list::stored_items;
-use crate::{Item, Result, Workspace, is_list, subtree};
+use crate::{Item, Result, Workspace, is_list, is_question, subtree};
 
 /// The rows of a table. Each holds an output, so they are read one at a time.
 #[derive(Debug)]
@@ -112,6 +112,13 @@ pub(crate) fn name_under(top: &SessionId, session: &SessionView) -> String {
     label.or(path).unwrap_or(top.as_str()).to_owned()
 }
 
+/// Why an unfinished session is not running. For one that has asked a person, that is its question.
+pub(crate) fn waits_for(session: &SessionView) -> Option<String> {
+    let asked = session.requests.iter().find(|request| is_question(request));
+    let question = asked.and_then(|request| request.arguments["question"].as_str());
+    question.map(|question| format!("it asks: {question}")).or_else(|| session.reason.clone())
+}
+
 impl Row {
     /// Work whose branch was deleted unmerged counts as failed.
     pub fn status(&self) -> Option<Status> {
@@ -135,7 +142,7 @@ impl Row {
         match (&self.outcome, &self.session) {
             _ if self.is_lost() => Some("its branch was deleted unmerged".to_owned()),
             (Some(outcome), _) => outcome.error(),
-            (None, Some(session)) => session.reason.clone(),
+            (None, Some(session)) => waits_for(session),
             (None, None) => Some("it was not started".to_owned()),
         }
     }

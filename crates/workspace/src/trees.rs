@@ -77,6 +77,14 @@ pub fn is_question(request: &RequestView) -> bool {
     request.kind == RequestKind::Result && request.tool == "ask_parent"
 }
 
+/// Whether nothing in the tree can go on before a timer that an agent has set. No process owns such
+/// a tree, not even one that will wake it.
+pub fn waits_for_timer(tree: &Snapshot) -> bool {
+    let is_busy = |status| matches!(status, Status::Queued | Status::Running | Status::Finalizing);
+    tree.sessions().any(|session| !session.timers.is_empty())
+        && !tree.sessions().any(|session| is_busy(session.status))
+}
+
 /// A root's task as a person would put it. A list's is JSON, and a chat's is its first message.
 pub async fn task_in_words(tree: &mut Snapshot) -> homing_runtime::Result<String> {
     let root = tree.root().id;

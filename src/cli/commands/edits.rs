@@ -68,7 +68,7 @@ impl Diff {
                 "unrecorded": diff.unrecorded,
             }));
         }
-        match changes.whole_patch().strip_suffix('\n') {
+        match changes.whole_patch(&tree).strip_suffix('\n') {
             Some(patch) if io::stdout().is_terminal() => print(format::patch(patch, false))?,
             Some(patch) => print(patch)?,
             None => {}

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::cli::terminal::{format, note, print};
 use crate::cli::views::{Listed, TreePage, TreeSummary};
-use crate::cli::{Failure, Global};
+use crate::cli::{Failure, Global, advice};
 
 #[derive(Args)]
 pub(super) struct Ls {
@@ -45,6 +45,7 @@ impl Ls {
         if trees.is_empty() {
             let run = global.command_line("run TASK");
             note(format_args!("There are no sessions here. Start one with `{run}`."));
+            advice::other_workspace(global).into_iter().for_each(note);
             return Ok(());
         }
         let header = ["ID", "STATUS", "CHANGED", "AGENT", "SESSIONS", "USAGE", "TASK"];
@@ -89,6 +90,7 @@ fn status(tree: &TreeSummary) -> String {
     match &tree.host {
         _ if tree.owned || tree.status.is_finished() => status,
         Some(host) => format!("{status} (no owner; pinned to {})", format::one_line(host, 64)),
+        None if tree.is_asleep => format!("{status} (for a timer)"),
         None => format!("{status} (no owner)"),
     }
 }

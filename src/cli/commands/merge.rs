@@ -11,7 +11,7 @@ use crate::cli::foreground::Foreground;
 use crate::cli::running::duration;
 use crate::cli::terminal::report::explain_pause;
 use crate::cli::terminal::{merging, note, print};
-use crate::cli::{Explain, Failure, Global};
+use crate::cli::{Exit, Explain, Failure, Global};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -45,8 +45,9 @@ impl Merge {
         let workspace = global.load(Overrides::default())?;
         let foreground = Foreground::open(global, workspace).await?;
         let body = async {
-            let merge = foreground.runtime.merge(&id, &options, &mut merging::narrator()).await;
-            let merge = merge.explain(global)?;
+            let mut narrator = merging::narrator(options.dry_run);
+            let merge =
+                foreground.runtime.merge(&id, &options, &mut narrator).await.explain(global)?;
             if global.json {
                 print(json!(merge))?;
             } else if let Some(table) = merging::left_out(&merge) {
@@ -66,7 +67,8 @@ impl Merge {
                 true => " With --resolve, each conflict or failed check goes back to its child.",
                 false => "",
             };
-            Err(Failure::failed(summary + advice))
+            note(summary + advice);
+            Err(Failure::silent(Exit::Failed))
         };
         foreground.run(body, || "The same command carries on.".to_owned()).await
     }

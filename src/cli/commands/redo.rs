@@ -8,11 +8,8 @@ use homing_workspace::Results;
 
 use crate::cli::running::Running;
 use crate::cli::terminal::report::explain_pause;
-use crate::cli::terminal::{live, note, results};
+use crate::cli::terminal::{note, progress, results};
 use crate::cli::{Exit, Explain, Failure, Global, advice, drive};
-
-/// The most lines that the tree is drawn in.
-const ROWS: usize = 10;
 
 #[derive(Args)]
 pub(super) struct Redo {
@@ -39,9 +36,10 @@ impl Redo {
         }
         let resume = drive::resume_command(global, std::slice::from_ref(&root)).await;
         let body = async {
-            live::follow(&foreground, &root.session, root.from.as_deref(), ROWS).await?;
+            let items = [item];
+            progress::follow(&foreground.runtime, &root.session, &items, &HashSet::new()).await?;
             let mut tree = root.session.snapshot().await?;
-            let rows = Results::of_items(&tree, &[item]);
+            let rows = Results::of_items(&tree, &items);
             let rows = rows.in_workspace(foreground.runtime.workspace()).await;
             let totals = results::show(global, &mut tree, &rows, &HashSet::new()).await?;
             match totals.status(&tree) {

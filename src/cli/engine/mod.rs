@@ -1,6 +1,6 @@
 //! The engine: a runtime that a program in another language drives over a socket.
 //!
-//! `docs/engine.md` describes the protocol. It is private, and both ends come from one release.
+//! `docs/internals/engine.md` describes the protocol. It is private, and both ends come from one release.
 
 mod connection;
 mod hello;

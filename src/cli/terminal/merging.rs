@@ -5,7 +5,7 @@ use homing_workspace::{Landed, Merge, MergeProgress, printable};
 use super::{format, note};
 
 /// Prints a line for each step.
-pub(crate) fn narrator() -> impl FnMut(MergeProgress<'_>) + Send {
+pub(crate) fn narrator(dry_run: bool) -> impl FnMut(MergeProgress<'_>) + Send {
     let mut done = 0;
     let mut total = 0;
     move |progress| match progress {
@@ -16,7 +16,10 @@ pub(crate) fn narrator() -> impl FnMut(MergeProgress<'_>) + Send {
         }
         MergeProgress::Done(landed) => {
             done += 1;
-            let result = landed.result.replace('_', " ");
+            let result = match landed.result {
+                "merged" if dry_run => "would merge".to_owned(),
+                result => result.replace('_', " "),
+            };
             note(format_args!("[{done}/{total}] {result}: {}", format::item(&landed.item)));
         }
     }

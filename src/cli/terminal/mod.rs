@@ -7,6 +7,7 @@ pub(crate) mod live;
 pub(crate) mod logs;
 pub(crate) mod merging;
 mod output;
+pub(crate) mod progress;
 pub(crate) mod report;
 pub(crate) mod results;
 pub(crate) mod screen;

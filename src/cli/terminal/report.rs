@@ -5,7 +5,8 @@ use std::io::{self, IsTerminal};
 use homing::{Outcome, RequestKind, SessionId, Snapshot, Status};
 use homing_runtime::hints::{PauseCause, how_to_give_result};
 use homing_runtime::{HigherCap, ParkedCall};
-use homing_workspace::{is_question, needed_app, subtree};
+use homing_tools::Preview;
+use homing_workspace::{is_question, needed_app, subtree, waits_for_timer};
 use serde_json::json;
 
 use super::{format, note, print};
@@ -96,7 +97,13 @@ pub(crate) fn explain_pause(global: &Global, snapshot: &Snapshot) -> Result<(), 
     let cap = HigherCap::for_tree(snapshot);
     let lead = if cap.is_some() { "To spend more," } else { "Then" };
     let timeout = cap.map(|cap| cap.timeout_warning()).unwrap_or_default();
-    note(format_args!("{lead} go on with `{resume}`.{all}{timeout}"));
+    match needed_app(snapshot).filter(|_| lead == "Then") {
+        Some(app) => note(format_args!(
+            "It then goes on in {}, so start that if it has stopped.",
+            format::one_line(&app, 300)
+        )),
+        None => note(format_args!("{lead} go on with `{resume}`.{all}{timeout}")),
+    }
     Ok(())
 }
 
@@ -133,7 +140,15 @@ fn explain_call(global: &Global, call: &ParkedCall) {
         "{session} is paused for {need} of {}",
         format::one_line(&request.tool, 100)
     ));
-    note(format_args!("  {}", format::one_line(&request.arguments.to_string(), 300)));
+    let what = match Preview::of_call(&request.tool, &request.arguments) {
+        Some(edit) => format!(
+            "{}; `{}` shows the diff",
+            edit.path,
+            global.command_line(&format!("approvals {session}"))
+        ),
+        None => request.arguments.to_string(),
+    };
+    note(format_args!("  {}", format::one_line(&what, 300)));
     note(format_args!("  {answer}"));
 }
 
@@ -150,7 +165,10 @@ pub(crate) fn waits_only_for_results(snapshot: &Snapshot) -> bool {
 pub(crate) fn note_needed_app(snapshot: &Snapshot) -> bool {
     let Some(app) = needed_app(snapshot) else { return false };
     let app = format::one_line(&app, 300);
-    note(format_args!("{} is run only by {app}. It goes on while that runs.", snapshot.root().id));
+    note(format_args!(
+        "{} is run only by {app}. It goes on while that runs, so start it if it has stopped.",
+        snapshot.root().id
+    ));
     true
 }
 
@@ -174,6 +192,11 @@ pub(crate) async fn note_next_step(
     let timeout = cap.map(|cap| cap.timeout_warning()).unwrap_or_default();
     let state = if cap.is_some() {
         "This tree has spent its budget"
+    } else if waits_for_timer(snapshot) {
+        note(format_args!(
+            "It waits for a timer. The process that ran it, or `homing serve`, will wake it. If neither is still there, use `{resume}`."
+        ));
+        return Ok(());
     } else if !snapshot.is_owned().await? {
         "No process owns this unfinished tree now"
     } else {

@@ -109,6 +109,8 @@ fn cells(row: &Row) -> Vec<String> {
     let branch = match row.branch_state {
         Some(BranchState::Merged) => "(merged)",
         Some(BranchState::Lost | BranchState::Deleted) => "(deleted)",
+        // A merge deletes it, and there is nothing on it to look at.
+        _ if row.changed_nothing() => "",
         _ => row.branch().unwrap_or_default(),
     };
     vec![

@@ -269,3 +269,39 @@ fn its_check_needs_the_shells_permission_too() {
     machine.homing(&["resume", "p", "--allow", "shell(test *)"]).exits(0);
     assert_eq!(machine.text("work/c"), "made");
 }
+
+#[test]
+fn only_the_childs_own_change_lands_on_a_branch_that_lacks_its_base() {
+    let machine = Machine::new().with_files(&["log"]);
+    machine.git(&["branch", "release"]);
+    machine.write("work/unreleased", "").commit();
+    machine.each_in_worktree("日本", "echo new > {}").exits(0);
+    machine.git(&["checkout", "release"]);
+    machine.homing(&["merge", "job"]).exits(0);
+    assert_eq!(machine.git(&["ls-files"]).lines().count(), 2);
+    machine.homing(&["diff", "job"]).says("(日本)\ndiff --git a/日本 b/日本").omits("unreleased");
+    machine.assert_tidy();
+}
+
+#[test]
+fn work_that_was_reset_away_lands_again_and_work_that_was_rebased_does_not() {
+    let machine = Machine::new().with_files(&[]);
+    machine.each_in_worktree("a\nb", "echo new > {}").exits(0);
+    machine.homing(&["merge", "job"]).exits(0);
+    machine.git(&["reset", "--hard", "HEAD~1"]);
+    machine.homing(&["results", "job"]).says("Land the work");
+    machine.homing(&["merge", "job"]).exits(0).says("1 landed").says("1 had landed before");
+    machine.write("work/b", "changed since");
+    machine.git(&["commit", "--all", "--amend", "--no-edit"]);
+    machine.homing(&["merge", "job"]).exits(0).says("2 had landed before");
+    machine.homing(&["results", "job"]).omits("Land the work");
+    assert_eq!(machine.branches(), 0);
+}
+
+#[test]
+fn a_check_that_names_no_command_stops_the_merge_at_once() {
+    let machine = Machine::new().with_files(&[]);
+    machine.each_in_worktree("a\nb", "echo new > {}").exits(0);
+    machine.homing(&["merge", "job", "--verify", "npn test"]).exits(2).says("npn").omits("[1/2]");
+    machine.assert_tidy();
+}

@@ -164,3 +164,28 @@ fn always_allows_that_folder_or_that_very_command_and_nothing_else() {
     let done = column(&results, "status").into_iter().map(|status| status == "completed");
     assert_eq!(done.collect::<Vec<_>>(), [true, true, false, true, true, false, true, true, false]);
 }
+
+#[test]
+fn a_user_in_a_subfolder_is_told_where_their_sessions_are() {
+    let machine = Machine::new();
+    machine
+        .write("work/src/a", "")
+        .homing_reading("a", &["each", "--id", "job", "--", "true"])
+        .exits(0);
+    machine
+        .homing(&["-C", "src", "results", "job"])
+        .exits(2)
+        .says("`homing ls` lists those of one above");
+    machine.homing(&["-C", "src", "ls"]).exits(0).says("`homing ls` lists those of one above");
+}
+
+#[test]
+fn a_tree_that_waits_for_a_timer_is_not_called_abandoned() {
+    let mock = opening_with(|_| Reply::call("set_timer", json!({"seconds": 600, "note": "Later"})));
+    let machine = Machine::with_model(&mock, "");
+    let run = machine.start(&["run", "p", "--id", "p"]);
+    machine.wait_until("p", "waiting");
+    run.kill();
+    machine.homing(&["tree", "p"]).says("It waits for a timer").omits("No process owns");
+    machine.homing(&["ls"]).says("(for a timer)");
+}

@@ -1,4 +1,4 @@
-//! Against a server that speaks all three APIs, such as llama-server. See docs/agents.md.
+//! Against a server that speaks all three APIs, such as llama-server. See docs/reference/agents.md.
 
 use homing_testkit::Api;
 

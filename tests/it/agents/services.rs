@@ -199,7 +199,7 @@ fn the_config_that_is_offered_when_there_is_no_model_loads() {
 
 #[test]
 fn every_config_on_the_providers_page_loads_and_names_a_model_that_can_be_called() {
-    let page = include_str!("../../../docs/providers.md");
+    let page = include_str!("../../../docs/reference/providers.md");
     let samples: Vec<_> =
         page.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
     assert!(samples.len() >= 9);

@@ -46,8 +46,9 @@ fn a_strangers_text_cannot_drive_the_terminal() {
     let machine = Machine::with_config(
         "[agents.a]\ndescription = \"\\u001b[2J\"\nmodel = \"\\u001b[2J\"\ncommand = [\"\\u202ex\"]",
     );
-    for command in ["agents", "check", "trust", "check"] {
-        machine.homing(&[command]).omits("\u{1b}").omits("\u{202e}");
+    for (command, code) in [("agents", 0), ("check", 2), ("trust", 0), ("check", 1)] {
+        let ran = machine.homing(&[command]).exits(code).says("\\u{");
+        ran.omits("\u{1b}").omits("\u{202e}");
     }
 }
 

@@ -134,7 +134,7 @@ fn a_config_past_its_bounds_is_refused() {
 
 #[test]
 fn the_examples_in_the_docs_are_valid() {
-    let page = include_str!("../../../docs/config.md");
+    let page = include_str!("../../../docs/reference/config.md");
     let examples: Vec<_> = page.split("```toml\n").skip(1).collect();
     assert!(!examples.is_empty());
     for example in examples {

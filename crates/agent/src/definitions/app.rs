@@ -45,7 +45,7 @@ pub struct InvalidAppAgent {
 enum Mistake {
     #[error("needs a name of 1 to 64 small letters, digits, `_` and `-`, such as `{0}`")]
     Name(String),
-    #[error("names the tool `{name}`, which there is none of; {hint}")]
+    #[error("names the tool `{name}`, which does not exist; {hint}")]
     UnknownTool { name: String, hint: String },
     #[error("has a mistake in its tools: {0}")]
     Tools(String),

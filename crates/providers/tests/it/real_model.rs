@@ -1,4 +1,4 @@
-//! Against a server that speaks all three APIs, such as llama-server. See docs/providers.md.
+//! Against a server that speaks all three APIs, such as llama-server. See docs/reference/providers.md.
 
 use homing_agent::model::{Message, Stop};
 use homing_testkit::Api;

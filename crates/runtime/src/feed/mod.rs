@@ -2,7 +2,7 @@
 //!
 //! Trees commit on their own, so their journals have no common order. The feed's readers make one.
 //! Whoever finds an entry first gives it the next place, in a log that all share, so an entry that
-//! comes into view late gets a late place. `docs/storage.md` has the argument.
+//! comes into view late gets a late place. `docs/internals/storage.md` has the argument.
 
 mod batch;
 mod cursor;

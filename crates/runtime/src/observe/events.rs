@@ -33,7 +33,7 @@ pub struct EventView {
     /// What happened, such as `spawned`, `run_started`, `delivered` or `published`.
     #[serde(rename = "type")]
     pub kind: String,
-    /// The rest, which depends on the type. `docs/events.md` lists the fields.
+    /// The rest, which depends on the type. `docs/reference/events.md` lists the fields.
     #[cfg_attr(feature = "openapi", schema(value_type = std::collections::HashMap<String, Value>))]
     pub data: Map<String, Value>,
 }

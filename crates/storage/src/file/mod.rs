@@ -1,4 +1,4 @@
-//! The file store. `docs/storage.md` has its format and the argument for why it survives crashes.
+//! The file store. `docs/internals/storage.md` has its format and the argument for why it survives crashes.
 
 mod cursor;
 mod feed;

@@ -130,6 +130,12 @@ impl<'a> Git<'a> {
         }
     }
 
+    /// The patch between commits, with its paths as people write them.
+    pub(super) async fn patch(&self, commits: &[&str]) -> Result<String> {
+        self.run(&[&["-c", "core.quotePath=false", "diff-tree", "--patch", "-M"], commits].concat())
+            .await
+    }
+
     /// The commit that a name stands for, if any.
     pub(super) async fn commit(&self, name: &str) -> Result<Option<String>> {
         self.ask(&["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")]).await

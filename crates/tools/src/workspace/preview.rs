@@ -30,13 +30,16 @@ impl Preview {
             return None;
         }
         // An outside agent's call brings its own diff, and perhaps several paths.
-        if let Some(diff) = text("diff") {
+        if let Some(lines) = arguments["diff"].as_array() {
             let path = text("path").map_or_else(|| arguments["paths"].to_string(), str::to_owned);
             let effect = match arguments["input"].is_null() {
                 true => "changed",
                 false => "changed, perhaps in more places than this",
             };
-            return Some(Self { path, effect, hunks: diff.to_owned() });
+            // With one path, the two lines that name it say nothing more.
+            let lines = lines.iter().skip(if text("path").is_some() { 2 } else { 0 });
+            let hunks = lines.filter_map(Value::as_str).collect::<Vec<_>>().join("\n");
+            return Some(Self { path, effect, hunks });
         }
         let path = text("path")?;
         if tool == WriteFile::NAME {

@@ -118,7 +118,7 @@ impl Talk<'_> {
         let child = self.child(child)?;
         let changes = self.runtime.workspace().changes(&mut self.tree, &child).await;
         let changes = changes.explain(self.global)?;
-        match changes.whole_patch() {
+        match changes.whole_patch(&self.tree) {
             patch if patch.is_empty() => aside("No edit is on record."),
             patch => note(format::patch(&patch, true)),
         }
@@ -139,7 +139,7 @@ impl Talk<'_> {
         let check = Some(check).filter(|_| !command.is_empty());
         let options = MergeOptions { check, ..MergeOptions::default() };
         let child = self.child(child)?;
-        let mut narrator = merging::narrator();
+        let mut narrator = merging::narrator(false);
         let merge = tokio::select! {
             merge = self.runtime.merge(&child, &options, &mut narrator) => merge,
             () = self.input.escape.notified() => {

@@ -1,7 +1,6 @@
 //! `homing each`: one child for each line of stdin.
 
 mod input;
-mod progress;
 mod table;
 
 use std::time::Duration;
@@ -11,7 +10,7 @@ use homing_agent::{Recipe, Verify};
 use homing_workspace::{ListRequest, StartedList};
 
 use crate::cli::running::{Running, duration};
-use crate::cli::terminal::note;
+use crate::cli::terminal::{note, progress};
 use crate::cli::{Explain, Failure, Global, drive};
 
 #[derive(Args)]

@@ -47,7 +47,8 @@ fn a_stored_approval_does_not_cover_another_call() {
     let mock = MockModel::replying([write("shed.txt", "red"), write("shed.txt", "green")]);
     let machine = Machine::with_coder(AcpAgent::Codex, &mock, "");
     machine.homing(&RUN).exits(3);
-    machine.homing(&["approve", "t", "--wait"]).exits(3).says("+green");
+    machine.homing(&["approve", "t", "--wait"]).exits(3);
+    machine.homing(&["approvals"]).says("shed.txt is changed:\n@@ ").says("\n+green\n");
     assert!(!machine.path("work/shed.txt").exists());
 }
 

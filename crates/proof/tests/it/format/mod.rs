@@ -61,7 +61,10 @@ fn covers<T: DeserializeOwned>(folder: &str, pointers: &[&str]) {
             missing.remove(tag.map(String::as_str).or(value.as_str()).unwrap());
         }
     }
-    assert!(missing.is_empty(), "add {missing:?} to the store; docs/reliability.md says how");
+    assert!(
+        missing.is_empty(),
+        "add {missing:?} to the store; docs/internals/reliability.md says how"
+    );
 }
 
 #[test]
@@ -81,9 +84,13 @@ fn every_kind_of_event_and_command_is_in_the_store() {
 
 #[test]
 fn every_kind_of_event_is_documented() {
-    let page = fs::read_to_string(checked_in(1).join("../../../../docs/format.md")).unwrap();
+    let page =
+        fs::read_to_string(checked_in(1).join("../../../../docs/internals/format.md")).unwrap();
     for kind in kinds::<stored::Event>().into_iter().chain(kinds::<stored::Op>()) {
-        assert!(page.contains(&format!("| `{kind}` |")), "docs/format.md has no row for `{kind}`");
+        assert!(
+            page.contains(&format!("| `{kind}` |")),
+            "docs/internals/format.md has no row for `{kind}`"
+        );
     }
 }
 

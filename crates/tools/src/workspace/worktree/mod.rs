@@ -332,7 +332,7 @@ impl Tools {
         let Some(tip) = git.commit(&format!("refs/heads/{branch}")).await? else {
             return merge::landed_patch(&git, session).await;
         };
-        git.run(&["diff-tree", "--patch", "-M", &base, &tip]).await.map(Some)
+        git.patch(&[&base, &tip]).await.map(Some)
     }
 
     /// Removes a tree's worktrees that hold no work, and gives the others.

@@ -1,4 +1,4 @@
-//! Claude Code, Codex and opencode themselves, against the mock model. See docs/acp.md.
+//! Claude Code, Codex and opencode themselves, against the mock model. See docs/reference/acp.md.
 
 mod agent;
 mod headless;

@@ -17,7 +17,7 @@ use std::time::Duration;
 use homing_domain::SessionId;
 
 use self::record::Record;
-use self::scratch::Scratch;
+use self::scratch::{Change, Scratch};
 pub use self::state::{BranchState, Branches};
 use self::target::Target;
 pub(crate) use self::tool::MergeChild;
@@ -28,6 +28,9 @@ use crate::Tools;
 use crate::error::Result;
 use crate::workspace::git::Git;
 use crate::workspace::lock::FileLock;
+
+/// The key of the last line of a commit that lands a branch. It names the session.
+const SESSION_TRAILER: &str = "Homing-Session";
 
 /// A session's work.
 #[derive(Clone, Debug)]
@@ -107,13 +110,11 @@ impl<'a> Landing<'a> {
         if local.is_empty() {
             return Ok(());
         }
-        let head = self.head().await?;
         let mut in_the_way = BTreeSet::new();
         for Branch { session, .. } in branches {
-            let Some(tip) = self.tip(session).await? else { continue };
-            let range = format!("{head}...{tip}");
-            let changed = ["diff", "--name-only", "--no-renames", "--no-relative", &range];
-            let changed = paths(&self.git.run(&changed).await?);
+            let Some(Change { base, tip }) = self.change(session).await? else { continue };
+            let changed =
+                paths(&self.git.run(&["diff-tree", "-r", "--name-only", &base, &tip]).await?);
             in_the_way.extend(changed.into_iter().filter(|path| local.contains(path)));
         }
         match in_the_way.is_empty() {
@@ -142,21 +143,24 @@ impl<'a> Landing<'a> {
         if folder_of(self.git.tools, self.git.incarnation, session).exists() {
             return Ok(Verdict::HasWorktree);
         }
-        let tip = match (self.tip(session).await?, Record::read(&self.git, session)?) {
-            (None, Some(Record::Merged { .. })) => return Ok(Verdict::MergedBefore),
-            (None, _) => return Ok(Verdict::Missing),
-            (Some(tip), Some(Record::Merged { tip: merged, .. })) if merged == tip => {
-                self.discard(session).await?;
-                return Ok(Verdict::MergedBefore);
+        let record = Record::read(&self.git, session)?;
+        let Some(change) = self.change(session).await? else {
+            if !matches!(record, Some(Record::Merged { .. })) {
+                return Ok(Verdict::Missing);
             }
-            (Some(tip), record) => match self.unresolved(&tip, record).await? {
-                files if files.is_empty() => tip,
-                files => return Ok(Verdict::Conflict(files)),
-            },
+            self.discard(session).await?;
+            return Ok(Verdict::MergedBefore);
         };
+        let unresolved = self.unresolved(&change.tip, record).await?;
+        if !unresolved.is_empty() {
+            return Ok(Verdict::Conflict(unresolved));
+        }
+        self.restore(session, &change).await?;
+        let tip = change.tip.clone();
+        let message = format!("{}\n\n{SESSION_TRAILER}: {session}", branch.message.trim());
         loop {
             let head = self.head().await?;
-            let verdict = self.scratch.try_out(&head, &tip, &branch.message).await?;
+            let verdict = self.scratch.try_out(&head, &change, &message).await?;
             match (&verdict, &mut self.pretended) {
                 (Verdict::Merged(commit), Some(pretended)) => pretended.clone_from(commit),
                 // The user has committed meanwhile, and what was checked is not what they would get.
@@ -176,13 +180,13 @@ impl<'a> Landing<'a> {
         }
     }
 
-    /// Merges the checkout's branch into the session's, so that it can go on from there. Gives the
+    /// Puts the session's branch on top of the checkout's, so that it can go on from there. Gives the
     /// files that conflict, which are committed with their markers: the agent may have no shell.
     pub async fn bring_up_to_date(&mut self, session: &SessionId) -> Result<Vec<String>> {
-        let Some(old) = self.tip(session).await? else { return Ok(Vec::new()) };
+        let Some(change) = self.change(session).await? else { return Ok(Vec::new()) };
         let head = self.head().await?;
-        let mut files = self.unresolved(&old, Record::read(&self.git, session)?).await?;
-        let (tip, conflicts) = self.scratch.merge_with_markers(&old, &head).await?;
+        let mut files = self.unresolved(&change.tip, Record::read(&self.git, session)?).await?;
+        let (tip, conflicts) = self.scratch.merge_with_markers(&head, &change).await?;
         files.extend(conflicts);
         files.sort();
         files.dedup();
@@ -190,7 +194,7 @@ impl<'a> Landing<'a> {
         let record = Record::HandedBack { tip: tip.clone(), files: files.clone() };
         record.write(&self.git, session).await?;
         let name = format!("refs/heads/{}", branch::name(&self.git, session)?);
-        self.git.run(&["update-ref", &name, &tip, &old]).await?;
+        self.git.run(&["update-ref", &name, &tip, &change.tip]).await?;
         self.git.move_base(session, &head).await?;
         Ok(files)
     }
@@ -220,6 +224,32 @@ impl<'a> Landing<'a> {
 
     async fn tip(&self, session: &SessionId) -> Result<Option<String>> {
         self.git.commit(&format!("refs/heads/{}", branch::name(&self.git, session)?)).await
+    }
+
+    /// What is to be landed: the session's branch, or else the commit that landed it, if that has
+    /// been undone or is on another branch.
+    async fn change(&self, session: &SessionId) -> Result<Option<Change>> {
+        let tip = self.tip(session).await?;
+        if let Some(Record::Merged { tip: merged, commit }) = Record::read(&self.git, session)?
+            && tip.as_ref().is_none_or(|tip| *tip == merged)
+        {
+            let Some(tip) = commit else { return Ok(None) };
+            if !state::is_missing(&self.git, session, &tip, &self.head().await?).await? {
+                return Ok(None);
+            }
+            return Ok(self.git.commit(&format!("{tip}^")).await?.map(|base| Change { base, tip }));
+        }
+        Ok(self.git.recorded_base(session)?.zip(tip).map(|(base, tip)| Change { base, tip }))
+    }
+
+    /// Gives a change whose branch has been deleted its branch again.
+    async fn restore(&self, session: &SessionId, change: &Change) -> Result<()> {
+        if self.pretended.is_none() && self.tip(session).await?.is_none() {
+            self.git.move_base(session, &change.base).await?;
+            let name = format!("refs/heads/{}", branch::name(&self.git, session)?);
+            self.git.run(&["update-ref", &name, &change.tip]).await?;
+        }
+        Ok(())
     }
 
     /// The files that were handed back with conflicts, and still have them.
@@ -275,5 +305,5 @@ pub(super) async fn landed_patch(git: &Git<'_>, session: &SessionId) -> Result<O
     if git.commit(&commit).await?.is_none() {
         return Ok(None);
     }
-    git.run(&["diff-tree", "--patch", "-M", "--no-commit-id", &commit]).await.map(Some)
+    git.patch(&["--no-commit-id", &commit]).await.map(Some)
 }

@@ -5,8 +5,9 @@ use std::path::Path;
 use homing_agent::tool::Caller;
 use homing_domain::SessionId;
 
-use super::{Check, Verdict};
+use super::{Check, MergeError, Verdict};
 use crate::error::{Context, Result};
+use crate::process::{Exit, Output};
 use crate::shell::command_line;
 use crate::toolbox::log;
 use crate::workspace::git::Git;
@@ -16,6 +17,12 @@ use crate::{Tools, state};
 
 /// How much of what a failed check printed is kept.
 const MAX_REPORT: usize = 8 << 10;
+
+/// What one commit has that an earlier one lacks.
+pub(super) struct Change {
+    pub(super) base: String,
+    pub(super) tip: String,
+}
 
 pub(super) struct Scratch {
     tools: Tools,
@@ -80,12 +87,24 @@ impl Scratch {
         }
     }
 
-    /// Runs a merge, and gives the files that conflict.
-    async fn merge(&self, how: &[&str], commit: &str) -> Result<Vec<String>> {
+    /// Stages a change on `head`, and gives the files that conflict.
+    async fn apply(&mut self, head: &str, change: &Change) -> Result<Vec<String>> {
+        self.reset(head).await?;
         let worktree = self.worktree().await?;
         let settings = ["-c", "rerere.enabled=false", "-c", "merge.verifySignatures=false"];
-        let merge = [&settings[..], &["merge", "--quiet"], how, &[commit]].concat();
-        let Err(error) = worktree.run(&merge).await else { return Ok(Vec::new()) };
+        let applied = if worktree.git.is_ancestor(&change.base, head).await? {
+            let merge = ["merge", "--quiet", "--squash", "--ff", &change.tip];
+            worktree.run(&[&settings[..], &merge].concat()).await
+        } else {
+            // A merge would also bring in all that the base has and `head` lacks.
+            let tree = format!("{}^{{tree}}", change.tip);
+            let alone =
+                worktree.run(&["commit-tree", "-m", "-", "-p", &change.base, &tree]).await?;
+            worktree
+                .run(&[&settings[..], &["cherry-pick", "--no-commit", alone.trim()]].concat())
+                .await
+        };
+        let Err(error) = applied else { return Ok(Vec::new()) };
         match paths(&worktree.run(&["diff", "--name-only", "--diff-filter=U"]).await?) {
             conflicts if conflicts.is_empty() => Err(error),
             conflicts => Ok(conflicts),
@@ -104,15 +123,14 @@ impl Scratch {
         Ok(commit)
     }
 
-    /// Makes one commit on `head` of all that `tip` adds, and checks it.
+    /// Makes one commit on `head` of a change, and checks it.
     pub(super) async fn try_out(
         &mut self,
         head: &str,
-        tip: &str,
+        change: &Change,
         message: &str,
     ) -> Result<Verdict> {
-        self.reset(head).await?;
-        let conflicts = self.merge(&["--squash", "--ff"], tip).await?;
+        let conflicts = self.apply(head, change).await?;
         if !conflicts.is_empty() {
             return Ok(Verdict::Conflict(conflicts));
         }
@@ -120,11 +138,17 @@ impl Scratch {
             return Ok(Verdict::Empty);
         }
         let commit = self.commit(message, &[head]).await?;
-        let Some(report) = self.run_check().await? else {
+        let Some(failure) = self.run_check().await? else {
             self.judged = Some((commit.clone(), true));
             return Ok(Verdict::Merged(commit));
         };
-        Ok(Verdict::Failed { report, was_failing: !self.passes(head).await? })
+        let report = failure.describe("the check");
+        let was_failing = !self.passes(head).await?;
+        // A shell's code for a command that it cannot find. No other branch would fare better.
+        if was_failing && failure.exit == Exit::Code(127) {
+            return Err(MergeError::NoSuchCommand(report).into());
+        }
+        Ok(Verdict::Failed { report, was_failing })
     }
 
     async fn passes(&mut self, commit: &str) -> Result<bool> {
@@ -137,29 +161,29 @@ impl Scratch {
         Ok(passed)
     }
 
-    /// Says how the check failed, if it did.
-    async fn run_check(&self) -> Result<Option<String>> {
+    /// What the check gave, if it failed.
+    async fn run_check(&self) -> Result<Option<Output>> {
         let Some(check) = &self.check else { return Ok(None) };
         let place = self.worktree().await?.place(self.caller.clone())?;
         let mut program = command_line(&check.command, &place, check.timeout);
         program.max_output = MAX_REPORT;
         let output = self.tools.prepare_in(&place, program, None).await?.start().await;
-        Ok((!output.success()).then(|| output.describe("the check")))
+        Ok(Some(output).filter(|output| !output.success()))
     }
 
-    /// A commit that merges `head` into `tip` whatever conflicts, and the files that do.
+    /// A commit that has both `head` and the change whatever conflicts, and the files that do.
     pub(super) async fn merge_with_markers(
         &mut self,
-        tip: &str,
         head: &str,
+        change: &Change,
     ) -> Result<(String, Vec<String>)> {
-        if Git::of(&self.tools, &self.caller).is_ancestor(head, tip).await? {
-            return Ok((tip.to_owned(), Vec::new()));
+        if change.base == head {
+            return Ok((change.tip.clone(), Vec::new()));
         }
-        self.reset(tip).await?;
-        let conflicts = self.merge(&["--no-commit", "--no-ff"], head).await?;
+        let conflicts = self.apply(head, change).await?;
         self.worktree().await?.run(&["add", "--update"]).await?;
-        Ok((self.commit("Bring in the work that has landed", &[tip, head]).await?, conflicts))
+        let message = "Bring in the work that has landed";
+        Ok((self.commit(message, &[&change.tip, head]).await?, conflicts))
     }
 }
 

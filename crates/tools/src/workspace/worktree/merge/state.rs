@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use homing_domain::SessionId;
 use serde::Serialize;
 
+use super::SESSION_TRAILER;
 use super::record::Record;
 use crate::Tools;
 use crate::error::Result;
@@ -14,7 +15,7 @@ use crate::workspace::git::Git;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BranchState {
-    /// It is there, and the current branch lacks it.
+    /// The current branch lacks its work, which a merge would land.
     Unmerged,
     /// Its work has landed, by a merge of Homing's or by hand.
     Merged,
@@ -60,6 +61,11 @@ impl Branches {
         }
         let git = Git::outside(&self.tools, incarnation);
         Ok(match (Record::read(&git, session)?, tip) {
+            (Some(Record::Merged { commit: Some(commit), .. }), _)
+                if is_missing(&git, session, &commit, "HEAD").await? =>
+            {
+                BranchState::Unmerged
+            }
             (Some(Record::Merged { .. }), None) => BranchState::Merged,
             (Some(Record::Merged { tip: merged, .. }), Some(tip))
                 if merged == tip || git.is_ancestor(tip, &merged).await? =>
@@ -74,6 +80,21 @@ impl Branches {
             (_, Some(_)) => BranchState::Lost,
         })
     }
+}
+
+/// Whether `head` lacks the commit that landed a session's work, and any rebased copy of it.
+pub(super) async fn is_missing(
+    git: &Git<'_>,
+    session: &SessionId,
+    commit: &str,
+    head: &str,
+) -> Result<bool> {
+    if git.is_ancestor(commit, head).await? || git.commit(commit).await?.is_none() {
+        return Ok(false);
+    }
+    let trailer = format!("--grep=^{SESSION_TRAILER}: {}$", session.as_str().replace('.', "[.]"));
+    let since = format!("{commit}..{head}");
+    Ok(git.run(&["rev-list", "-1", &trailer, &since, "--"]).await?.is_empty())
 }
 
 /// Whether someone has merged, picked or squashed a commit that is on no branch of Homing's.

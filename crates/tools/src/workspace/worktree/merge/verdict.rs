@@ -12,6 +12,8 @@ pub enum MergeError {
     Running,
     #[error("local changes to {} are in the way; commit or stash them, and merge again", few(.0))]
     InTheWay(Vec<String>),
+    #[error("{0}\nPut the command right, and merge again")]
+    NoSuchCommand(String),
     #[error("the checkout was left as it is, because {0}")]
     Refused(Box<crate::Error>),
 }

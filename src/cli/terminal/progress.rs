@@ -17,7 +17,7 @@ const BAR: usize = 24;
 const ROWS: usize = 8;
 
 /// Waits until the tree has ended or needs a person.
-pub(super) async fn follow(
+pub(crate) async fn follow(
     runtime: &Runtime,
     root: &Session,
     items: &[Item],
