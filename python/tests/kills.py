@@ -76,7 +76,7 @@ def _wait_for_ticks(program: Program, count: int) -> None:
 
 
 def run(source: str, *, ticks: int, seed: int) -> str:
-    """Gives what the program's last start printed. Undisturbed, it makes at least `ticks` ticks."""
+    """Gives the last line that the program printed. Undisturbed, it makes at least `ticks` ticks."""
     dice = random.Random(seed)
     program = Program(source)
     for kills_left in range(COUNT, 0, -1):
@@ -95,4 +95,5 @@ def run(source: str, *, ticks: int, seed: int) -> str:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(engine, signal.SIGKILL)
     assert program.process.wait(PATIENCE * 4) == 0, program.output()
-    return program.output()
+    # Before it is a warning for each engine that this start has lost.
+    return program.output().splitlines()[-1]
