@@ -1,5 +1,7 @@
 //! `homing wait`
 
+use std::time::Duration;
+
 use clap::Args;
 use homing::{SessionId, Snapshot};
 use homing_workspace::until_settled;
@@ -7,6 +9,9 @@ use homing_workspace::until_settled;
 use crate::cli::terminal::note;
 use crate::cli::terminal::report::{note_next_step, report};
 use crate::cli::{Exit, Explain, Failure, Global};
+
+/// How long it waits before it says why the tree may not go on.
+const GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub(super) struct Wait {
@@ -47,10 +52,15 @@ fn with_root(tree: Snapshot) -> (Snapshot, SessionId) {
 }
 
 async fn wait_for(global: &Global, mut tree: Snapshot, id: &SessionId) -> Result<(), Failure> {
-    if !tree.needs_person() {
-        note_next_step(global, &mut tree).await?;
+    // A background process that has only just been started does not own the tree yet.
+    match tokio::time::timeout(GRACE, until_settled(&mut tree, id)).await {
+        Ok(settled) => settled.explain(global)?,
+        Err(_) => {
+            tree = global.read(id.as_str()).await?.0;
+            note_next_step(global, &mut tree).await?;
+            until_settled(&mut tree, id).await.explain(global)?;
+        }
     }
-    until_settled(&mut tree, id).await.explain(global)?;
     let outcome = tree.outcome(id).await?;
     report(global, &tree, id, outcome)
 }

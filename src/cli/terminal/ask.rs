@@ -127,9 +127,11 @@ impl Prompter {
         Self { enabled: io::stdin().is_terminal(), open: None }
     }
 
-    /// For a command whose stdin was its input, and has ended: it asks at the terminal itself.
+    /// For a command whose stdin was its input, and has ended: it asks at the terminal itself. A
+    /// script that reads the output gets the exit code 3 instead.
     pub(crate) fn after_input() -> Self {
-        Self { enabled: super::screen::is_live() && os::read_terminal_as_stdin(), open: None }
+        let is_watched = super::screen::is_live() && io::stdout().is_terminal();
+        Self { enabled: is_watched && os::read_terminal_as_stdin(), open: None }
     }
 
     /// Asks, or takes an answer, and says whether a question is still to be answered.
