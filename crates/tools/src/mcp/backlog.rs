@@ -90,6 +90,9 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Bounded<T> {
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
+            // A flood is always ready to be read. The tasks that answer it must get their turn, or
+            // the backlog would be counted only once thousands of them had piled up.
+            tokio::task::coop::consume_budget().await;
             let had_room = self.wait_for_room().await;
             let message = self.inner.receive().await?;
             // Looked at again, since the server may have caught up while it sent nothing.
