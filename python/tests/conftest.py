@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import os
+import signal
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import postgres
 import pytest
 from support import COMMANDS, ROOT, MockModel, Program
 
+# A shell starts a background job with SIGINT ignored, which the programs would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.setdefault("HOMING_ENGINE", str(ROOT / "target/debug/homing"))
 
 
