@@ -54,7 +54,13 @@ async fn keeps_a_cursor_through_deletions_and_compaction(a: &Jobs, b: &Jobs) {
         let text = format!("round {round}");
         settle(a, "reused", &text).await;
         assert_eq!(client.rest([a, b][round % 2]).await, [text]);
-        assert!(a.homing().delete("reused", Duration::ZERO).await.unwrap());
+        // A tree is kept while the other worker has it in hand, which it may have for a moment.
+        let delete = async {
+            while !a.homing().delete("reused", Duration::ZERO).await.unwrap() {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), delete).await.unwrap();
     }
     let listed = b.list(None, 10).await.unwrap().jobs;
     assert!(listed.iter().all(|listed| listed.job.id.as_str() != "reused"));
