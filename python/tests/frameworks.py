@@ -56,3 +56,16 @@ MAKERS = [pydantic_agent, openai_agent]
 def said(request: Any, role: str) -> list[str]:
     """The texts of a request's messages of one role."""
     return [message["content"] for message in request.messages if message["role"] == role]
+
+
+def pay() -> str:
+    return "paid"
+
+
+async def approve_and_finish(app, agent):
+    async with app:
+        session = await app.start(agent, "go", id="job")
+        await session.settled()
+    async with app:
+        await app.session("job").approve()
+        return await app.session("job").outcome()

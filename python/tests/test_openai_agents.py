@@ -15,7 +15,7 @@ import pytest
 import support
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.mcp import MCPServerStdio
-from frameworks import client, openai_agent, said
+from frameworks import approve_and_finish, client, openai_agent, pay, said
 from support import Reply
 
 
@@ -27,19 +27,6 @@ def make(model):
 def one_by_one(*replies):
     replies = list(replies)
     return lambda request: replies.pop(0)
-
-
-def pay() -> str:
-    return "paid"
-
-
-async def approve_and_finish(app, agent):
-    async with app:
-        session = await app.start(agent, "go", id="job")
-        await session.settled()
-    async with app:
-        await app.session("job").approve()
-        return await app.session("job").outcome()
 
 
 async def test_context_hooks_and_run_config_reach_an_agent_that_stays_unchanged(app, model, make):

@@ -8,7 +8,7 @@ import homing
 import httpx
 import pytest
 import support
-from frameworks import pydantic_agent, said
+from frameworks import approve_and_finish, pay, pydantic_agent, said
 from pydantic_ai import (
     ApprovalRequired,
     BinaryContent,
@@ -28,19 +28,6 @@ def make(model):
 
 def in_order(*replies):
     return lambda request: replies[request.turn]
-
-
-def pay() -> str:
-    return "paid"
-
-
-async def approve_and_finish(app, agent):
-    async with app:
-        session = await app.start(agent, "go", id="job")
-        await session.settled()
-    async with app:
-        await app.session("job").approve()
-        return await app.session("job").outcome()
 
 
 async def test_deps_reach_prompts_instructions_and_toolsets_in_every_run(app, model, make):

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use homing_domain::{Pause, SessionId, State, Tree};
 
-use crate::{ParkedCall, Snapshot};
+use crate::{ParkedCall, RequestKind, RequestView, Snapshot};
 
 /// The label of a tree for which a config file was named. Its `file` is the path.
 pub const CONFIG_LABEL: &str = "config";
@@ -46,6 +46,11 @@ impl PauseCause {
         }
         causes
     }
+}
+
+/// Whether a call is a question for a person, from a child whose parent is a list.
+pub fn is_question(request: &RequestView) -> bool {
+    request.kind == RequestKind::Result && request.tool == "ask_parent"
 }
 
 /// How to answer a call of an external tool, which only the service takes.

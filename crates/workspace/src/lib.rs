@@ -41,6 +41,8 @@ mod trees;
 mod waiting;
 mod workspace;
 
+pub use homing_runtime::hints::is_question;
+
 pub use self::agents::{AgentListing, SkillListing};
 pub use self::app::{App, needed_app};
 pub use self::config::{
@@ -65,8 +67,8 @@ pub use self::runtime::{Followed, Role, Runtime};
 pub use self::store::{Store, StoreAddress};
 pub use self::supervisor::{Difference, Supervisor, SupervisorOptions, refuse_if_replaced};
 pub use self::trees::{
-    Unfinished, is_question, subtree, take_continued, task_in_words, waiting_approvals,
-    waits_for_timer, where_to_continue,
+    Unfinished, subtree, take_continued, task_in_words, waiting_approvals, waits_for_timer,
+    where_to_continue,
 };
 pub use self::waiting::until_settled;
 pub use self::workspace::{Overrides, Workspace};

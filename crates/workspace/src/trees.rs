@@ -2,8 +2,8 @@
 
 use homing_agent::{Interruption, OPENING, Recipe};
 use homing_runtime::{
-    EnvelopeKind, ErrorKind, ParkedCall, RequestKind, RequestView, Session, SessionId, SessionView,
-    Snapshot, Status,
+    EnvelopeKind, ErrorKind, ParkedCall, RequestKind, Session, SessionId, SessionView, Snapshot,
+    Status,
 };
 
 use crate::{Result, Runtime};
@@ -70,11 +70,6 @@ pub fn waiting_approvals(
     let mut calls = ParkedCall::under(tree, top)?;
     calls.retain(|call| call.request.kind == RequestKind::Approval);
     Ok(calls)
-}
-
-/// Whether a call is a question for a person, from a child whose parent is a list.
-pub fn is_question(request: &RequestView) -> bool {
-    request.kind == RequestKind::Result && request.tool == "ask_parent"
 }
 
 /// Whether nothing in the tree can go on before a timer that an agent has set. No process owns such

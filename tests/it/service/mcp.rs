@@ -235,6 +235,23 @@ fn a_job_whose_process_died_is_continued_by_the_next_editor() {
 }
 
 #[test]
+fn the_question_of_a_lists_child_is_left_to_the_user_too() {
+    let mock = MockModel::start(|request| match request.turn() {
+        0 => Reply::call("ask_parent", json!({"question": "Tabs?"})),
+        _ => Reply::text("done"),
+    });
+    let machine = Machine::with_model(&mock, "");
+    machine.homing_reading("a", &["each", "--id", "job", "--task", "{}"]).exits(3);
+    let mut editor = Editor::open(&machine);
+    let paused = editor.tool("check_run", json!({"id": "job"}));
+
+    let command = paused["next_step"].as_str().unwrap().split('`').nth(3).unwrap();
+    assert_eq!(command, "homing answer job.a TEXT --detach");
+    machine.homing(&command.split(' ').skip(1).collect::<Vec<_>>()).exits(0);
+    machine.wait_until("job", "completed");
+}
+
+#[test]
 fn an_approval_is_left_to_the_user_and_the_model_is_told_how() {
     let mock = MockModel::start(|_| Reply::call("shell", json!({"command": "true"})));
     let machine = Machine::with_model(&mock, "");

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use homing_runtime::hints::{how_to_give_result, shell_word};
+use homing_runtime::hints::{how_to_give_result, is_question, shell_word};
 use homing_runtime::{Job, RequestKind};
 
 /// Approving a call and raising a limit are left to the user, or neither would bind the model.
@@ -15,6 +15,12 @@ pub(super) fn of(job: &Job) -> String {
             "It waits for the user's approval of {}. Ask them to see `{homing} approvals` in the workspace, then run `{homing} approve {which}` or `{homing} deny {which}`.",
             call.request.tool,
             which = format!("{} {} --detach", call.session, call.request.id)
+        );
+    }
+    if let Some(call) = job.requests.iter().find(|call| is_question(&call.request)) {
+        return format!(
+            "A child has a question for the user. Ask them to see `{homing} approvals` in the workspace, then run `{homing} answer {} TEXT --detach`.",
+            call.session
         );
     }
     if let Some(cap) = job.higher_cap.filter(|_| job.blocked) {

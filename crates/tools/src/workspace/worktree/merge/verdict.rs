@@ -56,7 +56,7 @@ impl Verdict {
             Self::Failed { report, was_failing: false } => report.clone(),
             Self::Failed { report, .. } => format!("with or without it, {report}"),
             Self::HasWorktree => "its worktree is in use or was kept, and may hold more".to_owned(),
-            Self::Missing => "it has no branch".to_owned(),
+            Self::Missing => "its branch is not in this repository".to_owned(),
         })
     }
 }
