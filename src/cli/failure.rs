@@ -5,8 +5,6 @@ use std::fmt::Display;
 
 use homing_workspace::{ConfigError, FixedBy};
 
-use super::terminal::note;
-
 /// The exit codes besides 0, which scripts rely on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
@@ -58,12 +56,6 @@ impl Failure {
             failure.show();
         }
         Err(worst)
-    }
-
-    pub(crate) fn show(&self) {
-        if !self.message.is_empty() {
-            note(format_args!("error: {}", self.message));
-        }
     }
 }
 

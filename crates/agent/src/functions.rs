@@ -14,10 +14,10 @@ use futures_util::future::BoxFuture;
 use homing_domain::SessionId;
 use serde_json::Value;
 
-use crate::definitions::{ORCHESTRATION_TOOLS, shorten};
-use crate::mcp_tools::is_mcp;
+use crate::access::Access;
+use crate::definitions::{ORCHESTRATION_TOOLS, is_mcp, shorten};
 use crate::schema::{InvalidSchema, Schema};
-use crate::tool::{Access, CallResult, ToolError, ToolSpec};
+use crate::tool::{CallResult, ToolError, ToolSpec};
 
 /// The first stored format whose readers know that an agent has functions.
 pub const FUNCTIONS_FORMAT: u32 = 2;

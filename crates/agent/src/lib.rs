@@ -1,5 +1,6 @@
 //! Homing's model loop, orchestration tools and agent definitions.
 
+mod access;
 pub mod connect;
 pub mod definitions;
 pub mod fill;
@@ -10,6 +11,7 @@ pub mod permissions;
 mod runner;
 pub mod schema;
 pub mod shell_syntax;
+mod stored;
 pub mod text;
 pub mod tool;
 pub mod variables;

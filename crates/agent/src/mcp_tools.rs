@@ -2,24 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::definitions::{Definition, closest};
+pub(crate) use crate::definitions::{Definition, closest, is_mcp};
 use crate::permissions::{Permissions, ToolNames};
 use crate::tool::{Tool, Toolbox};
 
-const PREFIX: &str = "mcp__";
 /// A warning names this many of the tools that are left out.
 const MAX_NAMED: usize = 3;
-
-/// Whether this is the name of an MCP tool, or a pattern of such names.
-pub fn is_mcp(name: &str) -> bool {
-    name.starts_with(PREFIX)
-}
-
-/// A rule for MCP tools with `_` for each character that no model API takes, as other programs
-/// write it. That lets a rule spell a tool as its server does, and still be read by every release.
-pub(crate) fn common_spelling(rule: &str) -> String {
-    rule.replace(|c: char| !c.is_ascii_alphanumeric() && !"-*".contains(c), "_")
-}
 
 /// A warning for each of the grant's and the agent's rules for MCP tools that matches none of `tools`.
 pub fn unmatched_rules(

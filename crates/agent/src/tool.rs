@@ -17,6 +17,7 @@ use serde_json::Value;
 
 pub use self::arguments::{parse_arguments, schema_of};
 pub use self::no_workspace::NoWorkspace;
+pub use crate::access::Access;
 use crate::permissions::{PathRules, Permission};
 
 /// Why a tool or a program gave no result, by who can put that right.
@@ -83,17 +84,6 @@ pub struct ToolSpec {
     pub description: String,
     /// A JSON Schema of its arguments, which are an object.
     pub parameters: Value,
-}
-
-/// What a tool can do. Anything but `Read` has side effects and is never repeated after a crash.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// Changes nothing.
-    Read,
-    /// Changes files in the workspace.
-    Write,
-    /// Runs a program or calls a server.
-    Execute,
 }
 
 /// A tool on offer.

@@ -17,6 +17,7 @@ mod inbox;
 mod json;
 mod limits;
 mod outcome;
+mod quotes;
 mod refusal;
 mod session;
 mod text;

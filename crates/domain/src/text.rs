@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Json, Position};
+use crate::{Json, Position};
 
 /// Shorter answers are stored as they are: a quote would save nothing.
 const WORTH_QUOTING: usize = 64;
@@ -41,18 +41,6 @@ impl TextRef {
     pub(crate) fn whole(at: Position, text: &str) -> Self {
         Self { at, len: byte_len(text), span: None }
     }
-
-    /// The text, given the event at [`Self::at`]. `None` if that event does not hold it.
-    pub fn read(&self, event: &Event) -> Option<String> {
-        match (event, self.span) {
-            (Event::Replied { item, .. }, Some((start, end))) => {
-                serde_json::from_str(item.as_str().get(start as usize..end as usize)?).ok()
-            }
-            (Event::Answered { text: Stored::Text(text), .. }, None) => Some(text.clone()),
-            (Event::Delivered { content, .. }, None) => content.text().map(str::to_owned),
-            _ => None,
-        }
-    }
 }
 
 impl Stored {
@@ -74,25 +62,5 @@ impl Stored {
             Self::Text(text) => TextRef::whole(at, text),
             Self::Quote(quote) => *quote,
         }
-    }
-}
-
-impl Event {
-    /// The position of the answer that [`Self::restore`] needs, if this result left its text to one.
-    pub fn needs_answer(&self) -> Option<Position> {
-        match self {
-            Self::Returned { answer, .. } => *answer,
-            _ => None,
-        }
-    }
-
-    /// This result with the text of `answer` put back. `None` if the two do not fit.
-    pub fn restore(&self, answer: &Self) -> Option<Self> {
-        let Self::Returned { session, call, item, .. } = self else { return None };
-        let Self::Answered { text: Stored::Text(text), .. } = answer else { return None };
-        let (before, after) = item.as_str().split_once(&format!("\"{ANSWER_STAND_IN}\""))?;
-        let spelled = serde_json::to_string(text).ok()?;
-        let item = serde_json::from_str(&[before, &spelled, after].concat()).ok()?;
-        Some(Self::Returned { session: *session, call: call.clone(), item, answer: None })
     }
 }

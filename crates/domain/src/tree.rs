@@ -1,15 +1,17 @@
 //! A root session and its descendants.
 
 use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::ops::Index;
 use std::sync::Arc;
 
 use uuid::Uuid;
 
 use crate::refusal::refuse;
+use crate::tree_limits::Budget;
 use crate::{
-    Agenda, Agent, Decided, FIRST_FORMAT, Json, Key, Position, Refusal, RunId, Session, SessionId,
-    Timestamp, TreeId, TreeLimits, Usage,
+    Agenda, Agent, Decided, FIRST_FORMAT, Json, Key, Limits, Position, Refusal, RunId, Session,
+    SessionId, Timestamp, TreeId, TreeLimits, Usage,
 };
 
 /// The unit of ownership and atomicity: the fold of one journal.
@@ -146,5 +148,21 @@ impl Tree {
     /// Whether this run may still act: it is live and nothing is stopping it.
     pub fn is_current(&self, run: RunId) -> bool {
         self.is_live(run) && !self[run.session].is_stopping()
+    }
+
+    /// The limits in force for it, where the process would have `limits`.
+    pub fn effective_limits(&self, limits: &Limits) -> Limits {
+        Limits {
+            max_tokens: self.limits.max_tokens.unwrap_or(limits.max_tokens),
+            max_cost_usd: self.limits.max_cost_usd.or(limits.max_cost_usd),
+            timeout: self.limits.timeout.or(limits.timeout),
+            ..*limits
+        }
+    }
+
+    /// The budget that its sessions last paused at, while any of them is still paused for one.
+    pub fn spent_budget(&self) -> Option<Budget> {
+        let paused = self.sessions.iter().filter(|session| session.spent_budget().is_some());
+        paused.max_by_key(|session| session.changed)?.spent_budget()
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Refusal;
 use crate::refusal::refuse;
-use crate::{Limits, Refusal};
 
 /// Limits that are stored with one tree, and hold whichever process runs it.
 ///
@@ -103,24 +103,6 @@ impl TreeLimits {
     /// What equality and hashing go by. The amount is taken as bits, so that `Eq` holds.
     fn key(&self) -> (Option<u64>, Option<u64>, Option<Duration>) {
         (self.max_tokens, self.max_cost_usd.map(f64::to_bits), self.timeout)
-    }
-}
-
-impl crate::Tree {
-    /// The limits in force for it, where the process would have `limits`.
-    pub fn effective_limits(&self, limits: &Limits) -> Limits {
-        Limits {
-            max_tokens: self.limits.max_tokens.unwrap_or(limits.max_tokens),
-            max_cost_usd: self.limits.max_cost_usd.or(limits.max_cost_usd),
-            timeout: self.limits.timeout.or(limits.timeout),
-            ..*limits
-        }
-    }
-
-    /// The budget that its sessions last paused at, while any of them is still paused for one.
-    pub fn spent_budget(&self) -> Option<Budget> {
-        let paused = self.sessions.iter().filter(|session| session.spent_budget().is_some());
-        paused.max_by_key(|session| session.changed)?.spent_budget()
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::api::Api;
 use crate::endpoint::Endpoint;
-use crate::fault::{BRIEF_COOLDOWN, check_url, quote};
+use crate::wording::{BRIEF_COOLDOWN, check_url, quote};
 use crate::{json, retry_after, services};
 
 /// From a response, or from the middle of a stream.

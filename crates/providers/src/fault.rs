@@ -7,11 +7,7 @@ use homing_agent::model::ModelError;
 
 use crate::complaint::Complaint;
 use crate::endpoint::Endpoint;
-
-/// The cooldown when a provider is busy or down and does not say for how long.
-pub(crate) const BRIEF_COOLDOWN: Duration = Duration::from_secs(1);
-/// How many characters of a server's words are repeated.
-const MAX_QUOTE: usize = 600;
+use crate::wording::{BRIEF_COOLDOWN, check_url, quote};
 
 pub(crate) enum Fault {
     Unsendable(serde_json::Error),
@@ -97,22 +93,6 @@ fn unreachable_server(endpoint: &Endpoint, error: reqwest::Error) -> ModelError 
     let reason = format!("{what}: check that the server is running and that base_url is right");
     endpoint.throttle.cool_down(BRIEF_COOLDOWN, &reason);
     ModelError::Transient { reason, retry_after: None }
-}
-
-pub(crate) fn check_url(endpoint: &Endpoint) -> String {
-    format!(
-        "check the base_url of provider {} (most end in /v1), and that it speaks api = \"{}\"",
-        endpoint.name,
-        endpoint.api.name()
-    )
-}
-
-/// A server's words, fit to show and to store: no secret, one line, bounded.
-pub(crate) fn quote(endpoint: &Endpoint, text: &str) -> String {
-    let text =
-        endpoint.credentials.secrets.redact(&text[..text.floor_char_boundary(MAX_QUOTE * 16)]);
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty());
-    words.collect::<Vec<_>>().join(" ").chars().take(MAX_QUOTE).collect()
 }
 
 /// The innermost cause, which is the one that says what happened.

@@ -22,6 +22,7 @@ mod secrets;
 mod services;
 mod sse;
 mod vendor;
+mod wording;
 
 pub use config::{ProviderConfig, Variable};
 pub use endpoint::http_client;

@@ -16,8 +16,9 @@ use crate::complaint::Complaint;
 use crate::config::Settings;
 use crate::draft::{Draft, Tokens};
 use crate::endpoint::Endpoint;
-use crate::fault::{Fault, quote};
+use crate::fault::Fault;
 use crate::sse::{Event, Events};
+use crate::wording::quote;
 use crate::{json, retry_after, services};
 
 /// How much of a response that is not a stream is read.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use homing_domain::{SessionId, Timestamp, Until};
+use homing_domain::{Timestamp, Until};
 
 use crate::{ScriptAction, Task};
 
@@ -31,47 +31,6 @@ pub enum Action {
     CancelTimer(String),
     #[doc(hidden)]
     Script(ScriptAction),
-}
-
-/// What an [`Action`] did.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Effect {
-    /// A child was started.
-    #[non_exhaustive]
-    Spawned {
-        /// The child.
-        child: SessionId,
-        /// Whether every slot was taken, so that it has to wait for one.
-        queued: bool,
-    },
-    /// The wait is armed.
-    #[non_exhaustive]
-    Waiting {
-        /// How many of its children are still working.
-        working: usize,
-    },
-    /// The wait already held, so nothing was armed.
-    WaitOver,
-    /// The message is in the inbox.
-    Sent,
-    /// The question is in the parent's inbox.
-    Asked,
-    /// The child is being stopped, and its outcome will arrive. Or the timer will not arrive.
-    Cancelled,
-    /// The child had already ended, or no such timer was pending.
-    AlreadyEnded,
-    /// The timer is stored.
-    #[non_exhaustive]
-    TimerSet {
-        /// Its name.
-        name: String,
-        /// When it is due.
-        at: Timestamp,
-    },
-    /// The child's work goes on in, or ended with, this assignment.
-    #[doc(hidden)]
-    Assigned(u32),
 }
 
 /// A wait for children. An [`Until`] converts to one.

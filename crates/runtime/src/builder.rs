@@ -12,12 +12,11 @@ use tokio::sync::{Notify, Semaphore, watch};
 use crate::any_runner::AnyRunner;
 use crate::changes::Changes;
 use crate::clock::Clock;
+use crate::labels::{CodeHook, YieldHook};
 use crate::limits::{LimitSource, LimitsHook};
-use crate::missing_code::CodeHook;
 use crate::scheduler::{Policy, Scheduler};
 use crate::shared::Shared;
 use crate::slots::Slots;
-use crate::yielding::YieldHook;
 use crate::{Agent, Homing, Labels, Result, Runner, dispatch, progress};
 
 /// Each tree that is being worked on holds a descriptor, and 1,024 is the usual limit.

@@ -4,13 +4,8 @@ use std::collections::HashMap;
 
 use homing_domain::{Pause, SessionId, State, Tree};
 
+pub use crate::labels::{APP_LABEL, CONFIG_LABEL};
 use crate::{ParkedCall, RequestKind, RequestView, Snapshot};
-
-/// The label of a tree for which a config file was named. Its `file` is the path.
-pub const CONFIG_LABEL: &str = "config";
-
-/// The label of a tree that a program with agents of its own began. Only such a program runs it.
-pub const APP_LABEL: &str = "app";
 
 /// One cause, other than a waiting call, for which sessions are paused.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,10 +6,12 @@
 mod action;
 mod agent;
 mod any_runner;
+mod assignment;
 mod builder;
 mod changes;
 mod clock;
 mod dispatch;
+mod effect;
 mod envelope;
 mod error;
 #[cfg(feature = "external-tools")]
@@ -23,6 +25,7 @@ mod inspect;
 mod jobs;
 mod journal;
 mod keeper;
+mod labels;
 mod limits;
 mod mail;
 mod missing_code;
@@ -33,11 +36,14 @@ mod park;
 mod progress;
 mod replaced;
 mod request;
+mod routing;
 mod run;
 mod run_error;
+mod run_messages;
 mod run_queue;
 mod runner;
 mod scheduler;
+mod script_action;
 mod session;
 mod shared;
 mod signals;
@@ -51,9 +57,11 @@ mod yielding;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use action::{Action, Effect, Timer, Wait};
+pub use action::{Action, Timer, Wait};
 pub use agent::Agent;
+pub use assignment::{Assignment, Cleanup, Sweep};
 pub use builder::Builder;
+pub use effect::Effect;
 pub use envelope::Envelope;
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "external-tools")]
@@ -69,19 +77,21 @@ pub use jobs::{
     WaitingCalls,
 };
 #[doc(hidden)]
-pub use limits::Labels;
+pub use labels::Labels;
 pub use observe::{
     Entry, EventView, Events, Inbox, InboxItem, ListedTree, Observer, Page, ParkedCall,
     RequestView, SessionView, SleepView, Snapshot, TimerView, TreeView,
 };
 pub use outcome::Outcome;
 #[doc(hidden)]
-pub use park::{Hold, ScriptAction};
+pub use park::Hold;
 pub use progress::{Activity, Progress, ProgressFeed, Reporter};
 pub use replaced::Replaced;
 pub use run::{Call, Run};
 pub use run_error::RunError;
-pub use runner::{Assignment, Cleanup, Runner, Sweep};
+pub use runner::Runner;
+#[doc(hidden)]
+pub use script_action::ScriptAction;
 pub use session::Session;
 pub use step::Step;
 pub use task::Task;

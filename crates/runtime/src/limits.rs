@@ -5,21 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use homing_domain::{DeriveLimits, Json, Limits, Tree};
-use serde::de::DeserializeOwned;
 
-use crate::{Error, Result};
-
-/// A tree's labels, as [`Builder::derive_limits`](crate::Builder::derive_limits) shows them.
-#[doc(hidden)]
-#[derive(Clone, Copy, Debug)]
-pub struct Labels<'a>(pub(crate) &'a BTreeMap<String, Json>);
-
-impl Labels<'_> {
-    /// The label of this name, if the tree has it.
-    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        self.0.get(name).map(Json::parse).transpose().map_err(|e| Error::json("the label", e))
-    }
-}
+use crate::labels::Labels;
 
 pub(crate) type LimitsHook = Arc<dyn Fn(Labels<'_>, &mut Limits) + Send + Sync>;
 

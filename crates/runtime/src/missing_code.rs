@@ -11,8 +11,6 @@ use homing_domain::{FIRST_FORMAT, Key, Tree};
 use crate::shared::Shared;
 use crate::{Agent, Homing, Labels, Snapshot};
 
-pub(crate) type CodeHook = Arc<dyn Fn(Labels<'_>, &[Agent]) -> Option<String> + Send + Sync>;
-
 impl Shared {
     /// What the tree waits for, if it cannot be run here.
     pub(crate) fn missing_code(&self, tree: &Tree) -> Option<String> {

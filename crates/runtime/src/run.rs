@@ -1,16 +1,15 @@
 //! A run as its runner sees it.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use homing_domain::{Decision, Json, OpenCall, RequestKind, RunId, SessionId, TreeLimits};
+use homing_domain::{Decision, OpenCall, RequestKind, RunId, SessionId};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::any_runner::{AnyRunner, History};
 use crate::journal::Loaded;
-use crate::owner::{Change, FromRun};
+use crate::run_messages::{Change, FromRun, Update};
 use crate::{
     Agent, Assignment, Effect, Envelope, Error, ErrorKind, Outcome, Reporter, Result, SessionView,
     Step,
@@ -26,26 +25,6 @@ pub(crate) struct Launch {
     pub(crate) history: Option<History>,
     pub(crate) update: Update,
     pub(crate) seed: u64,
-}
-
-/// What has become durable since the run last heard from the owner.
-pub(crate) struct Update {
-    /// Whether `entries` replace the history rather than follow it.
-    pub(crate) replace: bool,
-    pub(crate) entries: Vec<Loaded>,
-    pub(crate) calls: Vec<OpenCall>,
-    pub(crate) labels: Arc<BTreeMap<String, Json>>,
-    pub(crate) limits: TreeLimits,
-    pub(crate) max_cost_usd: Option<f64>,
-    pub(crate) turns: u32,
-    pub(crate) turns_left: u32,
-    pub(crate) awaits_children: bool,
-    pub(crate) awaits_timers: bool,
-    pub(crate) has_mail: bool,
-    pub(crate) is_budget_spent: bool,
-    pub(crate) retries: u32,
-    pub(crate) tree_turn: u64,
-    pub(crate) over: bool,
 }
 
 /// A tool call that has no result yet.

@@ -7,20 +7,19 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use homing_domain::{Json, Limits, Tree, TreeId};
 use homing_storage::Backend;
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, broadcast, mpsc, watch};
+use tokio::sync::{Notify, Semaphore, broadcast, mpsc, watch};
 
 use crate::any_runner::AnyRunner;
 use crate::changes::Changes;
 use crate::clock::Clock;
+use crate::labels::{CodeHook, YieldHook};
 use crate::limits::LimitSource;
-use crate::missing_code::CodeHook;
 use crate::observe::TreeCache;
-use crate::request::{Capacity, Request};
-use crate::scheduler::{Event, Notice, Policy, Scheduler, Step, Turn};
+use crate::request::Request;
+use crate::scheduler::{Event, Notice, Policy, Scheduler, Step};
 use crate::signals::Signals;
 use crate::slots::Slots;
-use crate::yielding::YieldHook;
-use crate::{Progress, keeper, lock};
+use crate::{Progress, lock};
 
 /// The scheduler, with a channel to each keeper.
 pub(crate) type LiveScheduler = Scheduler<mpsc::UnboundedSender<Request>>;
@@ -105,32 +104,9 @@ impl Shared {
         }
     }
 
-    /// Hands a request to the tree's keeper, starting one if there is none.
-    pub(crate) fn send(self: &Arc<Self>, tree: &TreeId, request: Request) {
-        if let Some(keeper) = self.schedule(|scheduler| self.route(scheduler, tree, request)) {
-            tokio::spawn(keeper);
-        }
-    }
-
     /// Hands a request to the tree's keeper, if it has one now.
     pub(crate) fn send_if_kept(&self, tree: &TreeId, request: Request) -> bool {
         self.scheduler().keeper(tree).is_some_and(|keeper| keeper.send(request).is_ok())
-    }
-
-    /// Gives `permit` to the tree that has waited longest. It leaves the queue and gets a keeper
-    /// under one lock, so the process does not look idle in between.
-    pub(crate) fn give_turn(self: &Arc<Self>, permit: OwnedSemaphorePermit) {
-        let given = self.schedule(|scheduler| {
-            let Turn { tree, check_first } = scheduler.next_turn()?;
-            let wake = Request::Wake(Some(Capacity { permit, check_first }));
-            let keeper = self.route(scheduler, &tree, wake);
-            Some((tree, keeper))
-        });
-        let Some((tree, keeper)) = given else { return };
-        if let Some(keeper) = keeper {
-            tokio::spawn(keeper);
-        }
-        self.signals.signal(&tree);
     }
 
     /// The dispatcher's next step. A keeper that is to be notified has been, under the same lock.
@@ -145,26 +121,6 @@ impl Shared {
             }
             step
         })
-    }
-
-    /// Queues a request for the tree's keeper. Returns the keeper if it is new, to be spawned once
-    /// the lock is free. At shutdown the request is dropped, which is how its sender is told.
-    fn route(
-        self: &Arc<Self>,
-        scheduler: &mut LiveScheduler,
-        tree: &TreeId,
-        request: Request,
-    ) -> Option<impl Future<Output = ()> + use<>> {
-        if let Some(keeper) = scheduler.keeper(tree) {
-            let _ = keeper.send(request);
-            return None;
-        }
-        let (sender, requests) = mpsc::unbounded_channel();
-        let _ = sender.send(request);
-        if !scheduler.add_keeper(tree, sender) {
-            return None;
-        }
-        Some(keeper::keep(self.clone(), tree.clone(), requests, self.stopping.subscribe()))
     }
 
     /// Removes a keeper, unless a request has just come for it.

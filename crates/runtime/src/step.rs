@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::owner::{Act, Change, Render};
+use crate::run_messages::{Act, Change, Render};
 use crate::{Action, Effect, Error, ErrorKind, Result, Run, Task, Wait};
 
 /// The most bytes in one item or answer.

@@ -10,7 +10,6 @@
 //! So such a worker waits before it starts the tree's runs. It does not wait if it was given a
 //! command for the tree itself, or if the tree's owner has died in the middle of a run.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use homing_domain::{Timestamp, Tree};
@@ -20,8 +19,6 @@ use crate::shared::Shared;
 
 /// Long enough for a new process to start and take the tree.
 const HEAD_START: Duration = Duration::from_secs(10);
-
-pub(crate) type YieldHook = Arc<dyn Fn(Labels<'_>) -> bool + Send + Sync>;
 
 impl Shared {
     /// Whether an owner that takes the tree now must start none of its runs unasked.

@@ -8,7 +8,13 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 use serde::Deserialize;
 
-use crate::metrics::{Labels, label};
+pub(crate) type Labels = Vec<(&'static str, String)>;
+
+/// A caller can name a model, and the encoder escapes nothing.
+pub(crate) fn label(name: &'static str, value: impl ToString) -> (&'static str, String) {
+    let plain = |c: char| if c.is_control() || c == '"' || c == '\\' { '_' } else { c };
+    (name, value.to_string().chars().take(200).map(plain).collect())
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Activity {

@@ -7,6 +7,7 @@
 mod activity;
 mod api;
 mod connections;
+mod error;
 mod guard;
 #[cfg(feature = "mcp")]
 mod mcp;
@@ -14,11 +15,13 @@ mod metrics;
 mod page;
 mod probes;
 mod problem;
+mod review;
 mod server;
 mod service;
 mod token;
 
-pub use api::review::{MergeRequest, Refusal, Review};
-pub use server::{Listening, ServeError, Server};
+pub use error::ServeError;
+pub use review::{MergeRequest, Refusal, Review};
+pub use server::{Listening, Server};
 pub use service::{AgentInfo, ProviderErrors, Service};
 pub use token::Token;

@@ -16,18 +16,10 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::activity::Activity;
+use crate::activity::{Activity, Labels, label};
 use crate::{ProviderErrors, Service};
 
 const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-
-pub(crate) type Labels = Vec<(&'static str, String)>;
-
-/// A caller can name a model, and the encoder escapes nothing.
-pub(crate) fn label(name: &'static str, value: impl ToString) -> (&'static str, String) {
-    let plain = |c: char| if c.is_control() || c == '"' || c == '\\' { '_' } else { c };
-    (name, value.to_string().chars().take(200).map(plain).collect())
-}
 
 pub(crate) struct Metrics {
     registry: Registry,

@@ -10,6 +10,8 @@ use homing_runtime::{Error, ErrorKind};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+pub(crate) type Result<T> = std::result::Result<T, Problem>;
+
 pub(crate) const MEDIA_TYPE: &str = "application/problem+json";
 
 /// Messages quote the input, which can be megabytes long.

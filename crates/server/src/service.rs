@@ -7,7 +7,7 @@ use homing_runtime::Jobs;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::api::review::Review;
+use crate::review::Review;
 
 /// One workspace's jobs and agents.
 #[derive(Clone, Debug)]

@@ -32,6 +32,8 @@ mod request;
 mod rules;
 mod server;
 mod service;
+mod shared;
+mod violation;
 mod wire;
 
 pub use acp::AcpAgent;
@@ -39,7 +41,7 @@ pub use gate::Gate;
 pub use mock::MockModel;
 pub use reply::Reply;
 pub use request::{Call, Request, Turn};
-pub use rules::Violation;
 pub use serde_json::json;
 pub use service::Service;
+pub use violation::Violation;
 pub use wire::Api;

@@ -8,21 +8,8 @@ use serde_json::{Map, Value};
 use crate::Api;
 use crate::reply::{End, Part, Reply};
 use crate::service::{Habits, ReasoningStyle};
-use crate::wire::{Item, Prompt, ensure};
-
-/// A request that the mock rejected before any script saw it.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Violation {
-    /// It broke a rule of the API. A script that panics is also recorded as this.
-    #[error("{0}")]
-    Malformed(String),
-    /// Its key was wrong or missing.
-    #[error("the key is wrong or missing")]
-    WrongKey,
-    /// Its prompt, of this many tokens, did not fit the window.
-    #[error("{0} tokens do not fit the window")]
-    OverWindow(u64),
-}
+use crate::violation::{Violation, ensure};
+use crate::wire::{Item, Prompt};
 
 /// Checks names, arguments, and that each call is followed at once by exactly one result.
 pub(crate) fn check(prompt: &Prompt) -> Result<(), Violation> {

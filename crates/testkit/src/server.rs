@@ -16,9 +16,10 @@ use axum::serve::ListenerExt;
 use futures_util::{StreamExt, stream};
 use tokio::net::TcpSocket;
 
-use crate::mock::{Shared, lock};
 use crate::reply::{End, Kind};
 use crate::service::Habits;
+use crate::shared::{Shared, lock};
+use crate::wire::output_tokens;
 use crate::{Api, Gate, Reply, Request, Violation, rules};
 
 pub(crate) struct Server {
@@ -88,7 +89,7 @@ async fn answer(shared: Arc<Shared>, api: Api, headers: HeaderMap, body: Bytes) 
         reply = rejection;
     }
     shared.state().ledger.issue(api, habits, prefix, &mut reply);
-    reply.usage.get_or_insert((request.tokens, crate::wire::output_tokens(&reply.parts)));
+    reply.usage.get_or_insert((request.tokens, output_tokens(&reply.parts)));
     let flight = Flight::begin(shared, request);
     if !reply.delay.is_zero() {
         tokio::time::sleep(reply.delay).await;

@@ -9,8 +9,10 @@ use homing_domain::SessionId;
 
 use crate::Problem;
 use crate::files::PathError;
+use crate::fixed_by::FixedBy;
 use crate::process::ProgramError;
-use crate::workspace::git::GitError;
+use crate::shortage::is_shortage;
+use crate::workspace::GitError;
 use crate::workspace::worktree::{MergeError, WorktreeError};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -93,15 +95,6 @@ pub enum Error {
     Interrupted(#[from] tokio::task::JoinError),
 }
 
-/// Who can put an [`Error`] right.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum FixedBy {
-    /// By doing something else, even where it cannot mend the cause.
-    Model,
-    Operator,
-    Waiting,
-}
-
 impl Error {
     pub(crate) fn fixed_by(&self) -> FixedBy {
         match self {
@@ -158,31 +151,6 @@ impl From<Error> for ToolError {
 /// For a tool's own errors, which only a model ever sees.
 pub(crate) fn for_model(error: impl std::error::Error) -> ToolError {
     ToolError::Model(error.to_string())
-}
-
-/// The ways in which a machine runs out of descriptors, processes, memory or room.
-pub(crate) const SHORTAGES: [i32; 7] = [
-    libc::EMFILE,
-    libc::ENFILE,
-    libc::EAGAIN,
-    libc::ENOMEM,
-    libc::ENOBUFS,
-    libc::ENOSPC,
-    libc::EDQUOT,
-];
-
-pub(crate) fn is_shortage(error: &io::Error) -> bool {
-    error.raw_os_error().is_some_and(|code| SHORTAGES.contains(&code))
-}
-
-/// For what is passed over when it cannot be read. A shortage says nothing about the thing itself,
-/// so it stays an error.
-pub(crate) fn if_readable<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Ok(value) => Ok(Some(value)),
-        Err(error) if is_shortage(&error) => Err(error),
-        Err(_) => Ok(None),
-    }
 }
 
 pub(crate) trait Context<T> {

@@ -10,22 +10,26 @@ mod connect;
 mod env;
 mod error;
 mod files;
+mod fixed_by;
 mod inputs;
 mod launch;
+mod live_outputs;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod problem;
 mod process;
 mod program;
 mod retention;
 mod sandbox;
+mod shared;
 mod shell;
+mod shortage;
 mod state;
 mod text;
 mod toolbox;
 mod workbench;
 mod workspace;
 
-pub use command::check::Problem;
 pub use config::{
     Config, FixedCommand, Protocol, SandboxConfig, ToolConfig, ToolSessionConfig, WorktreeConfig,
 };
@@ -34,13 +38,15 @@ pub use error::Error;
 pub use files::PathError;
 #[cfg(feature = "mcp")]
 pub use mcp::{McpConfig, McpError};
+pub use problem::Problem;
 pub use process::{Exit, Output, ProgramError};
 pub use program::Program;
 pub use retention::KeptTree;
 pub use sandbox::landlock_warning;
-pub use toolbox::{Options, Tools};
+pub use shared::Tools;
+pub use toolbox::Options;
+pub use workspace::GitError;
 pub use workspace::diff::{Diff, EditedFile};
-pub use workspace::git::GitError;
 pub use workspace::lock::Writer;
 pub use workspace::preview::Preview;
 pub use workspace::rewind::Rewound;

@@ -13,19 +13,13 @@ use homing_domain::TreeId;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result, blocking};
-use crate::toolbox::log;
+use crate::shared::log;
+use crate::state::{self, StoreAddress};
 use crate::workspace::rewind;
-use crate::{Error, Tools, state};
+use crate::{Error, Tools};
 
 /// The folder of records, within a tree's.
 const RECORDS: &str = "stores";
-
-/// Where a store is.
-#[derive(Clone)]
-pub(crate) enum StoreAddress {
-    Folder(PathBuf),
-    Database(String),
-}
 
 /// Tells a store from its copies.
 #[derive(Serialize, Deserialize)]

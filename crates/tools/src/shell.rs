@@ -1,20 +1,16 @@
 //! The `shell` tool.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use homing_agent::tool::{Access, Caller, Prepared};
-use homing_domain::SessionId;
+use homing_agent::tool::{Access, Prepared};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::built_in::BuiltIn;
-use crate::error::{for_model, lock};
-use crate::process::{Capture, Exit, Output, find_program};
+use crate::built_in::{BuiltIn, PreparedCall};
+use crate::error::for_model;
+use crate::process::{Exit, Output, find_program};
 use crate::program::Place;
 use crate::text::{self, MAX_RESULT};
-use crate::workbench::PreparedCall;
 use crate::{Program, Tools};
 
 const DEFAULT_SECONDS: u32 = 300;
@@ -24,28 +20,6 @@ const MAX_COMMAND: usize = 100_000;
 
 const LEFTOVERS: &str = "[processes that it left running were stopped; to keep one going, run it \
     with `background: true` and no `&`]";
-
-/// What each background command has printed, by its tree's incarnation and its session.
-#[derive(Default)]
-pub(crate) struct LiveOutputs(Mutex<HashMap<(String, SessionId), LiveOutput>>);
-
-type LiveOutput = Weak<Mutex<Capture>>;
-
-impl LiveOutputs {
-    /// It can be read for as long as the result is kept.
-    fn add(&self, caller: &Caller) -> Arc<Mutex<Capture>> {
-        let output = Arc::new(Mutex::new(Capture::new(MAX_RESULT)));
-        let mut all = lock(&self.0);
-        all.retain(|_, output| output.strong_count() > 0);
-        all.insert((caller.incarnation.clone(), caller.session.clone()), Arc::downgrade(&output));
-        output
-    }
-
-    pub(crate) fn read(&self, incarnation: &str, session: &SessionId) -> Option<String> {
-        let output = lock(&self.0).get(&(incarnation.to_owned(), session.clone()))?.upgrade()?;
-        Some(lock(&output).text())
-    }
-}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

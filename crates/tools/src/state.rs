@@ -121,3 +121,10 @@ pub(crate) fn remove_folder(path: &Path) -> io::Result<()> {
     }
     optional(fs::remove_dir_all(path)).map(drop)
 }
+
+/// Where a store is.
+#[derive(Clone)]
+pub(crate) enum StoreAddress {
+    Folder(PathBuf),
+    Database(String),
+}

@@ -1,8 +1,7 @@
 //! Every tool of one workspace.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -13,19 +12,18 @@ use tokio::time::{Instant, sleep};
 use crate::built_in::BuiltIn;
 use crate::command::scripts;
 use crate::command::session::{self, ToolSessions};
-use crate::error::{Context, FixedBy, Result};
+use crate::error::{Context, Result};
 use crate::files::{self, Root};
+use crate::fixed_by::FixedBy;
+use crate::live_outputs::LiveOutputs;
 use crate::process::{Holder, Processes};
-use crate::retention::StoreAddress;
 use crate::sandbox::Sandbox;
-use crate::shell::{LiveOutputs, Shell};
-use crate::state::State;
+use crate::shared::{Shared, Tools, log};
+use crate::shell::Shell;
+use crate::state::{State, StoreAddress};
 use crate::workbench::{Bench, built_in_tools};
-use crate::workspace::claims::Claims;
-use crate::workspace::git::GitState;
-use crate::workspace::lock::FileLock;
-use crate::workspace::rewind;
 use crate::workspace::worktree::{MergeChild, Worktrees};
+use crate::workspace::{GitState, rewind};
 use crate::{Config, Error};
 
 /// How long a cleanup waits for a shortage to pass: half of what the runtime gives it.
@@ -71,44 +69,8 @@ impl Options {
     }
 }
 
-/// The tools of one workspace. Clones share everything, write claims included, so a process should
-/// have one for each workspace.
-#[derive(Clone)]
-pub struct Tools(pub(crate) Arc<Shared>);
-
-pub(crate) struct Shared {
-    pub(crate) root: Arc<Root>,
-    pub(crate) state: State,
-    pub(crate) store: Option<StoreAddress>,
-    pub(crate) config: Config,
-    pub(crate) sandbox: Sandbox,
-    pub(crate) processes: Processes,
-    pub(crate) sessions: ToolSessions,
-    pub(crate) live_outputs: LiveOutputs,
-    pub(crate) claims: Arc<Claims>,
-    pub(crate) writers: Mutex<Weak<FileLock>>,
-    /// Held while script hashes or warnings are recorded for an outcome.
-    pub(crate) recording: Mutex<()>,
-    pub(crate) git: GitState,
-    pub(crate) worktrees: Worktrees,
-    #[cfg(feature = "mcp")]
-    pub(crate) mcp: crate::mcp::Servers,
-}
-
-impl fmt::Debug for Tools {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Tools").field(&self.0.root.path()).finish()
-    }
-}
-
 fn real(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).and_then(|it| files::resolve(Path::new("/"), &it)).cannot("use", path)
-}
-
-pub(crate) fn log(faults: impl IntoIterator<Item = Error>) {
-    for fault in faults {
-        tracing::warn!(%fault, "cleanup is incomplete");
-    }
 }
 
 impl Tools {
@@ -188,10 +150,6 @@ impl Tools {
             Err(fault) => faults.push(fault),
         }
         faults
-    }
-
-    pub(crate) fn workspace_state(&self) -> PathBuf {
-        self.0.state.workspace(self.0.root.path())
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use crate::built_in::BuiltIn;
+use crate::built_in::{BuiltIn, PreparedCall};
 use crate::error::{Context, Result, blocking, for_model, lock};
 use crate::files::{Change, Content, EditFile, Glob, Grep, Guard, ReadFile, Reader, WriteFile};
 use crate::program::Place;
@@ -22,8 +22,6 @@ use crate::workspace::claims::Claimant;
 use crate::workspace::seen::{Seen, Shown};
 use crate::workspace::worktree::{MergeChild, record_write};
 use crate::{Tools, Writer, command};
-
-pub(crate) type PreparedCall = Result<Prepared<CallResult>, ToolError>;
 
 #[derive(Debug, thiserror::Error)]
 enum CallError {

@@ -1,13 +1,9 @@
 //! The agents and skills, as they are listed.
 
-use std::collections::BTreeMap;
-
 use homing_agent::definitions::{
-    Agent, BUILT_IN_TOOLS, Definition, Definitions, Kind, Origin, Permission, SKILL_TOOL, Skill,
-    Skills, TIMER_TOOLS,
+    Agent, BUILT_IN_TOOLS, Definition, Origin, Permission, SKILL_TOOL, Skill, Skills, TIMER_TOOLS,
 };
 use homing_agent::tool::Access;
-use homing_providers::Providers;
 use serde::Serialize;
 
 use crate::Setup;
@@ -108,30 +104,4 @@ fn server_tools(definition: &Definition, server: &str) -> Vec<String> {
     }
     let named = definition.tools.allow.iter().flatten();
     named.filter(|name| name.starts_with(&prefix)).cloned().collect()
-}
-
-/// A warning for each alias that no provider here has. An agent that names one still starts, since
-/// files that are shared name models that not every user has.
-pub(crate) fn replaced_models(agents: &Definitions, providers: &Providers) -> Vec<String> {
-    let mut users: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for agent in agents.iter().map(|agent| &agent.definition) {
-        let alias = agent.model.as_deref().filter(|model| !model.contains('/'));
-        if let Some(alias) = alias.filter(|_| agent.kind == Kind::Model) {
-            users.entry(alias).or_default().push(&agent.name);
-        }
-    }
-    let mut warnings = Vec::new();
-    for (alias, names) in users {
-        let Err(why) = providers.resolve(alias) else { continue };
-        let others = match names.len() - 1 {
-            0 => String::new(),
-            more => format!(" and {more} more"),
-        };
-        warnings.push(format!(
-            "the agent `{}`{others} will run on the parent's or the default model, and not on \
-             `{alias}`: {why}",
-            names[0]
-        ));
-    }
-    warnings
 }

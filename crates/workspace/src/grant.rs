@@ -3,7 +3,7 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 use homing_agent::GRANT;
 use homing_agent::definitions::Permissions;
-use homing_agent::mcp_tools::is_mcp;
+use homing_agent::definitions::is_mcp;
 use homing_agent::permissions::Rule;
 use homing_agent::tool::Toolbox;
 use homing_runtime::{Decision, ErrorKind, ParkedCall, RequestView, Session, Snapshot};

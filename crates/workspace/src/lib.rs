@@ -13,8 +13,10 @@
 mod acp;
 mod agents;
 mod app;
+mod bookmark;
 mod config;
 mod deletion;
+mod difference;
 mod edits;
 mod error;
 mod grant;
@@ -26,11 +28,13 @@ mod location;
 mod mcp_check;
 mod merge;
 mod model_check;
+mod named_config;
 mod naming;
 mod notes;
 mod notify;
 mod results;
 mod reuse;
+mod reuse_index;
 mod runner;
 mod runtime;
 mod store;
@@ -45,27 +49,28 @@ pub use homing_runtime::hints::is_question;
 
 pub use self::agents::{AgentListing, SkillListing};
 pub use self::app::{App, needed_app};
+pub use self::bookmark::Bookmark;
 pub use self::config::{
     Claim, ClaudeSettings, ConfigError, Mistake, Paths, Setup, TOKEN_VARIABLE, TokenConfig,
     TrustRecord, printable,
 };
 pub use self::deletion::{Deleted, Deletion};
+pub use self::difference::Difference;
 pub use self::edits::Changes;
 pub use self::error::{Error, FixedBy, Result};
 pub use self::guidance::Guidance;
 pub use self::inventory::{InstructionListing, Inventory, RulesListing, UnusedListing};
-pub use self::limits::named_config;
 pub use self::list::{Item, List, ListError, ListPlan, ListRequest, StartedList, is_list};
 pub use self::location::Location;
 pub use self::merge::{Landed, Merge, MergeOptions, MergeProgress};
 pub use self::model_check::ModelCheck;
+pub use self::named_config::named_config;
 pub use self::naming::within;
-pub use self::notes::Bookmark;
 pub use self::results::{Results, Row};
 pub use self::reuse::{Reusable, Work};
 pub use self::runtime::{Followed, Role, Runtime};
 pub use self::store::{Store, StoreAddress};
-pub use self::supervisor::{Difference, Supervisor, SupervisorOptions, refuse_if_replaced};
+pub use self::supervisor::{Supervisor, SupervisorOptions, refuse_if_replaced};
 pub use self::trees::{
     Unfinished, subtree, take_continued, task_in_words, waiting_approvals, waits_for_timer,
     where_to_continue,

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use homing_domain::sha256;
-use homing_runtime::{SessionId, Snapshot};
 
-use crate::{Paths, Runtime, Store, reuse};
+use crate::reuse_index::{FOLDER, remove_from_index};
+use crate::{Paths, Store};
 
 /// Starts the name of the file by which a store claims a tree's bookmarks. No session id does.
 const CLAIM: &str = ".store-";
@@ -47,8 +47,8 @@ impl Notes {
 
     fn remove_from_index(&self, incarnation: &str) -> io::Result<()> {
         let pointer = self.index_pointer(incarnation);
-        let index_file = self.state.join(reuse::FOLDER).join(fs::read_to_string(&pointer)?);
-        reuse::remove_from_index(&index_file, incarnation)?;
+        let index_file = self.state.join(FOLDER).join(fs::read_to_string(&pointer)?);
+        remove_from_index(&index_file, incarnation)?;
         fs::remove_file(pointer)
     }
 
@@ -65,41 +65,14 @@ impl Notes {
 
     fn index_pointer(&self, incarnation: &str) -> PathBuf {
         let name = format!("{incarnation}-{}", self.store_key);
-        self.state.join(reuse::FOLDER).join("trees").join(name)
+        self.state.join(FOLDER).join("trees").join(name)
     }
 
-    fn bookmarks(&self, incarnation: &str) -> PathBuf {
+    pub(crate) fn bookmarks(&self, incarnation: &str) -> PathBuf {
         self.state.join("chats").join(incarnation)
     }
 
-    fn claim(&self) -> String {
+    pub(crate) fn claim(&self) -> String {
         format!("{CLAIM}{}", self.store_key)
-    }
-}
-
-/// The cursor of the last event of a conversation that its user was shown. Losing it only shows
-/// some again.
-#[derive(Debug)]
-pub struct Bookmark(PathBuf);
-
-impl Runtime {
-    /// The bookmark of a conversation with this session.
-    pub fn bookmark(&self, tree: &Snapshot, session: &SessionId) -> Bookmark {
-        let folder = self.notes.bookmarks(&tree.incarnation());
-        let _ = fs::create_dir_all(&folder);
-        let _ = fs::write(folder.join(self.notes.claim()), "");
-        Bookmark(folder.join(session.as_str()))
-    }
-}
-
-impl Bookmark {
-    /// The cursor, if the user has been here before.
-    pub fn cursor(&self) -> Option<String> {
-        fs::read_to_string(&self.0).ok().filter(|cursor| !cursor.is_empty())
-    }
-
-    /// Moves it.
-    pub fn set(&self, cursor: &str) {
-        let _ = fs::write(&self.0, cursor);
     }
 }

@@ -4,8 +4,8 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self};
+use std::path::PathBuf;
 
 use homing_agent::definitions::{Definition, SKILL_TOOL};
 use homing_agent::permissions::ClosedFiles;
@@ -14,10 +14,8 @@ use homing_domain::sha256;
 use homing_runtime::{ErrorKind, Outcome, Review, Session, Snapshot, Status, Task};
 use serde_json::json;
 
+use crate::reuse_index::{FOLDER, write_index};
 use crate::{Error, Result, Runtime, Workspace};
-
-/// The index, within the state folder.
-pub(crate) const FOLDER: &str = "reuse";
 
 /// Trees remembered for one piece of work, so that a failure does not hide an earlier success.
 const KEPT: usize = 8;
@@ -127,23 +125,4 @@ impl Runtime {
         let earlier = fs::read_to_string(&work.index_file).unwrap_or_default();
         write_index(&work.index_file, [own.as_str()].into_iter().chain(earlier.lines()).take(KEPT))
     }
-}
-
-/// A line that another process adds at this moment may be lost, which costs one repeated run.
-pub(crate) fn remove_from_index(index_file: &Path, incarnation: &str) -> io::Result<()> {
-    let index = match fs::read_to_string(index_file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-        read => read?,
-    };
-    let kept: Vec<&str> = index.lines().filter(|line| !line.ends_with(incarnation)).collect();
-    if kept.is_empty() { fs::remove_file(index_file) } else { write_index(index_file, kept) }
-}
-
-fn write_index<'a>(index_file: &Path, lines: impl IntoIterator<Item = &'a str>) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(index_file.with_file_name(""))?;
-    for line in lines {
-        writeln!(file, "{line}")?;
-    }
-    file.persist(index_file)?;
-    Ok(())
 }

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use homing_agent::{AgentRunner, Item};
 use homing_runtime::{Agent, Assignment, Cleanup, Envelope, Run, RunError, Runner, Sweep, Task};
 
-use crate::limits::NamedConfig;
+use crate::named_config::NamedConfig;
 use crate::notes::Notes;
 
 /// Removes a tree's notes too, by whichever way the runtime deletes it, and says when a pause may

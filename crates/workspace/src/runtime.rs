@@ -12,7 +12,7 @@ use homing_runtime::{
 };
 use serde_json::{Value, json};
 
-use crate::limits::NamedConfig;
+use crate::named_config::NamedConfig;
 use crate::notes::Notes;
 use crate::runner::WorkspaceRunner;
 use crate::{Result, Store, Workspace, notify};

@@ -3,13 +3,12 @@
 //! Each incarnation is a tree of its own, named `chat-WORKSPACE-NUMBER`, so replacing one deletes
 //! nothing. The highest number is the current one, unless it is marked as replaced.
 
-use std::fmt;
-
 use homing_agent::OPENING;
 use homing_agent::definitions::{Definition, Kind};
 use homing_domain::sha256;
 use homing_runtime::{Observer, Replaced, Session, SessionId, Snapshot, Task};
 
+use crate::difference::Difference;
 use crate::trees::has_work;
 use crate::{Error, Result, Runtime};
 
@@ -35,27 +34,6 @@ pub struct Supervisor {
     pub session: Session,
     /// The one that it has just replaced.
     pub replaced: Option<SessionId>,
-}
-
-/// How the default supervisor differs from what was asked for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Difference {
-    /// It is this agent.
-    Agent(String),
-    /// It uses this model.
-    Model(String),
-    /// It may write and run programs itself.
-    NotOrchestrationOnly,
-}
-
-impl fmt::Display for Difference {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Agent(name) => write!(f, "is the agent `{name}`"),
-            Self::Model(name) => write!(f, "uses the model `{name}`"),
-            Self::NotOrchestrationOnly => f.write_str("is not orchestration-only"),
-        }
-    }
 }
 
 impl SupervisorOptions {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use homing_agent::hosted::{Fault, Host, HostTask, Link, Message, ReplyTo, Request, Target};
 use serde::de::DeserializeOwned;
@@ -13,7 +13,6 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{mpsc, oneshot};
 
-use super::lock;
 use super::wire::{Answer, Code, FromHost, FromHostKind, ToHost};
 use crate::cli::os;
 
@@ -251,4 +250,21 @@ impl Drop for Task {
             self.connection.send(&ToHost::Cancel { link: self.link });
         }
     }
+}
+
+pub(super) fn fault_of(error: homing_workspace::Error) -> Fault {
+    use homing_workspace::{Error, FixedBy};
+
+    let kind = match (&error, error.fixed_by()) {
+        (Error::Runtime(error) | Error::NoSession(error), _) => return error.into(),
+        (_, FixedBy::Caller | FixedBy::ConfigOwner) => "invalid",
+        (_, FixedBy::Waiting) => "unavailable",
+        (_, FixedBy::Operator) => "failed",
+    };
+    Fault::new(kind, error)
+}
+
+/// Locks despite poison: each change leaves the engine's maps usable.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

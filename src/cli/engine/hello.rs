@@ -10,8 +10,7 @@ use homing_workspace::{App, Overrides, Role, Runtime, Workspace};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::connection::{Call, Connection};
-use super::fault_of;
+use super::connection::{Call, Connection, fault_of};
 use super::serving::{self, Address, Serving};
 use super::wire::Code;
 use crate::cli::terminal::logs;

@@ -14,9 +14,8 @@ use homing_workspace::{Runtime, waiting_approvals};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::connection::Call;
+use super::connection::{Call, fault_of, lock};
 use super::wire::{Answer, result};
-use super::{fault_of, lock};
 
 /// The most events in one answer.
 const EVENTS_AT_ONCE: usize = 256;

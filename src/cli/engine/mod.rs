@@ -10,12 +10,10 @@ mod wire;
 
 use std::collections::HashMap;
 use std::os::unix::net::UnixStream;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures_util::StreamExt;
 use futures_util::future::{AbortHandle, Abortable};
 use futures_util::stream::FuturesUnordered;
-use homing_agent::hosted::Fault;
 
 use self::connection::{Call, Connection, Incoming, Requests};
 use self::hello::Opened;
@@ -91,21 +89,4 @@ async fn serve(connection: &Connection, requests: &mut Requests, methods: &Metho
             }
         }
     }
-}
-
-fn fault_of(error: homing_workspace::Error) -> Fault {
-    use homing_workspace::{Error, FixedBy};
-
-    let kind = match (&error, error.fixed_by()) {
-        (Error::Runtime(error) | Error::NoSession(error), _) => return error.into(),
-        (_, FixedBy::Caller | FixedBy::ConfigOwner) => "invalid",
-        (_, FixedBy::Waiting) => "unavailable",
-        (_, FixedBy::Operator) => "failed",
-    };
-    Fault::new(kind, error)
-}
-
-/// Locks despite poison: each change leaves the engine's maps usable.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

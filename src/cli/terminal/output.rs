@@ -52,3 +52,11 @@ pub(crate) fn warn(warnings: &[String]) {
         note(format_args!("warning: {}", lines.join("\n  ")));
     }
 }
+
+impl Failure {
+    pub(crate) fn show(&self) {
+        if !self.message.is_empty() {
+            note(format_args!("error: {}", self.message));
+        }
+    }
+}

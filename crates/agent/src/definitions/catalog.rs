@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::listing::{self, Listed};
 use super::text::{fold, shorten};
-use super::{Definition, InvalidAgent, ORCHESTRATION_TOOLS, Origin, ToolFilter, Warning, closest};
+use super::{Definition, InvalidAgent, ORCHESTRATION_TOOLS, ToolFilter, Warning, closest};
 
 /// The default root.
 pub const SUPERVISOR: &str = "supervisor";
@@ -199,4 +199,19 @@ impl Definitions {
         let fault = InvalidAgent { agent: agent.label.clone(), key: "guardian", message };
         Some((agent, fault))
     }
+}
+
+/// Whose a definition is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// Homing's.
+    BuiltIn,
+    /// The user's, for every workspace.
+    User,
+    /// The workspace's, and so perhaps a stranger's.
+    Workspace,
+    /// In a config file that the user named for this command.
+    Named,
+    /// In the code of the program that runs it.
+    App,
 }

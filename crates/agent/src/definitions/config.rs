@@ -10,11 +10,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::catalog::{GUARDIAN, built_in};
-use super::definition::is_default;
 use super::error::{InvalidAgent, InvalidKey, InvalidReport};
 use super::tool_names::{is_foreign, misspelt};
 use super::tool_rules::{Limit, ToolRules};
 use super::{Definition, Guardian, Isolation, Kind, Report, SKILL_TOOL, read_text, shorten};
+use crate::stored::is_default;
 
 const MAX_SCHEMA_BYTES: usize = 256 * 1024;
 const DEFAULT_REVIEWS: u32 = 2;

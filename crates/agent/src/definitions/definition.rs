@@ -7,8 +7,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Permission, Permissions, Report, ToolFilter};
+use crate::access::Access;
 use crate::permissions::{Layer, ToolNames};
-use crate::tool::Access;
+use crate::stored::is_default;
 
 /// Everything that is fixed about an agent when it is spawned.
 ///
@@ -212,8 +213,4 @@ impl Definition {
         };
         own.max(grant.decide(tool, access))
     }
-}
-
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::catalog::built_in;
+use super::catalog::{Origin, built_in};
 use super::config::Place;
 use super::file::{self, Loaded};
 use super::tool_names::is_foreign;
@@ -17,21 +17,6 @@ const FOLDERS: [&str; 5] =
 const XDG_FOLDERS: [&str; 3] = ["homing/agents", "opencode/agents", "opencode/agent"];
 const MAX_DEPTH: usize = 8;
 const MAX_ENTRIES: usize = 10_000;
-
-/// Whose a definition is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
-    /// Homing's.
-    BuiltIn,
-    /// The user's, for every workspace.
-    User,
-    /// The workspace's, and so perhaps a stranger's.
-    Workspace,
-    /// In a config file that the user named for this command.
-    Named,
-    /// In the code of the program that runs it.
-    App,
-}
 
 /// An `[agents.NAME]` section.
 #[derive(Clone, Debug)]

@@ -5,30 +5,13 @@ use serde_json::{Map, Value};
 
 use super::config::Place;
 use super::error::InvalidFile;
-use super::front_matter::{self, Document, Keys};
+use super::front_matter::{self, Document, Keys, RESTRICTING};
 use super::text::{fold, shorten, toml_syntax};
 use super::tool_rules::ToolRules;
 use super::{AgentConfig, Definition, read_text};
 
 const MAX_BYTES: usize = 512 * 1024;
 const LONG_CONTEXT: &str = "[1m]";
-
-/// Folded keys that can take tools away.
-pub(super) const RESTRICTING: &[&str] = &[
-    "tools",
-    "allowedtools",
-    "disallowedtools",
-    "denytools",
-    "permission",
-    "permissions",
-    "permissionmode",
-    "sandboxmode",
-    "defaultpermissions",
-    "readonly",
-    "hooks",
-    "writepaths",
-    "orchestrationonly",
-];
 
 /// Folded keys, and the key of [`AgentConfig`] that each one sets.
 const SHARED: &[(&str, &str)] = &[

@@ -3,8 +3,24 @@
 use serde_json::Value;
 
 use super::error::InvalidFile;
-use super::file::RESTRICTING;
 use super::text::fold;
+
+/// Folded keys that can take tools away.
+pub(super) const RESTRICTING: &[&str] = &[
+    "tools",
+    "allowedtools",
+    "disallowedtools",
+    "denytools",
+    "permission",
+    "permissions",
+    "permissionmode",
+    "sandboxmode",
+    "defaultpermissions",
+    "readonly",
+    "hooks",
+    "writepaths",
+    "orchestrationonly",
+];
 
 const MAX_BYTES: usize = 64 * 1024;
 

@@ -20,11 +20,10 @@ mod tool_names;
 mod tool_rules;
 
 pub use app::{AppAgent, InvalidAppAgent};
-pub use catalog::{Agent, Definitions, GUARDIAN, SUPERVISOR, UnknownAgent, WORKER};
+pub use catalog::{Agent, Definitions, GUARDIAN, Origin, SUPERVISOR, UnknownAgent, WORKER};
 pub use config::AgentConfig;
-pub(crate) use definition::is_default;
 pub use definition::{Definition, Flavour, Guardian, Isolation, Kind};
-pub use discover::{Declared, Origin, Sources};
+pub use discover::{Declared, Sources};
 pub use error::InvalidAgent;
 pub use findings::{Unused, Warning};
 pub use instructions::{InstructionFile, Instructions};
@@ -33,7 +32,9 @@ pub use repository::Repository;
 pub use skills::{Skill, Skills, UnreadableSkill};
 pub use text::{closest, read_text, toml_syntax};
 pub(crate) use text::{fold, shorten};
-pub(crate) use tool_names::built_in as built_in_tools_named;
-pub use tool_names::{BUILT_IN_TOOLS, MERGE_TOOL, ORCHESTRATION_TOOLS, SKILL_TOOL, TIMER_TOOLS};
+pub use tool_names::{
+    BUILT_IN_TOOLS, MERGE_TOOL, ORCHESTRATION_TOOLS, SKILL_TOOL, TIMER_TOOLS, is_mcp,
+};
+pub(crate) use tool_names::{built_in as built_in_tools_named, common_spelling};
 
 pub use crate::permissions::{Permission, Permissions, ToolFilter};

@@ -2,7 +2,7 @@
 
 use super::closest;
 use super::text::fold;
-use crate::tool::Access;
+use crate::access::Access;
 
 /// The tools with which an agent runs children.
 pub const ORCHESTRATION_TOOLS: &[&str] =
@@ -99,4 +99,17 @@ pub(super) fn is_harmless(tool: &str) -> bool {
     tool == SKILL_TOOL
         || TIMER_TOOLS.contains(&tool)
         || (tool != "spawn_agent" && BUILT_IN_TOOLS.contains(&(tool, Access::Read)))
+}
+
+const PREFIX: &str = "mcp__";
+
+/// Whether this is the name of an MCP tool, or a pattern of such names.
+pub fn is_mcp(name: &str) -> bool {
+    name.starts_with(PREFIX)
+}
+
+/// A rule for MCP tools with `_` for each character that no model API takes, as other programs
+/// write it. That lets a rule spell a tool as its server does, and still be read by every release.
+pub(crate) fn common_spelling(rule: &str) -> String {
+    rule.replace(|c: char| !c.is_ascii_alphanumeric() && !"-*".contains(c), "_")
 }

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::text::{fold, shorten};
 use super::tool_names::{
-    BUILT_IN_TOOLS, ORCHESTRATION_TOOLS, SKILL_TOOL, built_in, is_foreign, is_harmless, misspelt,
+    BUILT_IN_TOOLS, ORCHESTRATION_TOOLS, SKILL_TOOL, built_in, common_spelling, is_foreign,
+    is_harmless, misspelt,
 };
-use crate::mcp_tools::common_spelling;
 use crate::permissions::{
     ArgumentRules, Permission, Rule, ToolFilter, any_matches, is_pattern, matches,
 };

@@ -6,7 +6,8 @@
 mod place;
 mod shells;
 
-use self::place::{Place, Source};
+use self::place::{Place, Source, line_at};
+
 pub use self::shells::script_positions;
 
 /// Stands for each mark while a script is parsed. It is one word wherever a mark can be.
@@ -168,9 +169,4 @@ fn delimiter(after: &str) -> String {
     let word = after.strip_prefix('-').unwrap_or(after).trim_start();
     let end = word.find(|c: char| c.is_whitespace() || ";&|<>()".contains(c));
     word[..end.unwrap_or(word.len())].replace(['\'', '"', '\\'], "")
-}
-
-fn line_at(text: &str, at: usize) -> &str {
-    let start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
-    text[start..].lines().next().unwrap_or_default()
 }

@@ -59,7 +59,7 @@ impl<'a> Source<'a> {
         // The grammar ends a here-document at any line that begins with its delimiter.
         let ends_early = |node: Node<'_>| {
             node.kind() == "heredoc_end"
-                && super::line_at(text, node.start_byte()).trim_start_matches('\t')
+                && line_at(text, node.start_byte()).trim_start_matches('\t')
                     != &text[node.byte_range()]
         };
         let is_understood = !tree.root_node().has_error()
@@ -234,4 +234,9 @@ fn escaped(before: &str) -> Option<Place> {
     let dollars = trailing(before, '$');
     let is_first_escaped = trailing(before.trim_end_matches('$'), '\\') % 2 == 1;
     (dollars > 0 && (dollars % 2 == 1) != is_first_escaped).then_some(Place::AfterDollar)
+}
+
+pub(super) fn line_at(text: &str, at: usize) -> &str {
+    let start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
+    text[start..].lines().next().unwrap_or_default()
 }

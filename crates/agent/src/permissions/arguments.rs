@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Permission, Rule, Subject, matches};
-use crate::definitions::is_default;
+use crate::stored::is_default;
 
 /// What an agent's file says of commands, paths and agents. The serde form is a stored format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Layer, PathRules, Permission, Permissions};
+use crate::access::Access;
 use crate::definitions::Definition;
-use crate::tool::Access;
 
 /// The files whose reading is denied or needs approval, since nobody is asked about a prompt. Unlike
 /// those of the file tools, they may lie outside the workspace. The default is none.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{ArgumentRules, Permission, Rule, ToolNames, any_matches};
-use crate::definitions::is_default;
+use crate::stored::is_default;
 
 /// Tool names, in which `*` stands for any text. The default allows every tool.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,9 +1,9 @@
 //! Whether a user's own function runs.
 
 use super::{Permission, Permissions, any_matches};
+use crate::access::Access;
 use crate::definitions::Definition;
 use crate::functions::{Function, Traits};
-use crate::tool::Access;
 
 impl Definition {
     /// What becomes of this agent's call of a function. Whoever gave the agent a function has

@@ -6,10 +6,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::rule::split_list;
 use super::{ARGUMENT_RULES_FORMAT, InvalidRule, Layer, Permission, Rule, ToolNames};
+use crate::access::Access;
 use crate::definitions::{
     BUILT_IN_TOOLS, MERGE_TOOL, SKILL_TOOL, TIMER_TOOLS, built_in_tools_named, closest,
 };
-use crate::tool::Access;
 
 /// A rule that names no known tool. Whoever wrote it can fix it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -7,6 +7,7 @@ mod arguments;
 mod claude_code;
 mod closed;
 mod command;
+mod command_pattern;
 mod filter;
 mod function;
 mod grant;

@@ -7,10 +7,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::command::CommandPattern;
+use super::command_pattern::CommandPattern;
 use super::is_pattern;
-use crate::definitions::{fold, shorten};
-use crate::mcp_tools::{common_spelling, is_mcp};
+use crate::definitions::{common_spelling, fold, is_mcp, shorten};
 
 const MAX_BYTES: usize = 4096;
 

@@ -6,16 +6,15 @@
 use homing_runtime::{Action, Activity, Effect, Envelope, Run, RunError, Task};
 use serde_json::{Value, json};
 
+use super::clip::clip;
+use super::instant::Instant;
 use super::item::{Item, Source};
-use super::plan::Instant;
 use super::rules::recipient;
-use super::{Settings, TOOLS, Work, clip};
+use super::settings::Settings;
+use super::work::{TOOLS, Work};
 use crate::model::{Block, Message, ToolCall};
 use crate::permissions::PathRules;
 use crate::tool::{Invocation, ToolError};
-
-/// The first format whose readers know of such a child.
-pub(super) const FORMAT: u32 = 2;
 
 const SHELL: &str = "shell";
 const CALL: &str = "command";

@@ -4,8 +4,10 @@
 
 use homing_runtime::{Action, RunError, Task};
 
-use super::plan::Instant;
-use super::{Recipe, Settings, Work};
+use super::Recipe;
+use super::instant::Instant;
+use super::settings::Settings;
+use super::work::Work;
 use crate::definitions::WORKER;
 
 impl Settings {

@@ -3,8 +3,8 @@
 
 use serde_json::{Map, Value};
 
+use super::loop_state::Loop;
 use super::offer::Offer;
-use super::turns::Loop;
 use crate::definitions::{BUILT_IN_TOOLS, Kind};
 use crate::model::ToolCall;
 use crate::schema::lenient;

@@ -5,16 +5,19 @@ use homing_runtime::{Action, Activity, RequestKind, RunError, Step};
 use serde_json::Value;
 
 use super::conclude::ReportFault;
+use super::instant::{Instant, PendingMessage};
 use super::interrupt::{cut_short, not_made};
 use super::item::{Item, calls_of};
+use super::labels::GRANT;
+use super::loop_state::Loop;
 use super::orchestration::refused;
-use super::plan::{Instant, OpenCall, PendingMessage, Plan, not_allowed};
-use super::rules::{Attempt, recipient};
-use super::turns::Loop;
-use super::{GRANT, TOOLS};
+use super::plan::{OpenCall, Plan};
+use super::rules::{Attempt, not_allowed, recipient};
+use super::work::TOOLS;
+use crate::access::Access;
 use crate::definitions::Permission;
 use crate::model::ToolCall;
-use crate::tool::{Access, CallResult, Invocation, Prepared, ToolError};
+use crate::tool::{CallResult, Invocation, Prepared, ToolError};
 
 /// Reads that run at once in one session.
 const PARALLEL_READS: usize = 8;

@@ -3,14 +3,13 @@
 use homing_runtime::{Activity, EnvelopeKind, RunError};
 use serde_json::json;
 
+use super::clip::clip;
+use super::each;
 use super::item::{Item, Source};
-use super::template::CommandTemplate;
-use super::{TOOLS, Work, clip, each};
+use super::template::{CommandTemplate, PLACEHOLDER};
+use super::work::{TOOLS, Work};
 use crate::model::{Block, Message, ToolCall};
 use crate::tool::ToolError;
-
-/// Where the task goes in the arguments. With none, it goes to standard input.
-pub(super) const PLACEHOLDER: &str = "{task}";
 
 const INTERRUPTED: &str = "the command was interrupted, and its outcome is unknown; it is not marked repeatable, so it was not run again";
 

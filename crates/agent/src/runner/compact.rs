@@ -5,9 +5,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use homing_runtime::{Activity, RunError, Usage};
 
+use super::clip::clip;
 use super::item::{Item, Source, calls_of, requests, shown, text_of};
-use super::turns::{Loop, stop_for};
-use super::{clip, orchestration};
+use super::loop_state::Loop;
+use super::orchestration;
+use super::turns::stop_for;
 use crate::model::{Block, FailedCall, Message, Model, ModelError, Reply, Request, Stop};
 
 /// Compaction begins at this share of the window, which leaves room for the reply.

@@ -3,17 +3,17 @@
 use homing_runtime::{Activity, Envelope, RunError, Step, Task, Verdict};
 use serde_json::{Value, json};
 
-use super::item::{Item, Source, requests};
-use super::retries::{self, MAX_RETRIES, RetryReason};
+use super::clip::clip;
+use super::item::{Item, RetryReason, Source, requests};
+use super::last_word;
+use super::loop_state::Loop;
+use super::retries::{self, MAX_RETRIES, SUBMIT_REPORT};
 use super::spec::Spec;
-use super::turns::Loop;
-use super::{Work, clip, last_word};
+use super::work::Work;
 use crate::definitions::{Flavour, Kind, Report};
 use crate::model::Stop;
 use crate::schema::{Mismatch, Schema, lenient};
 use crate::tool::{ToolError, ToolSpec};
-
-pub(super) const SUBMIT_REPORT: &str = "submit_report";
 
 const HELD: &str = "That answer was held back and is not your result, because you have children \
     or timers that you have not heard from. You will be woken by them. Only your final answer is \

@@ -3,9 +3,10 @@
 use homing_runtime::{Assignment, ExternalTool};
 use serde_json::Value;
 
-use super::EXTERNAL_TOOLS;
+use super::labels::EXTERNAL_TOOLS;
+use crate::access::Access;
 use crate::schema::Schema;
-use crate::tool::{Access, ToolError, ToolSpec};
+use crate::tool::{ToolError, ToolSpec};
 
 /// The first format whose readers know of `side_effects`.
 pub(super) const SIDE_EFFECTS_FORMAT: u32 = 2;

@@ -3,9 +3,11 @@
 use homing_runtime::RunError;
 use serde_json::Value;
 
+use super::clip::clip;
 use super::item::{Item, calls_of};
-use super::turns::Loop;
-use super::{Settings, Work, clip};
+use super::loop_state::Loop;
+use super::settings::Settings;
+use super::work::Work;
 use crate::definitions::Definition;
 use crate::functions::{Function, FunctionCall};
 use crate::model::ToolCall;

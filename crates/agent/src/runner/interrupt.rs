@@ -5,12 +5,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use homing_runtime::{RunError, SessionId};
+use homing_runtime::SessionId;
 use tokio::sync::watch;
 
-use super::AgentRunner;
-use super::item::Item;
-use super::turns::Loop;
 use crate::tool::{Caller, ToolError};
 
 /// What a model is told after [`Interruption::Stop`].
@@ -39,12 +36,19 @@ impl Interrupts {
         all.insert(key.clone(), signal.clone());
         Listener { signal, entry: Some((self.clone(), key)) }
     }
+
+    /// Says whether the session has a run that listens.
+    pub(super) fn send(&self, incarnation: &str, session: &SessionId, how: Interruption) -> bool {
+        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let signal = all.get(&(incarnation.to_owned(), session.clone()));
+        signal.map(|signal| signal.send_replace(Some(how))).is_some()
+    }
 }
 
 /// One run's end of it. The default is never interrupted.
 #[derive(Default)]
 pub(super) struct Listener {
-    signal: Signal,
+    pub(super) signal: Signal,
     entry: Option<(Interrupts, (String, SessionId))>,
 }
 
@@ -81,26 +85,4 @@ pub(super) fn cut_short() -> ToolError {
 /// The result of a call that came after one.
 pub(super) fn not_made() -> ToolError {
     ToolError::Model("The user interrupted you, so this call was not made.".into())
-}
-
-impl AgentRunner {
-    /// Interrupts a session, and says whether it could. That takes a model's or a program's run in
-    /// this process.
-    pub fn interrupt(&self, incarnation: &str, session: &SessionId, how: Interruption) -> bool {
-        let all = self.interrupts.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let signal = all.get(&(incarnation.to_owned(), session.clone()));
-        signal.map(|signal| signal.send_replace(Some(how))).is_some()
-    }
-}
-
-impl Loop<'_> {
-    /// Acts on an interruption. Every call must have its result by now.
-    pub(super) async fn heed_interruption(&mut self) -> Result<(), RunError> {
-        let interruption = self.listener.signal.send_replace(None);
-        if interruption == Some(Interruption::Stop) && !self.work.run.is_over() {
-            let reminder = Item::reminder(STOPPED);
-            self.work.run.record().append(reminder).answer("Stopped by the user.").commit().await?;
-        }
-        Ok(())
-    }
 }

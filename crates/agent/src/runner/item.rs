@@ -4,9 +4,8 @@ use homing_domain::Json;
 use homing_runtime::{Envelope, EnvelopeKind, Status};
 use serde::{Deserialize, Serialize};
 
-use super::acp;
+use super::acp::Note as AcpNote;
 use super::hosted::Note;
-use super::retries::RetryReason;
 use crate::model::{Block, Message, ToolCall, ToolResult};
 use crate::tool::{CallResult, ToolError};
 
@@ -21,7 +20,7 @@ pub struct Item {
     pub(super) message: Message,
     pub(super) source: Source,
     /// For an agent that speaks ACP, what a later run needs to know of its session.
-    pub(super) acp: Option<Box<acp::Note>>,
+    pub(super) acp: Option<Box<AcpNote>>,
     /// For a reply, the provider's count of the prompt that led to it.
     pub(super) prompt_tokens: Option<u64>,
     /// For a reply, whether it was stored ahead of the check of its work.
@@ -71,7 +70,7 @@ struct Record {
     #[serde(flatten)]
     stored: Stored,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    acp: Option<Box<acp::Note>>,
+    acp: Option<Box<AcpNote>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     prompt_tokens: Option<u64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -257,4 +256,23 @@ pub(super) fn calls_of(blocks: &[Block]) -> impl Iterator<Item = &ToolCall> {
 /// Everything that the session has been asked to do, oldest first.
 pub(super) fn requests(history: &[Item]) -> String {
     history.iter().filter_map(Item::request).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Why an answer was handed back. This is a stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum RetryReason {
+    CutOff,
+    Empty,
+    MalformedReport,
+    FailedCheck,
+    RejectedCall,
+    PrintedCall,
+    /// Children were still working, so it will be asked for again.
+    Held,
+    /// It is asked for now, since no other turn is left.
+    LastTurn,
+    /// One that a later release added.
+    #[serde(other)]
+    Other,
 }

@@ -4,11 +4,10 @@
 
 use homing_runtime::{Action, RunError, Step};
 
-use super::clip;
-use super::item::{Item, calls_of, text_of};
-use super::plan::Instant;
-use super::retries::RetryReason;
-use super::turns::Loop;
+use super::clip::clip;
+use super::instant::Instant;
+use super::item::{Item, RetryReason, calls_of, text_of};
+use super::loop_state::Loop;
 use crate::definitions::Kind;
 
 /// With fewer turns than this, an agent is meant to use them all, and its last is like any other.

@@ -6,6 +6,7 @@ mod background;
 mod base;
 mod call_arguments;
 mod calls;
+mod clip;
 mod command;
 mod compact;
 mod conclude;
@@ -13,9 +14,12 @@ mod each;
 mod external;
 mod function_calls;
 pub mod hosted;
+mod instant;
 mod interrupt;
 mod item;
+mod labels;
 mod last_word;
+mod loop_state;
 mod offer;
 mod orchestration;
 mod plan;
@@ -26,69 +30,35 @@ mod rejected_call;
 mod repeats;
 mod retries;
 mod rules;
+mod settings;
 mod skills;
 mod spec;
 mod template;
 mod turns;
+mod verify;
+mod work;
+mod would_allow;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use homing_runtime::{Agent, Assignment, Cleanup, Envelope, Run, RunError, Runner, Sweep, Task};
+use homing_runtime::{
+    Agent, Assignment, Cleanup, Envelope, Run, RunError, Runner, SessionId, Sweep, Task,
+};
 
 pub use each::{Again, Items, Recipe, TooMuchWork};
 pub use interrupt::{Interruption, STOPPED};
 pub use item::{Item, OPENING};
-use spec::Spec;
-pub use spec::{Verify, caller_of, may_write};
+pub use labels::{EXTERNAL_TOOLS, GRANT};
+pub use settings::Settings;
+pub use spec::{caller_of, may_write};
 pub use template::Unfillable;
+pub use verify::Verify;
 
-use crate::definitions::{Definitions, Instructions, Kind, Skills};
-use crate::functions::Functions;
-use crate::model::{Models, Unavailable};
-use crate::tool::{Caller, Finished, Launch, Prepared, Programs, ToolError, Toolbox};
-
-/// The label that holds a tree's [`Permissions`](crate::definitions::Permissions).
-pub const GRANT: &str = "grant";
-
-/// The label that lists the tools whose results come from outside.
-pub const EXTERNAL_TOOLS: &str = "external_tools";
-
-/// The one resource that the loop records: whatever the toolbox has open for the assignment.
-const TOOLS: &str = "tools";
-
-const NO_ACP: &str = "this program cannot run ACP agents; resume the tree with the homing command";
-
-/// The longest task that is put into the environment. Linux starts no program with a variable of
-/// 128 KiB, and a task on standard input may be far longer.
-const MAX_VARIABLE: usize = 64 << 10;
-
-/// What the agents of one workspace are made from.
-pub struct Settings {
-    /// The workspace.
-    pub workspace: PathBuf,
-    /// The agents that can be started.
-    pub definitions: Definitions,
-    /// `AGENTS.md` and its like, for every prompt.
-    pub instructions: Instructions,
-    /// The skills that agents can read.
-    pub skills: Arc<Skills>,
-    /// The model of a root that names none, or why there is none.
-    pub default_model: Result<String, Unavailable>,
-    /// Whether the process has a dollar cap, which a model with no price could pass unseen.
-    pub needs_prices: bool,
-    /// The providers.
-    pub models: Arc<dyn Models>,
-    /// The tools.
-    pub toolbox: Arc<dyn Toolbox>,
-    /// The user's own functions, for the agents that name them.
-    pub functions: Functions,
-    /// What runs command agents, program agents and checks.
-    pub programs: Arc<dyn Programs>,
-    /// The process that has the code of the hosted agents among `definitions`.
-    pub host: Option<Arc<dyn hosted::Host>>,
-}
+use crate::definitions::Kind;
+use loop_state::Loop;
+use spec::Spec;
+use work::{TOOLS, Work};
 
 /// Runs model, program and command agents, and the supervisor of `homing each`.
 #[derive(Clone)]
@@ -116,64 +86,11 @@ impl AgentRunner {
     pub fn with_acp(self, host: acp::AcpHost) -> Self {
         Self { acp: Some(Arc::new(host)), ..self }
     }
-}
 
-/// One run, with what every kind of agent needs.
-struct Work<'a> {
-    settings: &'a Settings,
-    run: &'a mut Run<Item>,
-    spec: Spec,
-    caller: Caller,
-}
-
-impl Work<'_> {
-    /// Whether a dollar cap is in force, be it the tree's own or the process's.
-    fn needs_price(&self) -> bool {
-        self.run.assignment().max_cost_usd().is_some()
-    }
-
-    /// Tells a child's task of that cap, since a child is defined without sight of its tree.
-    fn under_tree_cap(&self, task: Task) -> Task {
-        if self.needs_price() { task.with_option("needs_price", true) } else { task }
-    }
-
-    /// Runs a configured program, having first recorded that there will be something to clean up.
-    async fn launch(
-        &mut self,
-        argv: Vec<String>,
-        stdin: Option<String>,
-        is_check: bool,
-    ) -> Result<Finished, RunError> {
-        self.run.record().open_resource(TOOLS).commit().await?;
-        Ok(self.prepare(argv, stdin, None, is_check).await?.start().await)
-    }
-
-    /// Gets a configured program ready. The resource must be on record as open.
-    async fn prepare(
-        &self,
-        argv: Vec<String>,
-        stdin: Option<String>,
-        task: Option<&str>,
-        is_check: bool,
-    ) -> Result<Prepared<Finished>, ToolError> {
-        let mut env = vec![("HOMING_SESSION".to_owned(), self.run.session().to_string())];
-        if let Some(task) = task.filter(|it| it.len() <= MAX_VARIABLE && !it.contains('\0')) {
-            env.push((template::VARIABLE.to_owned(), task.to_owned()));
-        }
-        // A check runs code that the agent wrote, so it gets none of the agent's keys.
-        let configured =
-            if is_check { Default::default() } else { self.spec.definition.env.clone() };
-        let sandboxed = is_check || self.caller.write_paths.is_some();
-        let timeout = self.spec.verify.as_ref().filter(|_| is_check).map(Verify::timeout);
-        let launch = Launch { argv, stdin, env, configured, sandboxed, timeout };
-        let program = self.settings.programs.prepare(&self.caller, launch).await?;
-        let models = self.settings.models.clone();
-        Ok(Prepared::new(async move {
-            let mut finished = program.start().await;
-            models.hide_keys(&mut finished.stdout);
-            models.hide_keys(&mut finished.stderr);
-            finished
-        }))
+    /// Interrupts a session, and says whether it could. That takes a model's or a program's run in
+    /// this process.
+    pub fn interrupt(&self, incarnation: &str, session: &SessionId, how: Interruption) -> bool {
+        self.interrupts.send(incarnation, session, how)
     }
 }
 
@@ -219,7 +136,7 @@ impl Runner for AgentRunner {
             (None, Kind::Hosted(flavour)) => hosted::run(work, flavour, &self.parked).await,
             (None, _) => {
                 let listener = self.interrupts.listen(&work.caller);
-                turns::Loop { listener, ..turns::Loop::new(work).await? }.run().await
+                Loop { listener, ..Loop::new(work).await? }.run().await
             }
         }
     }
@@ -257,14 +174,4 @@ impl Runner for AgentRunner {
     async fn sweep(&self, sweep: &Sweep) {
         self.settings.toolbox.sweep(&sweep.incarnation(), sweep.is_lost()).await;
     }
-}
-
-/// The start and the end of `text` in about `max` bytes.
-fn clip(text: &str, max: usize) -> String {
-    if text.len() <= max {
-        return text.to_owned();
-    }
-    let head = text.floor_char_boundary(max / 2);
-    let tail = text.ceil_char_boundary(text.len() - max / 2);
-    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
 }

@@ -5,15 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use homing_runtime::RunError;
 use serde_json::json;
 
-use super::external;
-use super::item::{Item, calls_of};
 use super::orchestration::{self, Handler};
-use super::turns::Loop;
-use super::{Work, skills};
+use super::work::Work;
+use super::{external, skills};
+use crate::access::Access;
 use crate::definitions::{Kind, MERGE_TOOL, SKILL_TOOL};
-use crate::mcp_tools::{Excess, is_mcp, unmatched_rules};
+use crate::mcp_tools::{Excess, unmatched_rules};
 use crate::permissions::{Permission, Permissions, ToolNames};
-use crate::tool::{Access, ToolSpec};
+use crate::tool::ToolSpec;
 use crate::warn_once;
 
 /// Who answers a tool's calls.
@@ -156,15 +155,4 @@ fn spawn_without_workspace(spawn: &mut ToolSpec) {
         json!("All that the child will know: the goal, the facts, what to report");
     schema["properties"]["agent"]["description"] = json!("One of the agents that you can start");
     schema["required"] = json!(["task", "agent"]);
-}
-
-impl Loop<'_> {
-    /// Lists the tools again if the last turn called an MCP server, as that may have changed them.
-    pub(super) async fn refresh_offers(&mut self) -> Result<(), RunError> {
-        let blocks = self.work.run.history().iter().rev().find_map(Item::blocks);
-        if calls_of(blocks.unwrap_or_default()).any(|call| is_mcp(&call.name)) {
-            self.offers = Offers::of(&self.work, &self.grant).await?;
-        }
-        Ok(())
-    }
 }

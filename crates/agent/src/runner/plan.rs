@@ -3,15 +3,17 @@
 use homing_runtime::{Action, Decision, RequestKind};
 use serde_json::Value;
 
+use super::instant::{Instant, PendingMessage};
+use super::loop_state::Loop;
 use super::offer::Offer;
-use super::orchestration::{Describe, Operation, Query};
+use super::orchestration::{Operation, Query};
 use super::rules::{Attempt, Rules};
 use super::skills::ReadSkill;
-use super::turns::Loop;
 use super::{background, external};
+use crate::access::Access;
 use crate::definitions::{Permission, closest};
 use crate::model::ToolCall;
-use crate::tool::{Access, CallResult, ToolError};
+use crate::tool::{CallResult, ToolError};
 
 /// A call that has no result yet.
 pub(super) struct OpenCall {
@@ -45,31 +47,6 @@ pub(super) enum Plan {
     Effect(Value),
     Park(RequestKind, Value),
     Message(PendingMessage),
-}
-
-/// A call that is decided within a commit.
-pub(super) enum Instant {
-    Result(CallResult),
-    Act(Action, Describe),
-}
-
-/// A message that is judged once its child is known, which may be a command agent.
-pub(super) struct PendingMessage {
-    pub(super) to: String,
-    pub(super) text: String,
-    pub(super) describe: Describe,
-    pub(super) arguments: Value,
-    pub(super) is_approved: bool,
-}
-
-/// The refusal of a task for a command agent.
-pub(super) fn not_allowed() -> ToolError {
-    ToolError::Model("you are not allowed to run programs".to_owned())
-}
-
-/// The refusal of a call of a user's own function.
-pub(super) fn denied_function() -> ToolError {
-    ToolError::Model("A permission rule denies this tool.".to_owned())
 }
 
 impl Loop<'_> {

@@ -5,9 +5,9 @@
 use serde_json::Value;
 
 use super::conclude::Conclusion;
-use super::item::calls_of;
-use super::retries::{self, MAX_RETRIES, RetryReason};
-use super::turns::Loop;
+use super::item::{RetryReason, calls_of};
+use super::loop_state::Loop;
+use super::retries::{self, MAX_RETRIES};
 use crate::definitions::Kind;
 
 /// Markup that a tool's name follows at once.

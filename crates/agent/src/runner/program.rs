@@ -4,8 +4,9 @@ use homing_runtime::{Activity, RunError, Usage};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::clip::clip;
 use super::item::{Item, Source, calls_of, text_of};
-use super::{Work, clip};
+use super::work::Work;
 use crate::model::{Block, Message, Reply, Stop, ToolCall};
 use crate::text::decode_lossy;
 use crate::tool::ToolSpec;

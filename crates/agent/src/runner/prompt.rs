@@ -1,7 +1,8 @@
 //! The system prompt. It is the same for every turn of a session, so that providers can cache it.
 
 use super::offer::{Offer, Offers};
-use super::{Work, skills};
+use super::skills;
+use super::work::Work;
 use crate::definitions::SKILL_TOOL;
 use crate::permissions::{ClosedFiles, Permissions};
 

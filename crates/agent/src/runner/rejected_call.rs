@@ -3,8 +3,9 @@
 use homing_runtime::RunError;
 
 use super::conclude::Conclusion;
-use super::retries::{self, RetryReason};
-use super::turns::Loop;
+use super::item::RetryReason;
+use super::loop_state::Loop;
+use super::retries;
 
 /// How many rejections in a row are handed back.
 const MAX_RETRIES: u32 = 3;

@@ -3,9 +3,9 @@
 use homing_runtime::RunError;
 use serde_json::Value;
 
-use super::clip;
+use super::clip::clip;
 use super::item::{Item, Source, calls_of};
-use super::turns::Loop;
+use super::loop_state::Loop;
 use crate::definitions::Kind;
 use crate::model::{Message, ToolCall, ToolResult};
 

@@ -1,33 +1,14 @@
 //! Counting how often an answer has been handed back, and why.
 
 use homing_runtime::EnvelopeKind;
-use serde::{Deserialize, Serialize};
 
-use super::conclude::SUBMIT_REPORT;
-use super::item::{Item, Source, calls_of};
+use super::item::{Item, RetryReason, Source, calls_of};
 use crate::model::Message;
+
+pub(super) const SUBMIT_REPORT: &str = "submit_report";
 
 /// How many times a cut, empty or malformed answer is handed back.
 pub(super) const MAX_RETRIES: u32 = 2;
-
-/// Why an answer was handed back. This is a stored format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum RetryReason {
-    CutOff,
-    Empty,
-    MalformedReport,
-    FailedCheck,
-    RejectedCall,
-    PrintedCall,
-    /// Children were still working, so it will be asked for again.
-    Held,
-    /// It is asked for now, since no other turn is left.
-    LastTurn,
-    /// One that a later release added.
-    #[serde(other)]
-    Other,
-}
 
 /// Release 0.1 stored no reason, only a text with one of these openings. They must never change.
 const OLD_OPENINGS: [(&str, RetryReason); 4] = [

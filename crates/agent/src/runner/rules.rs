@@ -1,18 +1,17 @@
 //! Whether a call runs, waits for approval or is refused.
 
 use homing_domain::slug;
-use homing_runtime::{Decision, RequestKind, RequestView, SessionId, SessionView, Snapshot};
+use homing_runtime::{Decision, SessionView};
 use serde_json::Value;
 
-use super::spec::Spec;
-use super::turns::Loop;
-use super::{AgentRunner, Settings, acp, external};
-use crate::definitions::{
-    BUILT_IN_TOOLS, Definition, Kind, MERGE_TOOL, Permission, Permissions, WORKER,
-};
+use super::acp::asks_first;
+use super::loop_state::Loop;
+use super::settings::Settings;
+use crate::access::Access;
+use crate::definitions::{Definition, Kind, MERGE_TOOL, Permission, Permissions, WORKER};
 use crate::model::ToolCall;
 use crate::permissions::{Layer, PathRules, Subject, ToolNames, judge_command};
-use crate::tool::{Access, Folder, ToolError};
+use crate::tool::{Folder, ToolError};
 
 /// What one session's calls are judged by.
 pub(super) struct Rules<'a> {
@@ -67,11 +66,11 @@ impl Rules<'_> {
     /// What the model is told of a call that is denied. A tool that is denied whole is not offered.
     pub(super) fn refusal(&self, attempt: &Attempt<'_>) -> ToolError {
         if self.agent.tools.has_function(attempt.tool) {
-            return super::plan::denied_function();
+            return denied_function();
         }
         let (_, layers) = self.agent.layers(self.grant, attempt.tool.into(), attempt.access);
         let what = match Subject::of(attempt.tool) {
-            _ if layers.is_empty() => return super::plan::not_allowed(),
+            _ if layers.is_empty() => return not_allowed(),
             Some(Subject::Command) => "this command, or a part of it",
             Some(Subject::Agent) => "giving this agent a task",
             _ => "this path",
@@ -101,7 +100,7 @@ impl Rules<'_> {
     /// takes the same permission as a shell. So it does for an ACP agent that may never ask.
     fn to_give_a_task(&self, agent: &str) -> Permission {
         match self.settings.definitions.get(agent).map(|agent| &agent.kind) {
-            Ok(Kind::Acp { argv }) if acp::asks_first(argv) => Permission::Allow,
+            Ok(Kind::Acp { argv }) if asks_first(argv) => Permission::Allow,
             Ok(Kind::Command { .. } | Kind::Acp { .. }) if self.agent.read_only => Permission::Deny,
             Ok(Kind::Command { .. } | Kind::Acp { .. }) => {
                 self.grant.decide("shell", Access::Execute)
@@ -136,50 +135,12 @@ impl Loop<'_> {
     }
 }
 
-impl AgentRunner {
-    /// Whether a call of `session` that waits for approval would not have asked under `grant`.
-    pub async fn would_allow(
-        &self,
-        tree: &Snapshot,
-        session: &SessionId,
-        request: &RequestView,
-        grant: &Permissions,
-    ) -> homing_runtime::Result<bool> {
-        if request.kind != RequestKind::Approval {
-            return Ok(false);
-        }
-        let assignment = tree.assignment(session)?;
-        let spec: Spec = assignment.agent().definition()?;
-        let tool = request.tool.as_str();
-        let declared = external::declared(&assignment)?.into_iter().find(|it| it.name == tool);
-        let built_in = BUILT_IN_TOOLS.iter().find(|(name, _)| *name == tool);
-        let access = match (&declared, built_in) {
-            (Some(declared), _) => external::access(declared),
-            (None, Some((_, access))) => *access,
-            (None, None) => self.settings.toolbox.access(tool),
-        };
-        let to = request.arguments["to"].as_str().filter(|_| tool == "send_message");
-        let child = |name: &str| tree.session(format!("{session}.{name}")).ok();
-        let recipient = to.and_then(|to| recipient(to, child));
-        let attempt = Attempt {
-            tool,
-            access,
-            is_external: declared.is_some(),
-            arguments: &request.arguments,
-            recipient: recipient.as_ref(),
-        };
-        let folder = self.settings.toolbox.find_folder(&spec.caller(&assignment)).await;
-        let rules = Rules {
-            settings: &self.settings,
-            agent: &spec.definition,
-            grant,
-            folder: folder.as_deref(),
-        };
-        if matches!(spec.definition.kind, Kind::Acp { .. })
-            && let Some(verdict) = acp::judge(&rules, tool, &request.arguments)
-        {
-            return Ok(verdict == Permission::Allow);
-        }
-        Ok(rules.decide(&attempt) == Permission::Allow)
-    }
+/// The refusal of a task for a command agent.
+pub(super) fn not_allowed() -> ToolError {
+    ToolError::Model("you are not allowed to run programs".to_owned())
+}
+
+/// The refusal of a call of a user's own function.
+pub(super) fn denied_function() -> ToolError {
+    ToolError::Model("A permission rule denies this tool.".to_owned())
 }

@@ -8,9 +8,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Settings;
+use super::Item;
 use super::orchestration::Query;
-use super::{Item, Work};
+use super::settings::Settings;
+use super::work::Work;
 use crate::definitions::{SKILL_TOOL, Skill, Skills, shorten};
 use crate::permissions::{ClosedFiles, Permissions};
 use crate::tool::{CallResult, ToolError, ToolSpec, parse_arguments};

@@ -2,21 +2,27 @@
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use homing_runtime::{Agent, Assignment, ExternalTool, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::external;
-use super::{EXTERNAL_TOOLS, Recipe, Settings};
+use super::hosted::FORMAT;
+use super::labels::{EXTERNAL_TOOLS, GRANT};
+use super::settings::Settings;
+use super::verify::Verify;
+use super::{Recipe, external};
+use crate::access::Access;
 use crate::definitions::{
     Definition, Isolation, Kind, Permissions, SUPERVISOR, UnknownAgent, WORKER,
 };
 use crate::functions::FUNCTIONS_FORMAT;
 use crate::model::{Model, Unavailable};
 use crate::permissions::ARGUMENT_RULES_FORMAT;
-use crate::tool::{Access, Caller, ToolError};
+use crate::tool::{Caller, ToolError};
+
+/// The first format whose readers know of such a child.
+pub(super) const BACKGROUND_FORMAT: u32 = 2;
 
 /// The first format whose readers know of agents that speak ACP.
 const ACP_FORMAT: u32 = 2;
@@ -51,24 +57,6 @@ pub(super) struct Spec {
     /// Whether its questions go to a person, since its parent is a list and has no model.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) asks_person: bool,
-}
-
-/// A command that must pass before an answer is published.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Verify {
-    /// A shell command, run where the session works.
-    pub command: String,
-    /// How many times a failure is handed back.
-    pub retries: u32,
-    /// How long it may run before it counts as failed, if not 30 minutes.
-    #[serde(default, skip_serializing_if = "Option::is_none", with = "humantime_serde")]
-    pub timeout: Option<Duration>,
-}
-
-impl Verify {
-    pub(super) fn timeout(&self) -> Duration {
-        self.timeout.unwrap_or(Duration::from_mins(30))
-    }
 }
 
 /// Why a task gives no session. Whoever gave the task, be it a model or a person, is told.
@@ -126,7 +114,7 @@ pub fn caller_of(assignment: &Assignment) -> Option<Caller> {
 /// Whether the session, under its tree's grant, could change the workspace itself.
 pub fn may_write(assignment: &Assignment) -> bool {
     let Ok(spec) = assignment.agent().definition::<Spec>() else { return true };
-    let grant = assignment.label::<Permissions>(super::GRANT).ok().flatten().unwrap_or_default();
+    let grant = assignment.label::<Permissions>(GRANT).ok().flatten().unwrap_or_default();
     let definition = &spec.definition;
     let tools =
         [("write_file", Access::Write), ("edit_file", Access::Write), ("shell", Access::Execute)];
@@ -302,10 +290,10 @@ impl Spec {
             agent = agent.require_format(FUNCTIONS_FORMAT);
         }
         if self.background.is_some() {
-            agent = agent.require_format(super::background::FORMAT);
+            agent = agent.require_format(BACKGROUND_FORMAT);
         }
         if matches!(own.kind, Kind::Hosted(_)) {
-            agent = agent.require_format(super::hosted::FORMAT);
+            agent = agent.require_format(FORMAT);
         }
         if let Some(turns) = own.max_turns {
             agent = agent.with_max_turns(turns);

@@ -5,30 +5,20 @@ use std::sync::Arc;
 use homing_runtime::{Activity, RunError, Usage};
 
 use super::calls::record_instant;
-use super::interrupt::Listener;
+use super::interrupt::{Interruption, Listener, STOPPED};
 use super::item::{Item, calls_of, shown, text_of};
+use super::labels::GRANT;
+use super::loop_state::Loop;
 use super::offer::Offers;
 use super::plan::OpenCall;
-use super::{Work, last_word, program, prompt};
-use crate::definitions::{Kind, Permissions};
+use super::work::Work;
+use super::{last_word, program, prompt};
+use crate::definitions::{Kind, is_mcp};
 use crate::model::{Block, Message, Model, ModelError, Reply, Request, Stop, ToolCall};
-use crate::tool::Workbench;
-
-/// A run of an agent that takes turns: a model, or a program in its place.
-pub(super) struct Loop<'a> {
-    pub(super) work: Work<'a>,
-    pub(super) system: String,
-    pub(super) offers: Offers,
-    pub(super) grant: Permissions,
-    pub(super) bench: Box<dyn Workbench>,
-    /// Whether this run has recorded that the toolbox will have something to close.
-    pub(super) is_toolbox_open: bool,
-    pub(super) listener: Listener,
-}
 
 impl<'a> Loop<'a> {
     pub(super) async fn new(work: Work<'a>) -> Result<Self, RunError> {
-        let grant = work.run.assignment().label(super::GRANT)?.unwrap_or_default();
+        let grant = work.run.assignment().label(GRANT)?.unwrap_or_default();
         let offers = Offers::of(&work, &grant).await?;
         let bench = work.settings.toolbox.open(work.caller.clone()).await?;
         let system = prompt::system(&work, &offers, &grant);
@@ -228,5 +218,26 @@ pub(super) fn stop_for(error: ModelError) -> RunError {
         // Only a summary gets here, and it has no conversation in which to be told.
         ModelError::RejectedCall(reason) => RunError::retry(reason, None),
         ModelError::Refused(reason) => RunError::fail(reason),
+    }
+}
+
+impl Loop<'_> {
+    /// Lists the tools again if the last turn called an MCP server, as that may have changed them.
+    pub(super) async fn refresh_offers(&mut self) -> Result<(), RunError> {
+        let blocks = self.work.run.history().iter().rev().find_map(Item::blocks);
+        if calls_of(blocks.unwrap_or_default()).any(|call| is_mcp(&call.name)) {
+            self.offers = Offers::of(&self.work, &self.grant).await?;
+        }
+        Ok(())
+    }
+
+    /// Acts on an interruption. Every call must have its result by now.
+    pub(super) async fn heed_interruption(&mut self) -> Result<(), RunError> {
+        let interruption = self.listener.signal.send_replace(None);
+        if interruption == Some(Interruption::Stop) && !self.work.run.is_over() {
+            let reminder = Item::reminder(STOPPED);
+            self.work.run.record().append(reminder).answer("Stopped by the user.").commit().await?;
+        }
+        Ok(())
     }
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{
-    Access, CallResult, Caller, Closed, Finished, Folder, Invocation, Launch, Prepared, Programs,
-    Tool, ToolError, Toolbox, Workbench,
+    CallResult, Caller, Closed, Finished, Folder, Invocation, Launch, Prepared, Programs, Tool,
+    ToolError, Toolbox, Workbench,
 };
+use crate::access::Access;
 use crate::permissions::{PathRules, Permission};
 
 /// Has no tool, runs no program and keeps nothing.

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Kept;
 use super::Promise::{ExactlyOnce, Honest, NeverAsleep, NothingLeft, OneRun};
 use super::mail::{Awaited, Mail};
+use super::promise::Kept;
 use crate::{Content, Event, Key, RunEnd, Status};
 
 const NOT_OPEN: &str = "a call is started or answered that is not open";

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Kept, Promise};
+use super::promise::{Kept, Promise};
 use crate::{Key, Status, Until};
 
 #[derive(Clone, Debug, Default)]

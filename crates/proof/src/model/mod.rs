@@ -6,34 +6,22 @@
 
 mod moves;
 mod play;
+mod scenario;
 mod shape;
+mod state;
+
+pub use self::scenario::Scenario;
 
 use std::collections::HashMap;
-use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::sync::Mutex;
 
-use homing_domain::{Audit, Limits, Tree};
+use homing_domain::Limits;
 use stateright::{Checker, HasDiscoveries, Model, Property};
 
 use self::moves::Move;
+use self::state::{Search, State, Trail};
 use crate::Failure;
 use crate::workload::lock;
-
-/// The bounds of one search. The root always has two children.
-#[derive(Clone, Copy, Debug)]
-pub struct Scenario {
-    /// Runs at once.
-    pub slots: usize,
-    /// Whether a safe point admits only one envelope.
-    pub narrow: bool,
-    /// Whether the first child has a child.
-    pub grandchild: bool,
-    /// How many times a guardian reviews the root's answer.
-    pub reviews: u32,
-    /// How many questions, messages, cancels, failures, pauses, timeouts, crashes and the like.
-    pub upsets: u8,
-}
 
 /// What a search covered.
 #[derive(Clone, Debug)]
@@ -44,41 +32,6 @@ pub struct Searched {
     pub commits: usize,
     /// The kinds of event and the rarer turns of events that it came across.
     pub seen: Vec<&'static str>,
-}
-
-#[derive(Clone)]
-struct State {
-    tree: Tree,
-    audit: Audit,
-    upsets: u8,
-    /// What the commit that led here did wrong.
-    fault: Option<String>,
-    /// Stands for the whole state in the search. See [`shape`].
-    shape: u64,
-}
-
-impl PartialEq for State {
-    fn eq(&self, other: &Self) -> bool {
-        self.shape == other.shape
-    }
-}
-
-impl Hash for State {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.shape.hash(hasher);
-    }
-}
-
-#[derive(Default)]
-struct Trail {
-    edges: Vec<(u64, u64)>,
-    seen: Vec<&'static str>,
-}
-
-struct Search {
-    scenario: Scenario,
-    limits: Limits,
-    trail: Mutex<Trail>,
 }
 
 impl Model for Search {
@@ -162,14 +115,4 @@ fn has_cycle(mut edges: Vec<(u64, u64)>) -> bool {
         }
     }
     inbound.values().any(|count| *count > 0)
-}
-
-impl fmt::Display for Scenario {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { slots, narrow, grandchild, reviews, upsets } = self;
-        write!(
-            f,
-            "slots={slots} narrow={narrow} grandchild={grandchild} reviews={reviews} upsets={upsets}"
-        )
-    }
 }

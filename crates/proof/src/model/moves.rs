@@ -2,7 +2,7 @@
 
 use homing_domain::{EnvelopeKind, Key, Pause, Session, State as Doing, Timestamp, Until, Verdict};
 
-use super::{Search, State};
+use super::state::{Search, State};
 
 const POLICIES: [Until; 3] = [Until::All, Until::Any, Until::FirstError];
 

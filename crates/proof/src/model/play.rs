@@ -8,7 +8,8 @@ use homing_domain::{
 };
 
 use super::moves::{Act, Move};
-use super::{Search, State, shape};
+use super::shape;
+use super::state::{Search, State};
 
 const CALL: &str = "call";
 const DELAY: Duration = Duration::from_secs(1);

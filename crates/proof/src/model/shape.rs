@@ -9,7 +9,7 @@ use std::mem::discriminant;
 
 use homing_domain::{Content, Event, Review, RunEnd, Session, State as Doing, Status};
 
-use super::State;
+use super::state::State;
 
 pub(super) fn of(state: &State) -> u64 {
     let mut hasher = DefaultHasher::new();

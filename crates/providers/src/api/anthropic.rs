@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::{Api, Decoder, Target, non_blank, refusal};
+use super::kind::Api;
+use super::wire::{Decoder, Target, non_blank, refusal};
 use crate::draft::{Draft, Tokens};
 use crate::fault::Fault;
 use crate::history::{Exchange, Part};

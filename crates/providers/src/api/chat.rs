@@ -7,8 +7,9 @@ use homing_agent::model::{Block, Request, Stop};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::kind::Api;
 use super::reasoning::{self, Reasoning};
-use super::{Api, Decoder, FILTERED, Target, list, non_blank, output_tokens, refusal};
+use super::wire::{Decoder, FILTERED, Target, list, non_blank, output_tokens, refusal};
 use crate::draft::{Draft, Tokens};
 use crate::fault::Fault;
 use crate::history::{Exchange, Fields, Part};

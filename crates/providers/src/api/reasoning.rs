@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::list;
+use super::wire::list;
 use crate::draft::Draft;
 use crate::fault::Fault;
 use crate::history::Fields;

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Api, Decoder, FILTERED, Target, list, non_blank, output_tokens, refusal};
+use super::kind::Api;
+use super::wire::{Decoder, FILTERED, Target, list, non_blank, output_tokens, refusal};
 use crate::complaint::Complaint;
 use crate::draft::{Draft, Tokens};
 use crate::fault::Fault;

@@ -96,3 +96,14 @@ impl Item {
         format!("{}-{:x}-{:x}", incarnation.simple(), self.position, self.at.as_millis())
     }
 }
+
+/// An entry's time, and 40 random bits that tell an outcome from others, as the first release had it.
+pub(super) type Mark = (Timestamp, u64);
+
+pub(super) fn mark(incarnation: Uuid, item: &Item) -> Mark {
+    let bits = incarnation.as_u64_pair().1 & ((1 << 40) - 1);
+    match item.kind {
+        EntryKind::Outcome { assignment, .. } => (item.at, bits + u64::from(assignment)),
+        _ => (item.at, bits),
+    }
+}

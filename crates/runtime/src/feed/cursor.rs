@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use homing_domain::{Timestamp, sha256};
-use uuid::Uuid;
 
-use super::Topic;
-use super::batch::{EntryKind, Item, Seq, Term};
+use super::batch::{EntryKind, Mark, Seq, Term, mark};
 use super::index::{Index, Placed};
+use super::selection::Topic;
 use crate::{Error, ErrorKind, Result};
 
 /// How a cursor that goes by time starts. The first release gave no others.
@@ -16,17 +15,6 @@ const BY_TIME: char = 'c';
 
 /// The most outcomes above its floor that such a cursor names.
 const MAX_ABOVE: usize = 128;
-
-/// An entry's time, and 40 random bits that tell an outcome from others, as the first release had it.
-pub(super) type Mark = (Timestamp, u64);
-
-pub(super) fn mark(incarnation: Uuid, item: &Item) -> Mark {
-    let bits = incarnation.as_u64_pair().1 & ((1 << 40) - 1);
-    match item.kind {
-        EntryKind::Outcome { assignment, .. } => (item.at, bits + u64::from(assignment)),
-        _ => (item.at, bits),
-    }
-}
 
 #[derive(Clone)]
 pub(super) struct Cursor {

@@ -6,10 +6,9 @@ use std::ops::Bound::{Excluded, Unbounded};
 
 use homing_domain::{Timestamp, TreeId};
 
-use super::batch::{Batch, EntryKind, Item, Seq, Summary, Term, Update};
-use super::cursor::mark;
+use super::batch::{Batch, EntryKind, Item, Seq, Summary, Term, Update, mark};
 use super::replay::Found;
-use super::{Listing, Topic};
+use super::selection::{Listing, Topic};
 
 /// How many terms a compacted log remembers. A cursor from an older one is as if the log was lost.
 const MAX_TERMS: usize = 4096;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use homing_domain::TreeId;
 use homing_storage::Backend;
 use homing_storage::feed::{ChangedTree, ChangedTrees, FeedStore, Scan, Version, Write};
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 use uuid::Uuid;
 
 use super::batch::{Batch, Term};
@@ -172,7 +172,7 @@ impl Indexer {
                 reading.spawn(async move { (Replay::read(&*store, &tree, earlier).await, tree) });
             }
             let Some(joined) = reading.join_next().await else { return Ok(()) };
-            let (replay, tree) = joined.map_err(super::task_failed)?;
+            let (replay, tree) = joined.map_err(task_failed)?;
             // A tree that was made again since it was seen to be gone gets a version that none has.
             let version = versions.get(&tree).copied().flatten().unwrap_or_default();
             self.note(tree, version, replay, findings)?;
@@ -281,4 +281,8 @@ impl Indexer {
         self.is_log_unreadable = false;
         self.updates_until_scan = 0;
     }
+}
+
+pub(super) fn task_failed(error: JoinError) -> Error {
+    Error::new(ErrorKind::Unavailable, format!("the feed could not be brought up to date: {error}"))
 }

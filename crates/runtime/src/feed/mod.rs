@@ -10,6 +10,7 @@ mod index;
 mod indexer;
 mod notification;
 mod replay;
+mod selection;
 mod subscription;
 
 use std::collections::BTreeSet;
@@ -20,7 +21,6 @@ use std::time::Duration;
 use homing_domain::{Ending, Position, SessionId, Timestamp, TreeId};
 use homing_storage::feed::Scan;
 use tokio::sync::{OwnedMappedMutexGuard, OwnedMutexGuard};
-use tokio::task::JoinError;
 use tokio::time::Instant;
 
 pub use self::batch::EntryKind;
@@ -28,11 +28,12 @@ pub(crate) use self::batch::Summary;
 use self::cursor::Cursor;
 use self::index::Index;
 pub(crate) use self::index::Rank;
-use self::indexer::Indexer;
+use self::indexer::{Indexer, task_failed};
 pub use self::notification::{Notification, NotificationKind};
 pub(crate) use self::replay::root_ending;
+pub use self::selection::{Listing, Topic};
 pub use self::subscription::{Sink, Subscription, Undelivered};
-use crate::{Error, ErrorKind, Events, Homing, Outcome, Result, Snapshot, lock};
+use crate::{Error, Events, Homing, Outcome, Result, Snapshot, lock};
 
 /// How often [`Feed::wait`] looks for more.
 const POLL: Duration = Duration::from_millis(100);
@@ -59,26 +60,6 @@ struct Current {
 }
 
 type Refreshed = OwnedMappedMutexGuard<Option<Current>, Indexer>;
-
-/// Which entries to read. A cursor belongs to one topic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Topic {
-    /// Outcomes, requests and pauses.
-    All,
-    /// The roots' outcomes.
-    Outcomes,
-    /// The calls that wait for an approval or a result.
-    Requests,
-}
-
-/// Which trees to list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Listing {
-    /// Every tree of the scope.
-    All,
-    /// Those that are blocked, or have a call that waits for a decision.
-    NeedingPerson,
-}
 
 /// A page of the feed.
 #[derive(Clone, Debug)]
@@ -314,10 +295,6 @@ fn page(index: &Index, topic: Topic, mut cursor: Cursor, limit: usize) -> FeedPa
     }
     cursor.reach_end();
     FeedPage { entries, cursor: cursor.to_string(), more: false }
-}
-
-fn task_failed(error: JoinError) -> Error {
-    Error::new(ErrorKind::Unavailable, format!("the feed could not be brought up to date: {error}"))
 }
 
 impl std::fmt::Debug for Feed {

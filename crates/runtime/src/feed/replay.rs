@@ -9,7 +9,7 @@ use homing_storage::feed::Version;
 use homing_storage::{Backend, Reader};
 
 use super::batch::{EntryKind, Item, Summary};
-use crate::jobs::JOB_LABEL;
+use crate::labels::JOB_LABEL;
 use crate::{Result, journal};
 
 /// A tree with more bytes than this is costly to replay for each of its commits.

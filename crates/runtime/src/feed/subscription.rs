@@ -14,7 +14,8 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use super::{Feed, FeedEntry, Topic};
+use super::selection::Topic;
+use super::{Feed, FeedEntry};
 use crate::Error;
 
 /// How long one delivery may take. A store's lease on a position lasts twice as long.

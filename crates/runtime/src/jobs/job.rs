@@ -4,13 +4,10 @@ use homing_domain::{Key, SessionId, Status, Timestamp, Usage};
 use serde::{Deserialize, Serialize};
 
 use super::JobLimits;
-use crate::hints::CONFIG_LABEL;
 use crate::journal::Loader;
+use crate::labels::{CONFIG_LABEL, JOB_LABEL};
 use crate::session::Report;
 use crate::{HigherCap, Outcome, ParkedCall, Result};
-
-/// The label of a tree that was submitted as a job. Its value is the task's options.
-pub(crate) const LABEL: &str = "job";
 
 /// A root session and its tree.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -120,7 +117,7 @@ impl Job {
             config_file: config.map(|config| config.file),
             outcome,
             scope: tree.scope,
-            submitted: tree.labels.contains_key(LABEL),
+            submitted: tree.labels.contains_key(JOB_LABEL),
         }
     }
 

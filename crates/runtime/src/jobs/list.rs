@@ -1,36 +1,16 @@
 //! Listing jobs. The feed says which, and each is read once and remembered until it changes.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
-use std::sync::Mutex;
 
 use homing_domain::{Timestamp, TreeId};
 use serde::Serialize;
 
+use super::summary::JobSummary;
 use super::{Job, Jobs};
 use crate::feed::{Listing, Rank, Summary};
-use crate::{Error, ErrorKind, Result, lock};
-
-/// The most jobs remembered, at about a kilobyte each.
-const REMEMBERED: usize = 10_000;
+use crate::{Error, ErrorKind, Result};
 
 const TASK_CHARS: usize = 200;
-
-/// Finished jobs, each with what the feed said of it when it was read.
-#[derive(Default)]
-pub(super) struct Remembered(Mutex<HashMap<TreeId, (Summary, JobSummary)>>);
-
-/// A job in a list: with the start of its task, and without its output.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct JobSummary {
-    /// The job.
-    #[serde(flatten)]
-    pub job: Job,
-    /// The first 200 characters of its task.
-    pub task: String,
-}
 
 /// A page of the list of jobs.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -97,10 +77,8 @@ impl Jobs {
 
     /// `None` for a tree that has since been deleted or damaged, or replaced in another scope.
     async fn listed(&self, tree: TreeId, summary: Summary) -> Result<Option<JobSummary>> {
-        if let Some((known, listed)) = lock(&self.0.remembered.0).get(&tree)
-            && *known == summary
-        {
-            return Ok(Some(listed.clone()));
+        if let Some(listed) = self.0.remembered.get(&tree, &summary) {
+            return Ok(Some(listed));
         }
         let listed = match self.read_listed(&tree).await {
             Ok(listed) if listed.job.scope == self.scope() => listed,
@@ -111,11 +89,7 @@ impl Jobs {
             }
         };
         if listed.job.finished.is_some() {
-            let mut remembered = lock(&self.0.remembered.0);
-            if remembered.len() >= REMEMBERED {
-                remembered.clear();
-            }
-            remembered.insert(tree, (summary, listed.clone()));
+            self.0.remembered.insert(tree, summary, listed.clone());
         }
         Ok(Some(listed))
     }

@@ -9,8 +9,11 @@ mod elsewhere;
 mod job;
 mod limits;
 mod list;
+mod resume;
 mod retention;
+mod revive;
 mod submit;
+mod summary;
 
 use std::io;
 use std::sync::Arc;
@@ -20,14 +23,16 @@ use homing_domain::{Event, SessionId, Tree};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
-pub use collect::{Collected, WaitingCalls};
-pub use config::JobConfig;
-pub use job::Job;
-pub(crate) use job::LABEL as JOB_LABEL;
-pub use limits::{JobLimits, ResumeOptions};
-pub use list::{JobPage, JobSummary, Overview};
+pub use self::collect::{Collected, WaitingCalls};
+pub use self::config::JobConfig;
+pub use self::job::Job;
+pub use self::limits::JobLimits;
+pub use self::list::{JobPage, Overview};
+pub use self::resume::ResumeOptions;
+pub use self::summary::JobSummary;
 
 use self::elsewhere::Elsewhere;
+use self::summary::Remembered;
 use crate::feed::{Feed, Topic};
 use crate::request::Reach;
 use crate::{Error, ErrorKind, Homing, Replaced, Result, Session, Snapshot};
@@ -41,7 +46,7 @@ struct Inner {
     config: JobConfig,
     places: Arc<Semaphore>,
     feed: Feed,
-    remembered: list::Remembered,
+    remembered: Remembered,
     elsewhere: Option<Elsewhere>,
     draining: watch::Sender<bool>,
 }
@@ -66,7 +71,7 @@ impl Jobs {
         let jobs = Self(Arc::new(Inner {
             places: Arc::new(Semaphore::new(config.max_concurrent_jobs.get() as usize)),
             feed: Feed::new(&homing),
-            remembered: list::Remembered::default(),
+            remembered: Remembered::default(),
             draining: watch::Sender::new(false),
             homing,
             config,

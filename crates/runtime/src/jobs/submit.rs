@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::Instant;
 
-use super::job::LABEL;
 use super::{Job, JobLimits, Jobs, after, draining};
+use crate::labels::JOB_LABEL;
 use crate::request::Reach;
 use crate::{Error, ErrorKind, Result, Session, Task};
 
@@ -144,7 +144,7 @@ impl Jobs {
 
     async fn find_or_start(&self, task: Task) -> Result<Session> {
         let options = Value::from(task.options().clone());
-        let mut task = task.with_label(LABEL, options);
+        let mut task = task.with_label(JOB_LABEL, options);
         if !task.limits.is_empty() {
             let limits = json!(JobLimits::from(task.limits));
             task = task.with_label(SUBMITTED_LIMITS, limits);

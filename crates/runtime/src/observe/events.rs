@@ -6,8 +6,9 @@ use homing_domain::{Content, Decision, Event, Key, Position, SessionId, Timestam
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::Snapshot;
+use super::cursor::{bad_cursor, cursor};
 use super::index::{Index, IndexedEvent};
-use super::{Snapshot, bad_cursor};
 use crate::{Error, ErrorKind, Result};
 
 /// The first fetch is of so many events. Each later one is of twice as many, so that a short page
@@ -48,11 +49,6 @@ pub struct Events {
     next: Position,
     fetch_size: usize,
     ready: VecDeque<EventView>,
-}
-
-/// The cursor from which the next event is the one at `next`.
-pub(super) fn cursor(tree: &Tree, next: Position) -> String {
-    format!("{}.{next}", tree.incarnation)
 }
 
 impl Events {

@@ -1,6 +1,7 @@
 //! Reading trees without owning them.
 
 mod cache;
+mod cursor;
 mod events;
 mod index;
 mod snapshot;
@@ -11,7 +12,6 @@ use std::sync::Arc;
 use homing_domain::{Limits, SessionId, Timestamp, TreeId};
 use homing_storage::{Backend, Listed, SessionStore};
 
-use cache::Folded;
 pub(crate) use cache::TreeCache;
 pub use events::{EventView, Events};
 pub use snapshot::Snapshot;
@@ -22,6 +22,8 @@ pub use view::{
 use crate::shared::Shared;
 use crate::signals::Signals;
 use crate::{Error, ErrorKind, Result};
+use cache::Folded;
+use cursor::bad_cursor;
 
 /// Reads a store. It takes no lock, repairs nothing, and shows only what is durable.
 ///
@@ -127,7 +129,7 @@ impl Observer {
         let subscription = self.signals.subscribe(&id);
         let read = self.cache.read(&*self.store, &id).await?;
         let (folded, reader) = read.ok_or_else(|| Error::no_session(session))?;
-        Ok(Snapshot::new(self.clone(), folded, reader, subscription))
+        Ok(Snapshot::new(self.store.clone(), self.max_outcome_bytes, folded, reader, subscription))
     }
 
     /// The session's tree before its first commit.
@@ -135,12 +137,14 @@ impl Observer {
         let id = TreeId::of(session);
         let subscription = self.signals.subscribe(&id);
         let reader = self.store.read(&id).await?.ok_or_else(|| Error::no_session(session))?;
-        Ok(Snapshot::new(self.clone(), Folded::new(id), reader, subscription))
+        Ok(Snapshot::new(
+            self.store.clone(),
+            self.max_outcome_bytes,
+            Folded::new(id),
+            reader,
+            subscription,
+        ))
     }
-}
-
-fn bad_cursor(cursor: &str) -> Error {
-    Error::new(ErrorKind::Invalid, format!("{cursor:?} is not a cursor; pass one as it was given"))
 }
 
 impl std::fmt::Debug for Observer {

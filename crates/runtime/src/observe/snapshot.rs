@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use homing_domain::{Budget, Key, NewSession, SessionId, Timestamp, Tree, TreeLimits, Usage};
-use homing_storage::Reader;
+use homing_storage::{Backend, Reader};
 use uuid::Uuid;
 
 use super::cache::{self, Folded};
+use super::cursor::cursor;
 use super::index::Index;
-use super::{Entry, Inbox, InboxItem, Observer, SessionView};
+use super::view::{ParkedCall, TreeView};
+use super::{Entry, Inbox, InboxItem, SessionView};
 use crate::journal::{Loaded, Loader, Recent};
 use crate::signals::Subscription;
 use crate::{Assignment, Error, Outcome, Result};
@@ -21,7 +23,8 @@ const POLL: Duration = Duration::from_millis(100);
 /// A tree as of one commit. It keeps the journal open, so that it can be brought up to date and
 /// texts can be read when they are wanted.
 pub struct Snapshot {
-    observer: Observer,
+    store: Arc<dyn Backend>,
+    max_outcome_bytes: u32,
     pub(crate) tree: Arc<Tree>,
     pub(super) index: Arc<Index>,
     reader: Box<dyn Reader>,
@@ -31,12 +34,21 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub(super) fn new(
-        observer: Observer,
+        store: Arc<dyn Backend>,
+        max_outcome_bytes: u32,
         Folded { tree, index }: Folded,
         reader: Box<dyn Reader>,
         subscription: Subscription,
     ) -> Self {
-        Self { observer, tree, index, reader, recent: Recent::default(), subscription }
+        Self {
+            store,
+            max_outcome_bytes,
+            tree,
+            index,
+            reader,
+            recent: Recent::default(),
+            subscription,
+        }
     }
 
     pub(crate) fn same_work(&self, scope: &str, root: &NewSession) -> Result<Uuid> {
@@ -110,22 +122,22 @@ impl Snapshot {
 
     /// Whether a process owns it now.
     pub async fn is_owned(&mut self) -> Result<bool> {
-        Ok(self.observer.store.is_owned(&self.tree.id).await?)
+        Ok(self.store.is_owned(&self.tree.id).await?)
     }
 
     /// The host that it is [pinned](crate::Run::pin_to_host) to, whose workers alone run it.
     pub async fn host(&mut self) -> Result<Option<String>> {
-        Ok(self.observer.store.standing(&self.tree.id).await?.host)
+        Ok(self.store.standing(&self.tree.id).await?.host)
     }
 
     /// Whether a command was posted to it that no owner has decided yet.
     pub async fn has_mail(&mut self) -> Result<bool> {
-        Ok(self.observer.store.has_mail(&self.tree.id).await?)
+        Ok(self.store.has_mail(&self.tree.id).await?)
     }
 
-    /// The cursor of its last event, from which [`Observer::events`] can go on.
+    /// The cursor of its last event, from which [`Observer::events`](crate::Observer::events) can go on.
     pub fn cursor(&self) -> String {
-        super::events::cursor(&self.tree, self.tree.position)
+        cursor(&self.tree, self.tree.position)
     }
 
     /// The root.
@@ -212,7 +224,7 @@ impl Snapshot {
     }
 
     pub(crate) fn loader(&mut self) -> Loader<'_> {
-        let max_outcome_bytes = self.observer.max_outcome_bytes;
+        let max_outcome_bytes = self.max_outcome_bytes;
         Loader {
             tree: &self.tree,
             reader: &mut *self.reader,
@@ -225,5 +237,24 @@ impl Snapshot {
 impl std::fmt::Debug for Snapshot {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Snapshot").field("cursor", &self.cursor()).finish_non_exhaustive()
+    }
+}
+
+impl TreeView {
+    /// Describes `top` and its descendants, and asks the store who holds the tree.
+    pub async fn read(snapshot: &mut Snapshot, top: &SessionId) -> Result<Self> {
+        let tree = &snapshot.tree;
+        let subtree = tree.subtree(tree.find(top)?.key);
+        let sessions = subtree.map(|session| SessionView::of(tree, session.key)).collect();
+        let owned = snapshot.is_owned().await?;
+        let host = snapshot.host().await?;
+        Ok(Self { sessions, usage: snapshot.usage(), owned, host, cursor: snapshot.cursor() })
+    }
+}
+
+impl ParkedCall {
+    /// The calls that wait in `top` and its descendants.
+    pub fn under(snapshot: &Snapshot, top: &SessionId) -> Result<Vec<Self>> {
+        Ok(Self::of(&snapshot.tree, snapshot.tree.find(top)?.key))
     }
 }

@@ -6,8 +6,8 @@ use homing_domain::{
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::hints::APP_LABEL;
-use crate::{Envelope, Result, Snapshot};
+use crate::Envelope;
+use crate::labels::APP_LABEL;
 
 /// One session's state.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -209,11 +209,6 @@ impl SessionView {
 }
 
 impl ParkedCall {
-    /// The calls that wait in `top` and its descendants.
-    pub fn under(snapshot: &Snapshot, top: &SessionId) -> Result<Vec<Self>> {
-        Ok(Self::of(&snapshot.tree, snapshot.tree.find(top)?.key))
-    }
-
     pub(crate) fn of(tree: &Tree, top: Key) -> Vec<Self> {
         let mut calls = Vec::new();
         for parked in tree.subtree(top).filter(|session| session.requests().next().is_some()) {
@@ -222,18 +217,6 @@ impl ParkedCall {
             }
         }
         calls
-    }
-}
-
-impl TreeView {
-    /// Describes `top` and its descendants, and asks the store who holds the tree.
-    pub async fn read(snapshot: &mut Snapshot, top: &SessionId) -> Result<Self> {
-        let tree = &snapshot.tree;
-        let subtree = tree.subtree(tree.find(top)?.key);
-        let sessions = subtree.map(|session| SessionView::of(tree, session.key)).collect();
-        let owned = snapshot.is_owned().await?;
-        let host = snapshot.host().await?;
-        Ok(Self { sessions, usage: snapshot.usage(), owned, host, cursor: snapshot.cursor() })
     }
 }
 

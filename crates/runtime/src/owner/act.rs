@@ -2,11 +2,11 @@
 
 use homing_domain::{EnvelopeKind, RunId, Timestamp, TranscriptEntry};
 
+use super::Owner;
 use super::decide::{HeldReply, Round};
-use super::{FromRun, Owner};
 use crate::journal::{Loaded, Loader};
 use crate::request::Reply;
-use crate::run::Update;
+use crate::run_messages::{FromRun, Update};
 use crate::session::Report;
 use crate::{Agent, Result, SessionView};
 

@@ -2,77 +2,12 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use homing_domain::{
-    Decider, Json, Key, NewSession, Recipient, RequestKind, RunId, Usage, Verdict, Waited,
-};
-use tokio::sync::oneshot;
+use homing_domain::{Decider, Json, Recipient, RunId, Waited};
 
 use crate::action::Due;
-use crate::run::Update;
+use crate::run_messages::{Act, Change, Effects, Render};
 use crate::shared::Shared;
-use crate::{
-    Effect, Envelope, Error, ErrorKind, Outcome, Result, ScriptAction, SessionView, Timer, Wait,
-};
-
-/// What came of each action of a step, unless the step as a whole was refused.
-pub(crate) type Effects = Result<Vec<Result<Effect>>>;
-
-pub(crate) type StepReply = oneshot::Sender<(Effects, Update)>;
-
-pub(crate) enum FromRun {
-    Step(RunId, Vec<Change>, StepReply),
-    Children(RunId, oneshot::Sender<Vec<SessionView>>),
-    Outcome(RunId, String, oneshot::Sender<Result<Option<Outcome>>>),
-    Pin(oneshot::Sender<()>),
-    /// The envelopes at these places in the session's transcript.
-    Envelopes(RunId, Vec<usize>, oneshot::Sender<Vec<Envelope>>),
-    /// Answered once the run has mail to admit.
-    Mail(RunId, oneshot::Sender<()>),
-    /// A new [`Hold`](crate::Hold), which is lost when the sender is dropped.
-    Hold(Key, oneshot::Sender<()>),
-    /// Has the owner look at its holds, since one was dropped.
-    HoldDropped,
-    Wake(Key),
-}
-
-/// Makes a call's result of what its action did.
-pub(crate) type Render = Box<dyn FnOnce(&Result<Effect>) -> Result<Json> + Send>;
-
-/// One part of a step. See the method of the same name on [`Decider`].
-pub(crate) enum Change {
-    SafePoint,
-    Reply(Json, Vec<String>),
-    Spend(Usage),
-    Act(Result<Act>, Option<(String, Render)>),
-    ActAndAppend(Result<Act>, Render),
-    AppendResult(Json),
-    AdmitAll,
-    StartCall(String),
-    Result(String, Json),
-    ResultWithAnswer(String, Json, String),
-    Request(String, RequestKind, String, Json),
-    Append(Json),
-    Compact(Json, u32),
-    RequireFormat(u32),
-    Open(String),
-    Detail(String, Json),
-    Answer(String, Option<Verdict>),
-    Review(String, NewSession, u32),
-    Fail(String, Option<String>),
-    OutOfTurns(Option<String>),
-}
-
-/// An action, with its child already defined.
-pub(crate) enum Act {
-    Spawn(NewSession),
-    Wait(Wait),
-    Send(String, String),
-    Ask(String),
-    Cancel(String),
-    SetTimer(Timer),
-    CancelTimer(String),
-    Script(ScriptAction),
-}
+use crate::{Effect, Error, ErrorKind, Result, Timer};
 
 /// One step on its way through the rules.
 pub(super) struct Stepping<'d, 't> {

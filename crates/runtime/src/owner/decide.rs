@@ -3,10 +3,11 @@
 use homing_domain::{Broken, Decider, Event, Receipt, RunId, Timestamp, Tree};
 use uuid::Uuid;
 
-use super::change::{Effects, FromRun, StepReply, Stepping};
+use super::change::Stepping;
 use super::tasks::{Exited, Tasks};
 use crate::mail::Posted;
 use crate::request::{Reply, Request};
+use crate::run_messages::{Effects, FromRun, StepReply};
 use crate::run_queue::Next;
 use crate::shared::Shared;
 use crate::slots::Slot;

@@ -17,15 +17,14 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::timeout;
 use tracing::Instrument;
 
-pub(crate) use change::{Act, Change, FromRun, Render};
-use decide::{Batch, Round};
-use tasks::Tasks;
-
 use crate::journal::{self, Recent};
 use crate::request::{Goal, Reply, Request};
+use crate::run_messages::FromRun;
 use crate::session::Report;
 use crate::shared::Shared;
 use crate::{Error, ErrorKind, Result, Sweep, mail, scheduler};
+use decide::{Batch, Round};
+use tasks::Tasks;
 
 /// A tree with more events than this is costly to replay, so it is kept a while after its last run.
 const LONG_TREE: u64 = 2000;

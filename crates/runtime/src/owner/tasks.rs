@@ -8,12 +8,12 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::task::{AbortHandle, Id, JoinError, JoinSet};
 use tracing::{Instrument, Span};
 
-use super::FromRun;
 use super::holds::Holds;
 use super::launches::Launches;
 use crate::any_runner::History;
 use crate::limits::LimitCache;
-use crate::run::{Launch, Update};
+use crate::run::Launch;
+use crate::run_messages::{FromRun, Update};
 use crate::run_queue::{Next, RunQueue};
 use crate::shared::Shared;
 use crate::slots::{Slot, Ticket};

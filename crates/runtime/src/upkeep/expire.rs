@@ -1,9 +1,8 @@
 //! Deleting trees that finished long ago.
 
 use homing_domain::{Timestamp, Tree, TreeId};
-use homing_storage::{Backend, Journal, Rest, SessionStore, Take};
+use homing_storage::{Journal, Rest, SessionStore, Take};
 
-use super::Repair;
 use crate::{Result, journal};
 
 /// A tree that was deleted, or would be.
@@ -49,25 +48,12 @@ pub async fn expire(
     }
 }
 
-/// Takes a tree and gives it up, which leaves it marked if it is unfinished.
-pub(super) async fn mark(store: &dyn Backend, id: &TreeId) -> Result<Repair> {
-    match store.take(id, false).await? {
-        Take::Owned(mut journal) => {
-            let tree = load(id, &mut *journal).await?;
-            journal.release(rest(&tree)).await?;
-            Ok(Repair::Marked)
-        }
-        Take::Busy => Ok(Repair::Busy),
-        Take::Missing => Ok(Repair::Missing),
-    }
-}
-
-async fn load(id: &TreeId, journal: &mut dyn Journal) -> Result<Tree> {
+pub(super) async fn load(id: &TreeId, journal: &mut dyn Journal) -> Result<Tree> {
     let mut tree = Tree::new(id.clone());
     journal::catch_up(&mut tree, journal).await.map(|_| tree)
 }
 
 /// An unfinished tree is called runnable, so that whoever met this lock looks at it again.
-fn rest(tree: &Tree) -> Rest {
+pub(super) fn rest(tree: &Tree) -> Rest {
     if tree.is_finished() { Rest::Finished } else { Rest::Runnable }
 }

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use homing_domain::{Audit, Broken, Event, Position, SessionId, Status, Tree, TreeId, Violation};
 use homing_storage::upkeep::{self, Loss};
-use homing_storage::{Commit, FileStore, SessionStore, StoreError};
+use homing_storage::{Backend, Commit, FileStore, SessionStore, StoreError, Take};
 
+use super::expire::{load, rest};
 use crate::{Error, ErrorKind, Result, journal};
 
 /// What [`verify`] found in one tree.
@@ -211,9 +212,22 @@ pub async fn repair(store: &FileStore, tree: &TreeId) -> Result<Repair> {
         return Ok(match problem {
             Problem::Misfit(broken) => upkeep::cut(store, tree, broken.position).await?.into(),
             Problem::Store(_) => upkeep::repair(store, tree).await?.into(),
-            Problem::Unmarked => super::expire::mark(&*store.backend(), tree).await?,
+            Problem::Unmarked => mark(&*store.backend(), tree).await?,
             _ => continue,
         });
     }
     Ok(Repair::Unchanged)
+}
+
+/// Takes a tree and gives it up, which leaves it marked if it is unfinished.
+pub(super) async fn mark(store: &dyn Backend, id: &TreeId) -> Result<Repair> {
+    match store.take(id, false).await? {
+        Take::Owned(mut journal) => {
+            let tree = load(id, &mut *journal).await?;
+            journal.release(rest(&tree)).await?;
+            Ok(Repair::Marked)
+        }
+        Take::Busy => Ok(Repair::Busy),
+        Take::Missing => Ok(Repair::Missing),
+    }
 }

@@ -7,11 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::Result;
 use super::extract::{Body, Id, Key};
 use crate::Service;
 use crate::guard::Caller;
-use crate::problem::Problem;
+use crate::problem::{Problem, Result};
 
 const MAX_REASON: usize = 4096;
 

@@ -16,10 +16,9 @@ use serde_json::json;
 use tokio::time::sleep;
 use utoipa::{IntoParams, ToSchema};
 
-use super::Result;
 use super::extract::{Id, Params, limit};
 use crate::Service;
-use crate::problem::Problem;
+use crate::problem::{Problem, Result};
 
 const PAGE_BYTES: usize = 8 << 20;
 

@@ -12,11 +12,10 @@ use homing_runtime::feed::{Feed, FeedEntry, Topic};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::Result;
 use super::events::{OUTAGE_POLL, last_seen};
 use super::extract::Params;
 use crate::Service;
-use crate::problem::Problem;
+use crate::problem::{Problem, Result};
 
 const PAGE: usize = 100;
 

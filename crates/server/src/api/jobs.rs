@@ -10,9 +10,10 @@ use homing_runtime::{Collected, ExternalTool, Job, JobLimits, JobPage, Task, Tra
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
+use super::commands;
 use super::extract::{Body, Id, Key, Params, limit, patience};
-use super::{Result, commands};
 use crate::Service;
+use crate::problem::Result;
 
 /// Work for a new root. It gets the server's own permissions; a request cannot add to them.
 #[derive(Deserialize, ToSchema)]

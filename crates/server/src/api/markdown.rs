@@ -4,9 +4,8 @@ use axum::Json;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde::{Deserialize, Serialize};
 
-use super::Result;
 use super::extract::Body;
-use crate::problem::Problem;
+use crate::problem::{Problem, Result};
 
 /// It changes nothing, and is a POST only because of its length.
 pub(crate) const PATH: &str = "/review/markdown";

@@ -13,18 +13,16 @@ mod stray;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::middleware::from_fn_with_state;
+use utoipa::OpenApi;
 use utoipa::openapi::path::Operation;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, Ref, ResponseBuilder};
-use utoipa::{OpenApi, openapi};
+use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 pub(crate) use self::extract::MAX_BODY;
 use crate::Service;
 use crate::problem::{self, Problem};
-
-type Result<T> = std::result::Result<T, Problem>;
 
 #[derive(OpenApi)]
 #[openapi(

@@ -11,8 +11,8 @@ use homing_runtime::{
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::Result;
 use super::extract::{Id, Params, limit, patience};
+use crate::problem::Result;
 use crate::{AgentInfo, Service};
 
 const MAX_APPROVALS: usize = 1000;

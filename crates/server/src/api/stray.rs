@@ -11,8 +11,7 @@ use axum::response::Response;
 use utoipa::openapi::path::{Operation, ParameterIn};
 use utoipa::openapi::{OpenApi, RefOr};
 
-use super::Result;
-use crate::problem::Problem;
+use crate::problem::{Problem, Result};
 
 /// The methods and paths for which the document lists no query parameter.
 pub(super) type Plain = Arc<HashSet<(Method, String)>>;

@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use axum::http::request::Parts;
 use homing_runtime::{Error, ErrorKind, Job, Jobs, Status, Timestamp};
-use rmcp::ErrorData;
 use rmcp::model::{DetailedTask, Task, TaskPayload, TaskStatus};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer};
 use serde_json::Value;
 
-use super::Context;
 use super::next_step;
 use super::view::{self, OutcomeView};
 use crate::guard::Caller;
+
+pub(super) type Context = RequestContext<RoleServer>;
 
 const POLL_MS: u64 = 1000;
 

@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::next_step;
+use super::tasks::{self, Context};
 use super::view::{self, AgentList, Collection, LISTED, OutcomeView, RunList, RunView};
-use super::{Context, next_step, tasks};
 use crate::Service;
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);

@@ -1,15 +1,72 @@
 //! Cutting a journal back, with an account of what goes.
 
+use std::fmt;
+use std::ops::{Range, RangeInclusive};
+
 use homing_domain::TreeId;
 
 use super::cursor::{Ahead, Cursor};
 use super::folder::{ASIDE, Folder, TREES};
 use super::owner::{Owner, Taken};
-use super::upkeep::{Dropped, Loss, Repair};
 use super::{mail, marks};
 use crate::disk::{File, Lock};
 use crate::format::{self, BATCH, Closing};
 use crate::{Position, Result, StoreError};
+
+/// What [`repair`] or [`cut`] did.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Repair {
+    /// There is no such tree.
+    Missing,
+    /// The tree has an owner, and was left alone.
+    Busy,
+    /// Nothing had to go.
+    Unchanged,
+    /// The journal was cut back, and the tree is unfinished again. If nothing was kept, it is gone.
+    Cut(Loss),
+}
+
+/// Exactly what a repair kept and what it could not.
+#[derive(Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Loss {
+    /// The path of the journal as it was.
+    pub original: String,
+    /// How many commits were kept.
+    pub kept_commits: u64,
+    /// How many events those hold.
+    pub kept_events: u64,
+    /// All the rest of the original, in order.
+    pub dropped: Vec<Dropped>,
+}
+
+/// A stretch of the original that is not in the repaired journal. Displays as a phrase for users.
+#[derive(Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Dropped {
+    /// The commits that were there, counted from 1. `None` if the damage hides which.
+    pub commits: Option<RangeInclusive<u64>>,
+    /// Its lines in the original, counted from 1.
+    pub lines: RangeInclusive<u64>,
+    /// Its bytes in the original.
+    pub bytes: Range<u64>,
+    /// Whether it passes its checksums. Such commits are dropped because they build on lost ones.
+    pub intact: bool,
+}
+
+impl fmt::Display for Dropped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let span = |noun, range: &RangeInclusive<u64>| match (range.start(), range.end()) {
+            (first, last) if first == last => format!("{noun} {first}"),
+            (first, last) => format!("{noun}s {first} to {last}"),
+        };
+        let what = self.commits.as_ref().map_or("data".into(), |commits| span("commit", commits));
+        let state = if self.intact { "intact" } else { "damaged" };
+        let len = self.bytes.end - self.bytes.start;
+        let start = self.bytes.start;
+        write!(f, "{state} {what} ({}, {len} bytes from byte {start})", span("line", &self.lines))
+    }
+}
 
 pub(super) fn cut(folder: &Folder, tree: &TreeId, position: Position) -> Result<Repair> {
     let mut owner = match Owner::lock(folder, tree, false)? {

@@ -1,7 +1,6 @@
 //! Checking, repairing and tidying a file store. All of it is safe while other processes use it.
 
-use std::fmt;
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 use std::time::Duration;
 
 use homing_domain::TreeId;
@@ -9,7 +8,9 @@ use homing_domain::TreeId;
 use super::cursor::Cursor;
 use super::folder::{ACTIVE, ASIDE, Folder, MAIL, TREES, journal_path};
 use super::owner::Owner;
-use super::{FileStore, list, mail, marks, salvage, watch};
+use super::salvage;
+pub use super::salvage::{Dropped, Loss, Repair};
+use super::{FileStore, list, mail, marks, watch};
 use crate::format::BATCH;
 use crate::{Position, Result, StoreError};
 
@@ -31,61 +32,6 @@ pub struct Check {
     pub bad_mail: Vec<String>,
     /// A [`StoreError::Newer`] for each piece of waiting mail that a later release posted.
     pub newer_mail: Vec<StoreError>,
-}
-
-/// What [`repair`] or [`cut`] did.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Repair {
-    /// There is no such tree.
-    Missing,
-    /// The tree has an owner, and was left alone.
-    Busy,
-    /// Nothing had to go.
-    Unchanged,
-    /// The journal was cut back, and the tree is unfinished again. If nothing was kept, it is gone.
-    Cut(Loss),
-}
-
-/// Exactly what a repair kept and what it could not.
-#[derive(Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Loss {
-    /// The path of the journal as it was.
-    pub original: String,
-    /// How many commits were kept.
-    pub kept_commits: u64,
-    /// How many events those hold.
-    pub kept_events: u64,
-    /// All the rest of the original, in order.
-    pub dropped: Vec<Dropped>,
-}
-
-/// A stretch of the original that is not in the repaired journal. Displays as a phrase for users.
-#[derive(Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Dropped {
-    /// The commits that were there, counted from 1. `None` if the damage hides which.
-    pub commits: Option<RangeInclusive<u64>>,
-    /// Its lines in the original, counted from 1.
-    pub lines: RangeInclusive<u64>,
-    /// Its bytes in the original.
-    pub bytes: Range<u64>,
-    /// Whether it passes its checksums. Such commits are dropped because they build on lost ones.
-    pub intact: bool,
-}
-
-impl fmt::Display for Dropped {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let span = |noun, range: &RangeInclusive<u64>| match (range.start(), range.end()) {
-            (first, last) if first == last => format!("{noun} {first}"),
-            (first, last) => format!("{noun}s {first} to {last}"),
-        };
-        let what = self.commits.as_ref().map_or("data".into(), |commits| span("commit", commits));
-        let state = if self.intact { "intact" } else { "damaged" };
-        let len = self.bytes.end - self.bytes.start;
-        let start = self.bytes.start;
-        write!(f, "{state} {what} ({}, {len} bytes from byte {start})", span("line", &self.lines))
-    }
 }
 
 /// A file that no tree needs.

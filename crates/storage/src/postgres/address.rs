@@ -3,56 +3,18 @@
 //! The driver's own parser knows neither the `PG*` variables nor certificate settings. No message
 //! here repeats any of the input: in a mistyped string, any part may be a piece of the password.
 
-use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
-use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::setting_error::SettingError;
+use super::settings::{DRIVER, OWN, Settings, from_pairs, from_url, unescape_until};
 use super::{PostgresOptions, libpq, options, tls};
 use crate::{Result, StoreError};
-
-pub(super) type Settings = BTreeMap<String, String>;
-
-/// The settings that the driver takes, each with its variable.
-const DRIVER: [(&str, &str); 18] = [
-    ("application_name", "PGAPPNAME"),
-    ("channel_binding", "PGCHANNELBINDING"),
-    ("connect_timeout", "PGCONNECT_TIMEOUT"),
-    ("dbname", "PGDATABASE"),
-    ("host", "PGHOST"),
-    ("hostaddr", "PGHOSTADDR"),
-    ("keepalives", ""),
-    ("keepalives_idle", ""),
-    ("keepalives_interval", ""),
-    ("keepalives_retries", ""),
-    ("load_balance_hosts", "PGLOADBALANCEHOSTS"),
-    ("options", "PGOPTIONS"),
-    ("password", "PGPASSWORD"),
-    ("port", "PGPORT"),
-    ("sslnegotiation", "PGSSLNEGOTIATION"),
-    ("target_session_attrs", "PGTARGETSESSIONATTRS"),
-    ("tcp_user_timeout", ""),
-    ("user", "PGUSER"),
-];
-/// The settings that are dealt with here.
-const OWN: [(&str, &str); 10] = [
-    ("fallback_application_name", ""),
-    ("passfile", "PGPASSFILE"),
-    ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"),
-    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
-    ("sslcert", "PGSSLCERT"),
-    ("sslcertmode", ""),
-    ("sslkey", "PGSSLKEY"),
-    ("sslmode", "PGSSLMODE"),
-    ("sslrootcert", "PGSSLROOTCERT"),
-    ("sslsni", "PGSSLSNI"),
-];
 
 pub(super) struct Address {
     pub config: Config,
@@ -81,8 +43,48 @@ impl Address {
     }
 }
 
+fn driver_config(settings: &Settings) -> Result<Config, SettingError> {
+    let mut all = String::new();
+    for (key, value) in DRIVER.iter().filter_map(|(key, _)| settings.get_key_value(*key)) {
+        let pair = format!("{key}='{}' ", value.replace('\\', r"\\").replace('\'', r"\'"));
+        pair.parse::<Config>().map_err(|_| SettingError::Invalid(key.clone()))?;
+        all.push_str(&pair);
+    }
+    let mut config: Config = all.parse().map_err(|_| SettingError::Incompatible)?;
+    if config.get_connect_timeout().is_none() {
+        config.connect_timeout(Duration::from_secs(5));
+    }
+    // The system's two hours would leave a listener deaf for that long after a silent cut.
+    if !settings.contains_key("keepalives_idle") {
+        config.keepalives_idle(Duration::from_secs(30));
+    }
+    Ok(config)
+}
+
+/// The first match in the password file, whose lines are `host:port:database:user:password`.
+pub(super) fn filed_password(settings: &Settings) -> Option<String> {
+    let path = settings.get("passfile").map(PathBuf::from);
+    let path = path.or_else(|| Some(env::home_dir()?.join(".pgpass")))?;
+    if fs::metadata(&path).ok()?.permissions().mode() & 0o077 != 0 {
+        tracing::warn!("{} is ignored because others can read it; chmod it to 600", path.display());
+        return None;
+    }
+    let first = |key| settings.get(key).and_then(|list| list.split(',').next());
+    let host = first("host").or(first("hostaddr")).filter(|host| !host.starts_with('/'));
+    let login = env::var("USER").ok();
+    let user = first("user").or(login.as_deref());
+    let wanted = [host.or(Some("localhost")), first("port"), first("dbname").or(user), user];
+    fs::read_to_string(path).ok()?.lines().find_map(|mut line| {
+        for wanted in wanted {
+            let (field, rest) = unescape_until(line, |c| c == ':');
+            line = rest.filter(|_| field == "*" || Some(field.as_str()) == wanted)?;
+        }
+        Some(unescape_until(line, |c| c == ':').0)
+    })
+}
+
 /// What the text says, then the environment, then the defaults.
-fn settings(text: &str) -> Result<Settings, SettingError> {
+pub(super) fn settings(text: &str) -> Result<Settings, SettingError> {
     let url = ["postgres://", "postgresql://"].iter().find_map(|scheme| text.strip_prefix(scheme));
     let mut settings =
         url.map_or_else(|| from_pairs(text), from_url).map_err(SettingError::Syntax)?;
@@ -112,106 +114,4 @@ fn settings(text: &str) -> Result<Settings, SettingError> {
         settings.extend(filed_password(&settings).map(|password| ("password".into(), password)));
     }
     Ok(settings)
-}
-
-fn from_url(url: &str) -> Result<Settings, &'static str> {
-    let (rest, query) = url.split_once('?').unwrap_or((url, ""));
-    let (authority, dbname) = rest.split_once('/').unwrap_or((rest, ""));
-    if dbname.contains('@') {
-        return Err("it has a `/` before its `@`");
-    }
-    let (login, servers) = authority.rsplit_once('@').unwrap_or(("", authority));
-    let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let (hosts, ports): (Vec<_>, Vec<_>) = servers.split(',').map(host_and_port).unzip();
-    let host = hosts.join(",");
-    let port = ports.join(",");
-    let mut pairs = vec![("user", user), ("password", password), ("dbname", dbname)];
-    pairs.extend([("host", host.as_str()), ("port", port.as_str())]);
-    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-        pairs.push(pair.split_once('=').ok_or("a setting after its `?` has no value")?);
-    }
-    let decode = |text| match percent_decode_str(text).decode_utf8() {
-        Ok(text) => Ok(text.into_owned()),
-        Err(_) => Err("it has a `%` escape that is not UTF-8"),
-    };
-    pairs.into_iter().map(|(key, value)| Ok((decode(key)?, decode(value)?))).collect()
-}
-
-fn host_and_port(server: &str) -> (&str, &str) {
-    match server.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-        Some((host, port)) => (host, port.trim_start_matches(':')),
-        None => server.split_once(':').unwrap_or((server, "")),
-    }
-}
-
-fn from_pairs(mut text: &str) -> Result<Settings, &'static str> {
-    let mut settings = Settings::new();
-    while !text.trim().is_empty() {
-        let (key, rest) =
-            text.split_once('=').ok_or("it is neither a URL nor key=value settings")?;
-        let (value, rest) = match rest.trim_start().strip_prefix('\'') {
-            Some(quoted) => match unescape_until(quoted, |c| c == '\'') {
-                (_, None) => return Err("it has a quote that is not closed"),
-                closed => closed,
-            },
-            None => unescape_until(rest.trim_start(), char::is_whitespace),
-        };
-        settings.insert(key.trim().into(), value);
-        text = rest.unwrap_or_default();
-    }
-    Ok(settings)
-}
-
-/// The text before the first unescaped `end`, and what follows that, if there is one.
-fn unescape_until(text: &str, end: fn(char) -> bool) -> (String, Option<&str>) {
-    let mut value = String::new();
-    let mut chars = text.chars();
-    while let Some(c) = chars.next() {
-        match c {
-            '\\' => value.extend(chars.next()),
-            c if end(c) => return (value, Some(chars.as_str())),
-            c => value.push(c),
-        }
-    }
-    (value, None)
-}
-
-fn driver_config(settings: &Settings) -> Result<Config, SettingError> {
-    let mut all = String::new();
-    for (key, value) in DRIVER.iter().filter_map(|(key, _)| settings.get_key_value(*key)) {
-        let pair = format!("{key}='{}' ", value.replace('\\', r"\\").replace('\'', r"\'"));
-        pair.parse::<Config>().map_err(|_| SettingError::Invalid(key.clone()))?;
-        all.push_str(&pair);
-    }
-    let mut config: Config = all.parse().map_err(|_| SettingError::Incompatible)?;
-    if config.get_connect_timeout().is_none() {
-        config.connect_timeout(Duration::from_secs(5));
-    }
-    // The system's two hours would leave a listener deaf for that long after a silent cut.
-    if !settings.contains_key("keepalives_idle") {
-        config.keepalives_idle(Duration::from_secs(30));
-    }
-    Ok(config)
-}
-
-/// The first match in the password file, whose lines are `host:port:database:user:password`.
-fn filed_password(settings: &Settings) -> Option<String> {
-    let path = settings.get("passfile").map(PathBuf::from);
-    let path = path.or_else(|| Some(env::home_dir()?.join(".pgpass")))?;
-    if fs::metadata(&path).ok()?.permissions().mode() & 0o077 != 0 {
-        tracing::warn!("{} is ignored because others can read it; chmod it to 600", path.display());
-        return None;
-    }
-    let first = |key| settings.get(key).and_then(|list| list.split(',').next());
-    let host = first("host").or(first("hostaddr")).filter(|host| !host.starts_with('/'));
-    let login = env::var("USER").ok();
-    let user = first("user").or(login.as_deref());
-    let wanted = [host.or(Some("localhost")), first("port"), first("dbname").or(user), user];
-    fs::read_to_string(path).ok()?.lines().find_map(|mut line| {
-        for wanted in wanted {
-            let (field, rest) = unescape_until(line, |c| c == ':');
-            line = rest.filter(|_| field == "*" || Some(field.as_str()) == wanted)?;
-        }
-        Some(unescape_until(line, |c| c == ':').0)
-    })
 }

@@ -10,10 +10,11 @@ use tokio::time::Instant;
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
-use super::db::{DURABLY, Params};
+use super::db::{DURABLY, Params, tree_of};
 use super::journal::Leased;
 use super::reader::TreeReader;
-use super::{Shared, feed, mail, watch};
+use super::shared::Shared;
+use super::{feed, mail, watch};
 use crate::feed::{FeedStore, HeldPosition};
 use crate::format::{self, MAX_MAIL};
 use crate::{Backend, Bookmark, Journal, Listed, Reader, Rest, Result, Standing, Take, Watch};
@@ -80,11 +81,6 @@ impl Handle {
     async fn find(&self, sql: &str, tree: &TreeId) -> Result<Option<Row>> {
         Ok(self.shared.db.query("read", sql, &[(&tree.as_str(), Type::TEXT)]).await?.pop())
     }
-}
-
-/// The first column as a tree's id. A row that Homing did not write may hold anything.
-pub(super) fn tree_of(row: &Row) -> Option<TreeId> {
-    row.try_get::<_, &str>(0).ok()?.parse().ok()
 }
 
 #[async_trait]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deadpool_postgres::{Client, Manager, Pool, PoolError};
+use homing_domain::TreeId;
 use tokio::time::{Instant, timeout_at};
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
@@ -181,4 +182,9 @@ impl Db {
 
 fn failed(address: &Address, action: &'static str, cause: String) -> StoreError {
     StoreError::Io { action, place: address.place.clone(), source: io::Error::other(cause) }
+}
+
+/// The first column as a tree's id. A row that Homing did not write may hold anything.
+pub(super) fn tree_of(row: &Row) -> Option<TreeId> {
+    row.try_get::<_, &str>(0).ok()?.parse().ok()
 }

@@ -9,8 +9,7 @@ use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
-use super::backend::tree_of;
-use super::db::{DURABLY, Db, Params};
+use super::db::{DURABLY, Db, Params, tree_of};
 use crate::Result;
 use crate::feed::{
     Batches, ChangedTree, ChangedTrees, FeedStore, LogPosition, MemoryLog, Scan, Version, Write,

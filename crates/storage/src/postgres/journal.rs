@@ -12,11 +12,11 @@ use tokio_postgres::types::{ToSql, Type};
 
 use super::db::{DURABLY, Db, Params};
 use super::lease::Lease;
+use super::mail;
 use super::reader::TreeReader;
+use super::shared::Shared;
 use super::writer::{Append, WriteError};
-use super::{Shared, mail};
-use crate::format;
-use crate::{Commit, Journal, Lost, Mail, Position, Reader, Rest, Result, StoreError};
+use crate::{Commit, Journal, Lost, Mail, Position, Reader, Rest, Result, StoreError, format};
 
 /// Half of what PostgreSQL takes in one value.
 const MAX_COMMIT: usize = 512 << 20;

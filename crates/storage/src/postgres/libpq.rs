@@ -3,8 +3,8 @@
 
 use std::env;
 
-use super::address::Settings;
 use super::setting_error::SettingError;
+use super::settings::Settings;
 
 /// None of these makes a connection safer or leads it elsewhere. Text is always exchanged as UTF-8,
 /// and `sslpassword` is of use only to an encrypted key, which is refused where it is read.

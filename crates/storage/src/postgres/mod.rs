@@ -12,10 +12,13 @@ mod journal;
 mod lease;
 mod libpq;
 mod mail;
+mod notifier;
 mod options;
 mod position;
 mod reader;
 mod setting_error;
+mod settings;
+mod shared;
 mod tls;
 mod version_1;
 mod watch;
@@ -32,8 +35,9 @@ use self::backend::Handle;
 use self::db::Db;
 pub use self::identity::postgres_identity;
 use self::lease::Leases;
+use self::notifier::Notifier;
 pub use self::options::PostgresOptions;
-use self::watch::Notifier;
+use self::shared::Shared;
 use self::writer::Writer;
 use crate::store::sealed::Sealed;
 use crate::{Backend, Result, SessionStore, StoreError};
@@ -81,28 +85,6 @@ impl PostgresOptions {
             handles: AtomicU64::new(0),
             _tasks: tasks,
         })))
-    }
-}
-
-/// One worker.
-struct Shared {
-    options: PostgresOptions,
-    db: Db,
-    worker: i64,
-    /// `None` if pins do not apply.
-    host: Option<String>,
-    leases: Leases,
-    writer: Writer,
-    notifier: Notifier,
-    handles: AtomicU64,
-    /// They end when the last store, journal, reader and watch has gone.
-    _tasks: JoinSet<()>,
-}
-
-impl Shared {
-    /// Whether a tree with this pin is for another host to run.
-    fn is_elsewhere(&self, pin: Option<&str>) -> bool {
-        self.host.as_deref().zip(pin).is_some_and(|(here, pin)| here != pin)
     }
 }
 

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::address::Settings;
 use super::setting_error::SettingError;
+use super::settings::Settings;
 
 const LEASE: RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(3600);
 const CONNECTIONS: RangeInclusive<usize> = 1..=1024;

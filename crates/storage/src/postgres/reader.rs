@@ -7,8 +7,8 @@ use bytes::Bytes;
 use homing_domain::{Timestamp, TreeId};
 use tokio_postgres::types::Type;
 
-use super::Shared;
 use super::db::Params;
+use super::shared::Shared;
 use crate::format::{self, BATCH};
 use crate::{Bookmark, Commit, Position, Reader, Result, SharedList, StoreError};
 

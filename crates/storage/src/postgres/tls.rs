@@ -21,8 +21,8 @@ use rustls::{
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::address::Settings;
 use super::setting_error::TlsError;
+use super::settings::Settings;
 use super::version_1;
 
 pub(super) fn configure(settings: &Settings) -> Result<(SslMode, MakeRustlsConnect), TlsError> {

@@ -3,6 +3,7 @@
 //! The disk starts no thread and reads no clock, so on a current-thread runtime a seed replays exactly.
 //! Each store operation yields before and after its disk calls, and a fault can strike at any call.
 
+mod faults;
 mod leased;
 mod node;
 mod process;
@@ -11,35 +12,11 @@ mod world;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+pub use self::faults::{Counts, Crash};
 pub use self::leased::{LeaseCounts, Network, SimDatabase, SimWorker};
 use self::process::Process;
 use self::world::World;
 use crate::{FileStore, StoreError, lock};
-
-/// How a process ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Crash {
-    /// The process dies and its locks go. What it wrote stays in the cache, synced or not.
-    Process,
-    /// Every process dies. Each unsynced sector, length and folder entry is kept or lost on its own.
-    Power,
-}
-
-/// What a disk has done since it was made.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Counts {
-    /// Calls of any kind, which is what [`SimDisk::crash_after`] counts.
-    pub calls: u64,
-    /// Syncs of files and folders.
-    pub syncs: u64,
-    /// Bytes written.
-    pub written: u64,
-    /// Bytes read.
-    pub read: u64,
-    /// Crashes of either kind.
-    pub crashes: u64,
-}
 
 /// One disk with one store on it. Clones are the same disk.
 #[derive(Clone)]

@@ -8,8 +8,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio::sync::watch;
 
+use super::faults::{Counts, Crash};
 use super::node::{FileNode, FolderNode, Node, NodeId};
-use super::{Counts, Crash};
 use crate::disk::{Change, Lock, Stamp};
 
 const ROOT: NodeId = 0;

@@ -3,10 +3,12 @@
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
-use super::{Item, Prompt, ensure, event, halves, header, list, only, string, texts};
+use super::parts::{event, halves, header, list, only, string, texts};
+use super::prompt::{Item, Prompt};
 use crate::Violation;
 use crate::reply::{End, Part, Reply};
 use crate::rules::is_name;
+use crate::violation::ensure;
 
 const FIELDS: &str =
     "model messages stream system tools tool_choice max_tokens thinking output_config temperature";

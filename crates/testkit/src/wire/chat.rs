@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    Item, Prompt, check_cache_key, ensure, halves, list, only, output_tokens, string, texts,
-    unflagged_result,
+use super::parts::{
+    check_cache_key, halves, list, only, output_tokens, string, texts, unflagged_result,
 };
+use super::prompt::{Item, Prompt};
 use crate::Violation;
 use crate::reply::{End, Part, Reply};
 use crate::service::{Habits, ReasoningStyle};
+use crate::violation::ensure;
 
 const FIELDS: &str = "model messages stream stream_options tools tool_choice parallel_tool_calls \
     max_tokens max_completion_tokens reasoning_effort prompt_cache_key temperature";

@@ -3,7 +3,8 @@
 
 use serde_json::Value;
 
-use super::{Item, Prompt, list};
+use super::parts::list;
+use super::prompt::{Item, Prompt};
 use crate::reply::Part;
 
 pub(crate) fn parse(body: &[u8]) -> Prompt {

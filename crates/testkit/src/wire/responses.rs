@@ -2,12 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    Item, Prompt, check_cache_key, ensure, event, halves, list, only, string, texts,
-    unflagged_result,
-};
+use super::parts::{check_cache_key, event, halves, list, only, string, texts, unflagged_result};
+use super::prompt::{Item, Prompt};
 use crate::Violation;
 use crate::reply::{End, Part, Reply};
+use crate::violation::ensure;
 
 const FIELDS: &str = "model input instructions stream store include tools tool_choice \
     parallel_tool_calls max_output_tokens reasoning prompt_cache_key temperature";

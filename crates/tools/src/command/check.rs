@@ -1,8 +1,6 @@
 //! What `homing check` asks.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::ops::Range;
 use std::path::Path;
 
 use homing_agent::definitions::BUILT_IN_TOOLS;
@@ -13,34 +11,11 @@ use toml::Spanned;
 use super::scripts;
 use crate::env::expand_all;
 use crate::error::Result;
+use crate::problem::Problem;
 use crate::process::find_program;
 use crate::{Config, Error, Protocol, ToolConfig, Tools, state};
 
 type Command = Spanned<Vec<String>>;
-
-/// A mistake in the config.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Problem {
-    /// Where it is, such as `tools.lint.session`.
-    pub key: String,
-    /// The bytes of the file to point at.
-    pub span: Range<usize>,
-    /// The cause and the next step.
-    pub message: String,
-}
-
-impl Problem {
-    fn new<T>(key: impl Into<String>, at: &Spanned<T>, message: impl Into<String>) -> Self {
-        Self { key: key.into(), span: at.span(), message: message.into() }
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.key, self.message)
-    }
-}
 
 impl Config {
     /// The mistakes that show without looking at the machine. [`Tools::new`] refuses a config that

@@ -1,6 +1,7 @@
 //! Tools declared in `homing.toml`.
 
 pub(crate) mod check;
+mod error;
 pub(crate) mod scripts;
 pub(crate) mod session;
 mod template;
@@ -11,44 +12,16 @@ use std::time::Duration;
 use homing_agent::tool::{Access, Prepared, Tool, ToolError};
 use serde_json::{Map, Value, json};
 
+use self::error::CommandError;
+use crate::built_in::PreparedCall;
 use crate::env::expand_all;
 use crate::error::for_model;
 use crate::process::Output;
 use crate::program::Place;
 use crate::text::{self, MAX_RESULT};
-use crate::workbench::PreparedCall;
 use crate::{Program, Protocol, ToolConfig, Tools};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
-
-#[derive(Debug, thiserror::Error)]
-enum CommandError {
-    #[error("{0}")]
-    Schema(Box<jsonschema::ValidationError<'static>>),
-    #[error("invalid arguments: {}", .0.join(";").trim())]
-    Arguments(Vec<String>),
-    #[error("{0} may not begin with `-`, as it would be an option")]
-    WouldBeOption(String),
-    #[error(
-        "the tool was not run: in its script, {0}. For any other value, the user must make that a \
-         word after the script, which reads it as \"$1\""
-    )]
-    Unfillable(homing_agent::fill::Refusal),
-    #[error("{}", .output.describe(.tool))]
-    Failed { tool: String, output: Output },
-    #[error("{}", text::clip(&.output.describe(.tool), MAX_RESULT))]
-    FailedInJson { tool: String, output: Output },
-    /// The `error` of its reply.
-    #[error("{0}")]
-    Reported(String),
-    #[error("{0} printed more than the limit of 1 MiB")]
-    LongReply(String),
-    #[error(
-        "expected a JSON object with `output` or `error`, but {}",
-        text::clip(&.output.describe(.tool), MAX_RESULT)
-    )]
-    NoReply { tool: String, output: Output },
-}
 
 impl ToolConfig {
     fn placeholders(&self) -> BTreeSet<&str> {

@@ -13,7 +13,8 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::env::expand_all;
-use crate::error::{Error, FixedBy, Result, for_model, lock};
+use crate::error::{Error, Result, for_model, lock};
+use crate::fixed_by::FixedBy;
 use crate::process::{Capture, Exit, Handle, Holder, Launch, Process, drain};
 use crate::program::Place;
 use crate::{FixedCommand, ToolSessionConfig, Tools, text};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use homing_agent::fill::{Part, Script, script_positions};
 use serde_json::Value;
 
-use super::CommandError;
+use super::error::CommandError;
 
 enum Piece<'a> {
     Text(&'a str),

@@ -18,7 +18,8 @@ use super::search::{Hits, PatternError, bounded, matcher};
 use super::walk::walk;
 use super::{Guard, Reader, Root};
 use crate::built_in::BuiltIn;
-use crate::error::{Context, for_model, if_readable};
+use crate::error::{Context, for_model};
+use crate::shortage::if_readable;
 use crate::text;
 
 /// How much of one line is searched, and how much is shown.

@@ -12,7 +12,8 @@ use homing_agent::tool::Folder;
 use walkdir::WalkDir;
 
 use super::{PathError, Root};
-use crate::error::{Context, Result, blocking, is_shortage};
+use crate::error::{Context, Result, blocking};
+use crate::shortage::is_shortage;
 
 /// The rules of one call, in the folder where it works.
 pub(crate) struct Guard {

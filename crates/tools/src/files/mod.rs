@@ -3,6 +3,7 @@
 mod abandon;
 mod edit;
 mod encoding;
+mod error;
 mod glob;
 mod grep;
 mod guard;
@@ -20,13 +21,13 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::edit::EditFile;
 pub(crate) use self::encoding::TextFile;
+use self::error::MAX_FILE;
+pub use self::error::PathError;
 pub(crate) use self::glob::Glob;
 pub(crate) use self::grep::Grep;
 pub(crate) use self::guard::Guard;
 pub(crate) use self::read::ReadFile;
 pub(crate) use self::replace::Losses;
-use self::root::MAX_FILE;
-pub use self::root::PathError;
 pub(crate) use self::root::{Content, Root, resolve};
 pub(crate) use self::write::WriteFile;
 use crate::built_in::BuiltIn;

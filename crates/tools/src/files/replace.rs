@@ -7,12 +7,13 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use cap_std::fs::{OpenOptions, OpenOptionsExt};
-use rustix::fs::{XattrFlags, fgetxattr, fgetxattr_query, flistxattr, flistxattr_query};
-use rustix::fs::{fremovexattr, fsetxattr};
+use rustix::fs::{
+    XattrFlags, fgetxattr, fgetxattr_query, flistxattr, flistxattr_query, fremovexattr, fsetxattr,
+};
 use rustix::io::Errno;
 
 use super::Root;
-use crate::error::if_readable;
+use crate::shortage::if_readable;
 use crate::state;
 
 const SET_USER_ID: u32 = 0o4000;

@@ -11,7 +11,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use tokio_util::sync::CancellationToken;
 
 use super::{Guard, Root};
-use crate::error::{Context, Result, if_readable, is_shortage};
+use crate::error::{Context, Result};
+use crate::shortage::{if_readable, is_shortage};
 
 const MAX_DEPTH: usize = 128;
 const MAX_RULES_FILE: u64 = 1 << 20;

@@ -268,7 +268,7 @@ where
 /// Whether the server is there, and turned the first message down.
 fn is_refusal(error: &ClientInitializeError) -> bool {
     match error {
-        ClientInitializeError::TransportError { error, .. } => http::is_refusal(error),
+        ClientInitializeError::TransportError { error, .. } => super::error::is_refusal(error),
         ClientInitializeError::JsonRpcError(_)
         | ClientInitializeError::UncorrelatedErrorResponse { .. } => true,
         _ => false,

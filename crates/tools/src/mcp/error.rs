@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
+use rmcp::transport::DynamicTransportError;
+use rmcp::transport::streamable_http_client::StreamableHttpError;
 
-use super::http::HttpError;
-use crate::error::FixedBy;
+use crate::fixed_by::FixedBy;
 use crate::{Error, text};
 
 /// Why an MCP server cannot be used.
@@ -102,4 +103,11 @@ pub(super) enum CallError {
         humantime::format_duration(*.0)
     )]
     TimedOut(Duration),
+}
+
+pub(super) type HttpError = StreamableHttpError<reqwest::Error>;
+
+/// Whether the server answered with an error status and no message of the protocol.
+pub(super) fn is_refusal(error: &DynamicTransportError) -> bool {
+    matches!(error.error.downcast_ref(), Some(HttpError::UnexpectedServerResponse(_)))
 }

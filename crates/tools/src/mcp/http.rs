@@ -8,15 +8,14 @@ use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::{StatusCode, Url};
 use rmcp::ServiceError;
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
+use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::{BoxedSseResponse, ExponentialBackoff};
 use rmcp::transport::streamable_http_client::{
-    StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
-    StreamableHttpPostResponse,
+    StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpPostResponse,
 };
-use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport};
 
 use super::config::ServerConfig;
-use super::error::{McpError, cause};
+use super::error::{HttpError, McpError, cause};
 use crate::env::{expand_all, expand_env};
 use crate::error::Result;
 
@@ -25,7 +24,6 @@ const FIRST_RESUME_DELAY: Duration = Duration::from_millis(250);
 /// After about eight seconds the call that waits on the stream is given up.
 const RESUME_TRIES: usize = 5;
 
-pub(super) type HttpError = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 
 pub(super) fn transport(
@@ -53,11 +51,6 @@ fn headers(entry: &ServerConfig) -> Result<Headers> {
         headers.insert(name, value);
     }
     Ok(headers)
-}
-
-/// Whether the server answered with an error status and no message of the protocol.
-pub(super) fn is_refusal(error: &DynamicTransportError) -> bool {
-    matches!(error.error.downcast_ref(), Some(HttpError::UnexpectedServerResponse(_)))
 }
 
 pub(super) fn is_rate_limit(error: &ServiceError) -> bool {

@@ -14,7 +14,8 @@ use super::connection::{Connection, START_TIMEOUT, Site};
 use super::error::McpError;
 use super::listing::Listing;
 use crate::Tools;
-use crate::error::{Error, FixedBy, Result};
+use crate::error::{Error, Result};
+use crate::fixed_by::FixedBy;
 use crate::process::Holder;
 
 /// A failed start is remembered for this many times what it took, so that a broken server takes

@@ -3,7 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::error::{FixedBy, is_shortage};
+use crate::fixed_by::FixedBy;
+use crate::shortage::is_shortage;
 
 /// Why a program could not be started or ended.
 #[derive(Debug, thiserror::Error)]

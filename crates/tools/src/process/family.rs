@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::ProgramError;
 use super::os::{self, ProcessInfo};
 use super::recent::Baseline;
-use crate::error::is_shortage;
+use crate::shortage::is_shortage;
 
 /// How long a process may take to die of SIGKILL before it is reported.
 const KILL_PATIENCE: Duration = Duration::from_secs(10);

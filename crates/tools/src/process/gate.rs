@@ -14,7 +14,8 @@ use std::process::{ExitStatus, Stdio};
 use rustix::fs::Access;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
-use super::{Launch, ProgramError, direct};
+use super::launch::Launch;
+use super::{ProgramError, direct};
 use crate::sandbox;
 
 pub(super) type Environment = BTreeMap<OsString, OsString>;

@@ -10,8 +10,10 @@
 )]
 mod direct;
 mod error;
+mod exit;
 mod family;
 mod gate;
+mod launch;
 mod os;
 mod output;
 mod recent;
@@ -23,78 +25,29 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use homing_agent::tool::Caller;
 use rustix::process::{Resource as Limit, getrlimit};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 pub use self::error::ProgramError;
+pub use self::exit::{Exit, Output};
 use self::family::{Family, Identity};
 pub(crate) use self::gate::find_program;
 use self::gate::{Child, Spawned};
+use self::launch::GRACE;
+pub(crate) use self::launch::{Holder, Launch};
 pub(crate) use self::output::{Capture, drain};
-pub use self::output::{Exit, Output};
 use self::recent::{Baseline, KnownChild};
 use self::record::{Resource, Select};
 use crate::error::{Context, Error, Result, blocking, lock};
-use crate::sandbox::Policy;
 use crate::state::{self, State};
 
-/// The time between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_secs(2);
 /// The same for what a process leaves running when it exits.
 const LEFTOVER_GRACE: Duration = Duration::from_millis(100);
 
 /// What a process holds of ours: three pipes, and the means to wait for it.
 const DESCRIPTORS_EACH: u64 = 4;
-
-/// Whose a process or folder is: as a rule, one assignment's.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Holder {
-    pub(crate) incarnation: String,
-    pub(crate) key: String,
-}
-
-impl Holder {
-    pub(crate) fn of(caller: &Caller) -> Self {
-        let key = state::key(&[caller.session.as_str(), &caller.assignment.to_string()]);
-        Self { incarnation: caller.incarnation.clone(), key }
-    }
-
-    /// For what belongs to no tree.
-    pub(crate) fn unattached() -> Self {
-        Self { incarnation: "unattached".to_owned(), key: state::unique() }
-    }
-}
-
-pub(crate) struct Launch {
-    pub(crate) holder: Holder,
-    pub(crate) argv: Vec<String>,
-    pub(crate) folder: PathBuf,
-    pub(crate) env: Vec<(String, String)>,
-    pub(crate) has_input: bool,
-    /// Sends standard error to standard output, which keeps their order.
-    pub(crate) merge_output: bool,
-    pub(crate) sandbox: Option<Policy>,
-    /// Outlives `stop_calls`.
-    pub(crate) lasting: bool,
-}
-
-impl Launch {
-    pub(crate) fn new(holder: Holder, argv: Vec<String>, folder: impl Into<PathBuf>) -> Self {
-        Self {
-            holder,
-            argv,
-            folder: folder.into(),
-            env: Vec::new(),
-            has_input: false,
-            merge_output: false,
-            sandbox: None,
-            lasting: false,
-        }
-    }
-}
 
 pub(crate) struct Process {
     pub(crate) stdin: ChildStdin,

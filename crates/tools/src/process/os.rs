@@ -1,12 +1,12 @@
 //! What the system says about its processes: through `/proc` on Linux, and `ps` elsewhere.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
-use std::{fs, io, thread};
+use std::{fs, thread};
 
-use crate::error::if_readable;
+use crate::shortage::if_readable;
 
 const LINUX: bool = cfg!(target_os = "linux");
 

@@ -8,8 +8,9 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::family::{self, Family, Identity};
-use super::{GRACE, Holder};
-use crate::error::{Context, Error, Result, if_readable, is_shortage};
+use super::launch::{GRACE, Holder};
+use crate::error::{Context, Error, Result};
+use crate::shortage::{if_readable, is_shortage};
 use crate::state::{self, State};
 
 #[derive(Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use landlock::{
 use rustix::fs::{self, FileType, Mode, OFlags, ResolveFlags};
 
 use super::Policy;
-use crate::error::if_readable;
+use crate::shortage::if_readable;
 use crate::state;
 
 /// Later versions add rights over devices and sockets, which ordinary builds need.

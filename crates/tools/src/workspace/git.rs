@@ -2,15 +2,17 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::Duration;
-use std::{io, thread};
 
 use homing_agent::tool::Caller;
-use tokio::sync::{Mutex, MutexGuard, OnceCell};
+use tokio::sync::MutexGuard;
 
-use super::lock::FileLock;
+use super::file_lock::FileLock;
+use super::git_error::GitError;
+use super::repository::Repository;
 use crate::Tools;
-use crate::error::{Context, FixedBy, Result, SHORTAGES, blocking};
+use crate::error::{Context, Result, blocking};
 use crate::files::PathError;
 use crate::process::{Exit, Holder, Launch, Output};
 
@@ -30,47 +32,6 @@ const SETTINGS: [&str; 10] = [
     "user.name=Homing",
     "user.email=homing@localhost",
 ];
-
-/// A run of git that failed.
-#[derive(Debug, thiserror::Error)]
-#[error("{}", crate::text::clip(&.0.describe("git"), 4096))]
-pub struct GitError(Output);
-
-impl GitError {
-    pub(crate) fn fixed_by(&self) -> FixedBy {
-        // Git exits with 128 whatever the cause, and passes on the system's words for it.
-        let names_shortage = SHORTAGES.into_iter().any(|code| {
-            let described = io::Error::from_raw_os_error(code).to_string();
-            described.split(" (").next().is_some_and(|words| self.0.stderr.contains(words))
-        });
-        // SIGKILL is how the system gets back memory.
-        if names_shortage || self.0.exit == Exit::Signal(libc::SIGKILL) {
-            FixedBy::Waiting
-        } else {
-            FixedBy::Model
-        }
-    }
-}
-
-/// The repository that holds the workspace.
-pub(super) struct Repository {
-    /// The `.git` folder that all its worktrees share.
-    pub(super) common: PathBuf,
-    /// The git folder of the workspace's own checkout, which may be a worktree too.
-    pub(super) own: PathBuf,
-    /// The top of that checkout.
-    pub(super) top: PathBuf,
-    /// Where in a worktree the workspace is.
-    pub(super) prefix: PathBuf,
-}
-
-#[derive(Default)]
-pub(crate) struct GitState {
-    repository: OnceCell<Repository>,
-    registry: Mutex<()>,
-    /// Held while a tree's base is chosen.
-    pub(super) recording: Mutex<()>,
-}
 
 pub(super) struct Git<'a> {
     pub(super) tools: &'a Tools,

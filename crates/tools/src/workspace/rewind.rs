@@ -8,7 +8,7 @@ use homing_domain::SessionId;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Edit, Log};
-use super::lock::{self, FileLock};
+use super::file_lock::{FileLock, open};
 use crate::error::{Context, Result, blocking};
 use crate::files::{PathError, Root};
 use crate::{Error, Tools, state};
@@ -62,7 +62,7 @@ impl Tools {
         let incarnation = incarnation.to_owned();
         let session = session.clone();
         blocking(move || {
-            let _alone = lock::exclude_writers(&tools)?;
+            let _alone = exclude_writers(&tools)?;
             finish(&tools)?;
             let log = Log::of(&tools, &incarnation);
             let history = log.history(&tools.0.root, &session, to)?;
@@ -174,7 +174,7 @@ pub(super) fn finish(tools: &Tools) -> Result<()> {
     }
     // Several writers, who share the workspace lock, may find the plan at once.
     let guard = path.with_extension("lock");
-    let _alone = lock::open(&guard).and_then(FileLock::exclusive).state_cannot("lock", &guard)?;
+    let _alone = open(&guard).and_then(FileLock::exclusive).state_cannot("lock", &guard)?;
     let Some(bytes) = state::optional(fs::read(&path)).state_cannot("read", &path)? else {
         return Ok(());
     };
@@ -186,4 +186,8 @@ pub(super) fn finish(tools: &Tools) -> Result<()> {
         .and_then(|()| log.undone(plan.edits))
         .map_err(|cause| Error::UnfinishedRewind(Box::new(cause)))?;
     fs::remove_file(&path).and_then(|()| state::sync_parent(&path)).state_cannot("remove", &path)
+}
+
+pub(super) fn exclude_writers(tools: &Tools) -> Result<FileLock, Error> {
+    FileLock::try_exclusive(&tools.workspace_state().join("writers.lock"))?.ok_or(Error::Busy)
 }

@@ -9,9 +9,10 @@ use homing_agent::definitions::{Definitions, Origin};
 use homing_agent::variables;
 use serde_json::{Value, json};
 
+use super::Claim;
 use super::error::names_a_secret;
 use super::layers::Merged;
-use super::{Claim, Sections};
+use super::sections::Sections;
 
 pub(super) const STARTS: &str = "starts a program";
 const WIDENS: &str = "widens the sandbox";

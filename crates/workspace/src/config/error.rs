@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use homing_agent::definitions::closest;
 
-use super::trust::Claim;
+use super::claim::Claim;
+use super::printable::printable;
 
 /// A quoted line is cut to this many characters.
 const MAX_QUOTE: usize = 160;
@@ -102,15 +103,6 @@ fn quote(line: &str, above: &str) -> String {
 pub(super) fn names_a_secret(text: &str) -> bool {
     let text = text.to_lowercase().replace("tokens", "");
     ["key", "token", "secret", "password", "authorization"].iter().any(|word| text.contains(word))
-}
-
-/// Escapes whatever could move a terminal's cursor or reorder its text.
-pub fn printable(text: &str) -> String {
-    let hides = |c: char| {
-        (c.is_control() && c != '\t')
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    text.chars().map(|c| if hides(c) { c.escape_debug().to_string() } else { c.into() }).collect()
 }
 
 /// Puts one of serde's messages in the words of a config file.

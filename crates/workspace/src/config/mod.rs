@@ -1,11 +1,15 @@
 //! Everything that a command needs from the user's and the workspace's files.
 
+mod claim;
 mod claims;
 mod claude_settings;
 mod error;
 mod layers;
 mod mcp;
+mod models;
 mod paths;
+mod printable;
+mod sections;
 mod trust;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,54 +18,28 @@ use std::sync::Arc;
 
 use homing_agent::AcpConfig;
 use homing_agent::definitions::{
-    AgentConfig, BUILT_IN_TOOLS, Declared, Definitions, Origin, Permissions, Sources,
+    BUILT_IN_TOOLS, Declared, Definitions, Origin, Permissions, Sources,
 };
 use homing_domain::Limits;
-use homing_providers::{ProviderConfig, Providers, Variable};
+use homing_providers::Providers;
 use homing_runtime::JobConfig;
-use homing_tools::{McpConfig, SandboxConfig, ToolConfig, ToolSessionConfig, WorktreeConfig};
-use serde::Deserialize;
+use homing_tools::McpConfig;
 
+pub use self::claim::Claim;
 pub use self::claude_settings::ClaudeSettings;
-pub use self::error::{ConfigError, Mistake, printable};
+pub use self::error::{ConfigError, Mistake};
 use self::layers::{Layers, Merged};
+use self::models::replaced_models;
 pub use self::paths::Paths;
-pub use self::trust::{Claim, TrustRecord};
-use crate::limits::NamedConfig;
+pub use self::printable::printable;
+use self::sections::Sections;
+pub use self::sections::TokenConfig;
+pub use self::trust::TrustRecord;
+use crate::named_config::NamedConfig;
 use crate::notify::{self, NotifyConfig};
 
 /// Holds the server's token, with which an agent could approve its own calls.
 pub const TOKEN_VARIABLE: &str = "HOMING_TOKEN";
-
-/// `homing.toml`. Each section belongs to the crate that uses it.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Sections {
-    model: Option<String>,
-    providers: BTreeMap<String, ProviderConfig>,
-    limits: Limits,
-    server: JobConfig,
-    permissions: Permissions,
-    agents: BTreeMap<String, AgentConfig>,
-    tools: BTreeMap<String, ToolConfig>,
-    tool_sessions: BTreeMap<String, ToolSessionConfig>,
-    sandbox: SandboxConfig,
-    worktree: WorktreeConfig,
-    acp: AcpConfig,
-    notify: Vec<NotifyConfig>,
-    tokens: BTreeMap<String, TokenConfig>,
-}
-
-/// `[tokens.NAME]`: one more token that the server takes.
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct TokenConfig {
-    /// The variable that holds it.
-    pub secret_env: Variable,
-    /// Whether it may only read.
-    #[serde(default)]
-    pub read_only: bool,
-}
 
 /// The config, read and checked. Making it starts, contacts and writes nothing.
 pub struct Setup {
@@ -133,7 +111,7 @@ impl Setup {
 
         let providers =
             Arc::new(Providers::new(sections.providers, |name| std::env::var(name).ok()));
-        warnings.extend(crate::agents::replaced_models(&agents, &providers));
+        warnings.extend(replaced_models(&agents, &providers));
         let model = match &sections.model {
             Some(name) => {
                 providers.resolve(name).map_err(|why| merged.mistake(&["model"], &why.to_string()))

@@ -8,7 +8,7 @@ use homing_domain::TreeId;
 use homing_workspace::{Deletion, Store};
 use serde_json::{Value, json};
 
-use super::{Summary, count};
+use super::summary::{Summary, count};
 use crate::cli::terminal::warn;
 use crate::cli::{Explain, Failure, Global};
 

@@ -2,14 +2,16 @@
 
 mod gc;
 mod repair;
+mod summary;
+mod trees;
 mod verify;
 
-use clap::{Args, Subcommand};
-use homing_domain::TreeId;
-use homing_workspace::printable;
+use clap::Subcommand;
 
 use self::gc::Gc;
 use self::repair::repair;
+use self::summary::Summary;
+use self::trees::Trees;
 use self::verify::verify;
 use crate::cli::terminal::print;
 use crate::cli::{Exit, Explain, Failure, Global};
@@ -22,24 +24,6 @@ pub(super) enum Store {
     Repair(Trees),
     /// Delete finished trees and set-aside files. Unfinished work is never touched
     Gc(Gc),
-}
-
-#[derive(Args)]
-pub(super) struct Trees {
-    /// The trees [default: all]
-    #[arg(value_name = "TREE")]
-    trees: Vec<TreeId>,
-}
-
-/// What a command has to say: lines for people, or else one JSON object at the end.
-struct Summary {
-    json: bool,
-    failures: usize,
-}
-
-fn count(number: impl TryInto<u64>, noun: &str) -> String {
-    let number = number.try_into().unwrap_or(u64::MAX);
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 impl Store {
@@ -56,31 +40,5 @@ impl Store {
             print(result)?;
         }
         if summary.failures == 0 { Ok(()) } else { Err(Failure::silent(Exit::Failed)) }
-    }
-}
-
-impl Summary {
-    fn say(&self, line: impl std::fmt::Display) -> Result<(), Failure> {
-        if self.json { Ok(()) } else { print(printable(&line.to_string())) }
-    }
-
-    fn fail(&mut self, tree: &TreeId, why: &str) -> Result<(), Failure> {
-        self.failures += 1;
-        self.say(format_args!("{tree}: {why}"))
-    }
-}
-
-impl Trees {
-    async fn select(
-        self,
-        global: &Global,
-        store: &homing_workspace::Store,
-    ) -> Result<Vec<TreeId>, Failure> {
-        let all = store.trees().await.explain(global)?;
-        if let Some(tree) = self.trees.iter().find(|tree| !all.contains(tree)) {
-            let list = global.command_line("ls");
-            return Err(Failure::usage(format!("there is no tree `{tree}`; `{list}` lists them")));
-        }
-        Ok(if self.trees.is_empty() { all } else { self.trees })
     }
 }

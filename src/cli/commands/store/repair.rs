@@ -5,7 +5,8 @@ use homing_runtime::upkeep::{self, Loss, Repair};
 use homing_workspace::Store;
 use serde_json::{Value, json};
 
-use super::{Summary, Trees, count};
+use super::summary::{Summary, count};
+use super::trees::Trees;
 use crate::cli::{Explain, Failure, Global};
 
 pub(super) async fn repair(

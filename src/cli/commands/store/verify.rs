@@ -4,7 +4,8 @@ use homing_runtime::upkeep::Report;
 use homing_workspace::Store;
 use serde_json::{Value, json};
 
-use super::{Summary, Trees, count};
+use super::summary::{Summary, count};
+use super::trees::Trees;
 use crate::cli::{Failure, Global};
 
 pub(super) async fn verify(

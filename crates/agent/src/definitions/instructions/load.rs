@@ -285,3 +285,10 @@ fn patterns(value: &Value) -> Vec<String> {
         texts.iter().map(|text| text.trim().trim_start_matches("- ").trim_matches(['"', '\'']));
     bare.filter(|text| !text.is_empty()).map(|text| shorten(text, 200)).take(50).collect()
 }
+
+impl Instructions {
+    /// Reads the instructions of each folder from the repository's root down to the workspace.
+    pub fn load(repository: &Repository) -> Self {
+        load(repository)
+    }
+}

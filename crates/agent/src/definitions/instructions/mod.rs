@@ -5,7 +5,7 @@ mod load;
 
 use std::path::PathBuf;
 
-use super::{Repository, Unused, Warning};
+use super::{Unused, Warning};
 use crate::permissions::ClosedFiles;
 
 /// Text for the system prompt, from `AGENTS.md` and its like.
@@ -39,11 +39,6 @@ pub struct InstructionFile {
 }
 
 impl Instructions {
-    /// Reads the instructions of each folder from the repository's root down to the workspace.
-    pub fn load(repository: &Repository) -> Self {
-        load::load(repository)
-    }
-
     /// All but the `closed` files as one text, unless there are none.
     pub fn text(&self, closed: &ClosedFiles) -> Option<String> {
         let open: Vec<_> = self.files.iter().filter(|it| !closed.contains(&it.file)).collect();

@@ -3,8 +3,8 @@
 use homing_runtime::RunError;
 use serde_json::Value;
 
-use super::Work;
 use super::rules::Rules;
+use super::work::{NO_ACP, Work};
 use crate::permissions::Permission;
 
 pub(super) type Note = Value;
@@ -12,7 +12,7 @@ pub(super) type Note = Value;
 pub(super) enum AcpHost {}
 
 pub(super) async fn run(_: Work<'_>, _: Option<&AcpHost>) -> Result<(), RunError> {
-    Err(RunError::pause(super::NO_ACP))
+    Err(RunError::pause(NO_ACP))
 }
 
 pub(super) fn asks_first(_argv: &[String]) -> bool {

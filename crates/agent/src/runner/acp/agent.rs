@@ -4,15 +4,19 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use homing_acp::{AgentInfo, Client, Error, Habits, ToolServer, Trouble, TroubleKind};
+use homing_acp::{
+    AgentInfo, Client, Error, Habits, PermissionRequest, ToolServer, Trouble, TroubleKind,
+};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
+use tokio::time::Instant;
 
 use super::AcpHost;
-use super::turn::Turn;
+use super::meter::Meter;
 use crate::connect::{Connection, Invocation};
 use crate::definitions::Definition;
-use crate::runner::clip;
+use crate::model::ToolCall;
+use crate::runner::clip::clip;
 use crate::tool::{Caller, ToolError, ToolSpec};
 use crate::variables;
 
@@ -177,4 +181,20 @@ pub(super) fn explain(agent: &str, trouble: &Trouble) -> ToolError {
         )),
         TroubleKind::Failure => ToolError::Model(format!("{agent} failed: {message}")),
     }
+}
+
+/// A turn in progress.
+#[derive(Default)]
+pub(super) struct Turn {
+    /// What the agent has said since the last entry.
+    pub(super) text: String,
+    pub(super) meter: Meter,
+    /// Calls of our tools that are made when the turn has ended.
+    pub(super) deferred: Vec<ToolCall>,
+    /// The request that a person has to decide.
+    pub(super) parked: Option<PermissionRequest>,
+    /// Whether we have cancelled it. How it then ends says nothing of the work.
+    pub(super) is_interrupted: bool,
+    /// When it was asked to end, or cancelled.
+    pub(super) ending_since: Option<Instant>,
 }

@@ -6,12 +6,13 @@ use homing_runtime::{Decision, RequestKind, RunError};
 use serde_json::Value;
 
 use super::agent::Agent;
+use super::driver::Driver;
 use super::note::{self, Decided, Note};
-use super::{Driver, permission, prompt};
+use super::{permission, prompt};
 use crate::model::ToolCall;
 use crate::permissions::Permission;
-use crate::runner::GRANT;
 use crate::runner::item::{Item, calls_of};
+use crate::runner::labels::GRANT;
 use crate::tool::ToolError;
 
 /// Starts the id of a call that stands for a request. The call that then runs has an entry of its

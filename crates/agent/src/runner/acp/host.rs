@@ -191,3 +191,8 @@ impl AcpHost {
         lock(&self.kept).take(request).filter(Agent::is_running)
     }
 }
+
+/// Whether the agent that this command starts is known to ask before it changes anything.
+pub(in crate::runner) fn asks_first(argv: &[String]) -> bool {
+    Habits::of_command(argv).asks_first
+}

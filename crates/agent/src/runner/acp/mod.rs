@@ -5,6 +5,7 @@
 
 mod agent;
 mod approval;
+mod driver;
 mod host;
 mod meter;
 mod note;
@@ -13,34 +14,25 @@ mod permission;
 mod prompt;
 mod turn;
 
-use homing_acp::{Error, Habits, TroubleKind};
+use homing_acp::{Error, TroubleKind};
 use homing_domain::sha256;
 use homing_runtime::{Activity, RunError};
 
 use self::agent::Agent;
+use self::driver::Driver;
+pub(super) use self::host::asks_first;
 pub use self::host::{Abilities, AcpConfig, AcpHost};
 pub(super) use self::note::Note;
 use self::note::Prompt;
 pub(super) use self::permission::judge;
 use super::item::{Item, shown};
-use super::turns::Loop;
-use super::{TOOLS, Work};
+use super::loop_state::Loop;
+use super::work::{NO_ACP, TOOLS, Work};
 use crate::definitions::{ORCHESTRATION_TOOLS, TIMER_TOOLS};
 use crate::tool::ToolError;
 
-/// Whether the agent that this command starts is known to ask before it changes anything.
-pub(super) fn asks_first(argv: &[String]) -> bool {
-    Habits::of_command(argv).asks_first
-}
-
-/// One run of such an agent. The built-in loop answers its calls of our tools, and judges its answer.
-struct Driver<'a> {
-    turns: Loop<'a>,
-    host: &'a AcpHost,
-}
-
 pub(super) async fn run<'a>(work: Work<'a>, host: Option<&'a AcpHost>) -> Result<(), RunError> {
-    let host = host.ok_or_else(|| RunError::pause(super::NO_ACP))?;
+    let host = host.ok_or_else(|| RunError::pause(NO_ACP))?;
     let mut driver = Driver { turns: Loop::new(work).await?, host };
     let mut idle = driver.pass_on_decision().await?;
     while driver.needs_prompt().await? {

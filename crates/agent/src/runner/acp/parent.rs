@@ -3,13 +3,14 @@
 use homing_acp::ToolRequest;
 use homing_runtime::{Action, RunError};
 
-use super::Driver;
 use super::agent::Agent;
+use super::driver::Driver;
 use super::note::Note;
 use crate::model::{Message, ToolCall, ToolResult};
-use crate::runner::GRANT;
+use crate::runner::instant::Instant;
 use crate::runner::item::{Item, calls_of};
-use crate::runner::plan::{Instant, OpenCall, Plan};
+use crate::runner::labels::GRANT;
+use crate::runner::plan::{OpenCall, Plan};
 
 const ID_PREFIX: &str = "homing-";
 

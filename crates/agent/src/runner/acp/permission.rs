@@ -5,9 +5,9 @@ use std::path::Path;
 use homing_acp::{Call, CallKind};
 use serde_json::{Map, Value, json};
 
+use crate::access::Access;
 use crate::permissions::Permission;
 use crate::runner::rules::{Attempt, Rules};
-use crate::tool::Access;
 
 /// The tool of the call's kind, and arguments that say all that a person needs to decide. They leave
 /// out what a model words anew each time, so that a call which is made again is seen to be the same.

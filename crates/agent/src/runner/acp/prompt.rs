@@ -5,7 +5,7 @@ use homing_runtime::Envelope;
 use super::approval::is_request_id;
 use super::parent::is_own_id;
 use crate::model::{Message, ToolResult};
-use crate::runner::clip;
+use crate::runner::clip::clip;
 use crate::runner::item::{Item, calls_of, shown};
 
 /// Bytes of a call's arguments that say which call is meant.

@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use homing_acp::{Call, Event, PermissionRequest, StopReason, ToolRequest, Trouble, TroubleKind};
+use homing_acp::{Call, Event, StopReason, ToolRequest, Trouble, TroubleKind};
 use homing_domain::MAX_TEXT;
 use homing_runtime::{Activity, Run, RunError, Step, Usage};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use super::agent::{Agent, explain};
-use super::meter::Meter;
+use super::driver::Driver;
 use super::note::{self, Note};
-use super::{Driver, permission};
+use super::permission;
 use crate::model::{Block, Stop, ToolCall};
-use crate::runner::clip;
+use crate::runner::clip::clip;
 use crate::runner::item::{Item, text_of};
 use crate::tool::ToolError;
 
@@ -22,22 +22,6 @@ const ENDING_TIME: Duration = Duration::from_secs(30);
 /// Bytes of a call's result that the transcript keeps. The agent has all of it.
 const RESULT_BYTES: usize = 16 << 10;
 const MAX_DEATHS: usize = 3;
-
-/// A turn in progress.
-#[derive(Default)]
-pub(super) struct Turn {
-    /// What the agent has said since the last entry.
-    text: String,
-    meter: Meter,
-    /// Calls of our tools that are made when the turn has ended.
-    pub(super) deferred: Vec<ToolCall>,
-    /// The request that a person has to decide.
-    pub(super) parked: Option<PermissionRequest>,
-    /// Whether we have cancelled it. How it then ends says nothing of the work.
-    pub(super) is_interrupted: bool,
-    /// When it was asked to end, or cancelled.
-    ending_since: Option<Instant>,
-}
 
 enum Input {
     Event(Event),

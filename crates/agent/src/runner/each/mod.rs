@@ -10,8 +10,7 @@ use serde_json::json;
 pub use self::size::TooMuchWork;
 pub(super) use self::supervisor::{is_supervisor, supervise};
 use super::Verify;
-use super::command::PLACEHOLDER;
-use super::template::{CommandTemplate, ScriptTemplate, Unfillable};
+use super::template::{CommandTemplate, PLACEHOLDER, ScriptTemplate, Unfillable};
 use crate::definitions::Kind;
 
 /// Where the item goes.

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::mpsc;
 
-use crate::runner::{Item, clip};
+use crate::runner::Item;
+use crate::runner::clip::clip;
 
 /// A traceback is shown to a parent with the outcome, so it must not fill a model's context.
 const MAX_TRACEBACK: usize = 8 << 10;

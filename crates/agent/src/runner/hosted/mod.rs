@@ -4,36 +4,17 @@
 //! its own methods. Every decision is still made here, so a host holds no rule of delivery.
 
 mod foreign;
+mod host;
 mod link;
 mod script;
 
-use homing_domain::SessionId;
 use homing_runtime::RunError;
 
+pub use self::host::{FORMAT, Host, Target};
 pub use self::link::{Fault, HostTask, Link, Message, Raised, ReplyTo, Request};
 pub(super) use self::script::{Note, Parked};
-use super::Work;
+use super::work::Work;
 use crate::definitions::Flavour;
-
-/// The first stored format whose readers know of hosted agents.
-pub const FORMAT: u32 = 2;
-
-/// A process that has the code of some agents.
-pub trait Host: Send + Sync {
-    /// A link for one run. The host hears nothing of it until it is [started](Link::start).
-    fn open(&self, target: Target) -> Link;
-}
-
-/// The run that a link is for.
-#[derive(Clone, Debug)]
-pub struct Target {
-    /// The agent's name.
-    pub agent: String,
-    /// The session.
-    pub session: SessionId,
-    /// Tells its tree from an earlier one of the same name.
-    pub incarnation: String,
-}
 
 pub(super) async fn run(work: Work<'_>, flavour: Flavour, parked: &Parked) -> Result<(), RunError> {
     let definition = &work.spec.definition;

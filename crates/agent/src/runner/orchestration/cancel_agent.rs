@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Arguments, Operation};
+use super::operation::{Arguments, Operation};
 use crate::tool::ToolError;
 
 #[derive(Deserialize, JsonSchema)]

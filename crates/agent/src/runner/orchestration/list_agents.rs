@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Arguments, Operation, Query, given, refused};
-use crate::runner::{Item, Settings};
+use super::operation::{Arguments, Operation, Query, given, refused};
+use crate::runner::Item;
+use crate::runner::settings::Settings;
 use crate::tool::{CallResult, ToolError};
 
 /// Children in one list. Live ones are shown first.

@@ -4,6 +4,7 @@
 mod ask_parent;
 mod cancel_agent;
 mod list_agents;
+mod operation;
 mod read_result;
 mod send_message;
 mod spawn_agent;
@@ -12,38 +13,12 @@ mod wait_agents;
 
 use std::sync::LazyLock;
 
-use async_trait::async_trait;
-use homing_runtime::{Action, Effect, Run};
-use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(super) use self::list_agents::list_children;
-use super::{Item, Settings};
-use crate::tool::{CallResult, ToolError, ToolSpec, parse_arguments};
-
-/// The arguments of one tool.
-trait Arguments: DeserializeOwned + JsonSchema {
-    const NAME: &str;
-    const DESCRIPTION: &str;
-
-    fn handle(self) -> Result<Operation, ToolError>;
-}
-
-/// What a call asks for.
-pub(super) enum Operation {
-    Act(Action, Describe),
-    Query(Box<dyn Query>),
-}
-
-/// Makes an action's result. That never holds a child's text, so that each outcome appears once.
-pub(super) type Describe = fn(&Effect) -> Value;
-
-/// A call that only reads the tree.
-#[async_trait]
-pub(super) trait Query: Send + Sync {
-    async fn answer(&self, run: &Run<Item>, settings: &Settings) -> CallResult;
-}
+use self::operation::Arguments;
+pub(super) use self::operation::{Describe, Operation, Query, refused};
+use crate::tool::{ToolError, ToolSpec, parse_arguments};
 
 pub(super) struct OrchestrationTool {
     pub(super) spec: ToolSpec,
@@ -75,14 +50,4 @@ fn tool<A: Arguments>() -> OrchestrationTool {
         schema.remove("additionalProperties");
     }
     OrchestrationTool { spec, handle: |arguments| parse_arguments::<A>(arguments)?.handle() }
-}
-
-/// What the runtime refuses, such as a spawn past a limit, is for the model to work around.
-pub(super) fn refused(error: &homing_runtime::Error) -> ToolError {
-    ToolError::Model(error.to_string())
-}
-
-/// Models often fill an optional argument with an empty string.
-fn given(text: Option<String>) -> Option<String> {
-    text.filter(|text| !text.trim().is_empty())
 }

@@ -3,8 +3,9 @@ use homing_runtime::{Envelope, Run};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Arguments, Operation, Query, refused};
-use crate::runner::{Item, Settings, background};
+use super::operation::{Arguments, Operation, Query, refused};
+use crate::runner::settings::Settings;
+use crate::runner::{Item, background};
 use crate::tool::{CallResult, ToolError};
 
 const PAGE_BYTES: usize = 16 << 10;

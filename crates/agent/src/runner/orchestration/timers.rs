@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Arguments, Operation, given};
+use super::operation::{Arguments, Operation, given};
 use crate::tool::ToolError;
 
 #[derive(Deserialize, JsonSchema)]

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use homing_domain::TreeId;
 
+use super::connection::Connection;
 use super::tables::Tables;
-use super::worker::Connection;
 use crate::Result;
 use crate::feed::{
     Batches, ChangedTree, ChangedTrees, FeedStore, LogPosition, Scan, Version, Write,

@@ -8,8 +8,8 @@ use homing_domain::{Timestamp, TreeId};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::connection::{Connection, PLACE, failed};
 use super::tables::{Claim, Tables, is_elsewhere};
-use super::worker::{Connection, PLACE, failed};
 use crate::format::{self, MAX_COMMIT};
 use crate::{Commit, Journal, Lost, Mail, Position, Reader, Rest, Result, StoreError, lock};
 

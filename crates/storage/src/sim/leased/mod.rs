@@ -4,6 +4,8 @@
 //! which a test can hold still. A call takes time on its way there and back, and can be lost on
 //! either.
 
+mod connection;
+mod database;
 mod feed;
 mod journal;
 mod tables;
@@ -16,57 +18,17 @@ use std::time::Duration;
 use fastrand::Rng;
 use homing_domain::Timestamp;
 
+pub use self::database::Network;
+use self::database::{Database, State};
+pub use self::tables::LeaseCounts;
 use self::tables::Tables;
 pub use self::worker::SimWorker;
 use crate::hints::Watchers;
 use crate::lock;
 
-/// What lies between the workers and the database. The default is perfect.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Network {
-    /// The most milliseconds that a request, or its reply, is on its way. With any, it is 1 or more.
-    pub latency: u64,
-    /// The share of requests that never arrive.
-    pub lost_requests: f64,
-    /// The share of calls that take effect and then fail.
-    pub lost_replies: f64,
-    /// The share of notifications that reach nobody, which leaves their trees to polling.
-    pub lost_notifications: f64,
-}
-
-/// What has happened at a database since it was made.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct LeaseCounts {
-    /// Requests that arrived.
-    pub calls: u64,
-    /// Commits that were stored.
-    pub commits: u64,
-    /// Of those, the ones whose worker was told that they had failed.
-    pub lost_commit_replies: u64,
-    /// Trees that were taken after their lease had run out.
-    pub takeovers: u64,
-    /// Owners that learned from their own clock that they had lost a lease.
-    pub leases_lost: u64,
-    /// Commits that were refused because the tree had been taken since.
-    pub fenced_commits: u64,
-}
-
 /// One database. Clones are the same database.
 #[derive(Clone)]
 pub struct SimDatabase(Arc<Database>);
-
-struct Database {
-    lease: Duration,
-    state: Mutex<State>,
-    watchers: Watchers,
-}
-
-struct State {
-    tables: Tables,
-    network: Network,
-    rng: Rng,
-}
 
 impl SimDatabase {
     /// An empty database whose every choice follows from `seed`. Its workers renew their leases, and

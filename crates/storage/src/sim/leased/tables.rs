@@ -6,10 +6,27 @@ use std::time::Duration;
 use bytes::Bytes;
 use homing_domain::{Timestamp, TreeId};
 
-use super::LeaseCounts;
 use crate::feed::{ChangedTree, MemoryLog, Version};
 use crate::format::BATCH;
 use crate::{Commit, Listed, Mail, Position, Rest, Standing};
+
+/// What has happened at a database since it was made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct LeaseCounts {
+    /// Requests that arrived.
+    pub calls: u64,
+    /// Commits that were stored.
+    pub commits: u64,
+    /// Of those, the ones whose worker was told that they had failed.
+    pub lost_commit_replies: u64,
+    /// Trees that were taken after their lease had run out.
+    pub takeovers: u64,
+    /// Owners that learned from their own clock that they had lost a lease.
+    pub leases_lost: u64,
+    /// Commits that were refused because the tree had been taken since.
+    pub fenced_commits: u64,
+}
 
 pub(super) struct Tables {
     trees: BTreeMap<TreeId, Row>,

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::worker::Connection;
+use super::connection::Connection;
 use crate::hints::Hints;
 use crate::{Hint, Watch};
 

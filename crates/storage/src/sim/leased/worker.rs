@@ -1,42 +1,29 @@
 //! One worker's connection, and the operations that need no lease.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use homing_domain::{Timestamp, TreeId};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
+use super::connection::{Connection, PLACE};
+use super::database::Database;
 use super::feed::LeasedFeed;
 use super::journal::{LeasedJournal, TreeReader};
 use super::tables::{Tables, Taken};
-use super::{Database, Network, watch};
+use super::watch;
 use crate::feed::FeedStore;
 use crate::format::{self, MAX_MAIL};
 use crate::store::sealed::Sealed;
 use crate::{
-    Backend, Hint, Journal, Listed, Reader, Rest, Result, SessionStore, Standing, StoreError, Take,
-    Watch, io_error, lock,
+    Backend, Journal, Listed, Reader, Rest, Result, SessionStore, Standing, Take, Watch, lock,
 };
-
-pub(super) const PLACE: &str = "the simulated database";
 
 /// A worker's store. Clones are the same worker.
 #[derive(Clone)]
 pub struct SimWorker(Arc<Connection>);
-
-pub(super) struct Connection {
-    pub(super) database: Arc<Database>,
-    pub(super) worker: u64,
-    pub(super) host: Option<String>,
-    /// The time of day at `began`.
-    start: Timestamp,
-    began: Instant,
-    is_cut_off: AtomicBool,
-}
 
 impl SimWorker {
     pub(super) fn start(database: Arc<Database>, now: Timestamp, host: Option<&str>) -> Self {
@@ -67,58 +54,6 @@ impl SessionStore for SimWorker {
     fn backend(&self) -> Arc<dyn Backend> {
         let id = lock(&self.0.database.state).tables.unique();
         Arc::new(Handle { connection: self.0.clone(), id })
-    }
-}
-
-pub(super) fn failed(action: &'static str, cause: &str) -> StoreError {
-    io_error(action, PLACE.to_owned(), io::Error::other(cause))
-}
-
-impl Connection {
-    /// Runs one statement. On an error it may have taken effect.
-    pub(super) async fn call<T>(
-        &self,
-        action: &'static str,
-        statement: impl FnOnce(&mut Tables) -> T,
-    ) -> Result<T> {
-        self.travel().await;
-        if self.is_lost(|network| network.lost_requests) {
-            return Err(failed(action, "the request was lost"));
-        }
-        let result = {
-            let tables = &mut lock(&self.database.state).tables;
-            tables.begin_call(self.start.after(self.began.elapsed()));
-            statement(tables)
-        };
-        self.travel().await;
-        if self.is_lost(|network| network.lost_replies) {
-            return Err(failed(action, "the reply was lost"));
-        }
-        Ok(result)
-    }
-
-    async fn travel(&self) {
-        let millis = {
-            let mut state = lock(&self.database.state);
-            let most = state.network.latency;
-            state.rng.u64(most.min(1)..=most)
-        };
-        match millis {
-            0 => tokio::task::yield_now().await,
-            _ => sleep(Duration::from_millis(millis)).await,
-        }
-    }
-
-    fn is_lost(&self, share: fn(&Network) -> f64) -> bool {
-        let mut state = lock(&self.database.state);
-        self.is_cut_off.load(Ordering::Relaxed) || state.rng.f64() < share(&state.network)
-    }
-
-    /// Tells every watch but those of the handle `except`, unless the notification is lost.
-    pub(super) fn notify(&self, tree: &TreeId, except: Option<u64>) {
-        if !self.is_lost(|network| network.lost_notifications) {
-            self.database.watchers.tell(&Hint::Tree(tree.clone()), except);
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Object;
+use super::unusable::Object;
 
 /// References can multiply a schema without end, so none is followed past this size or depth.
 const MAX_BYTES: usize = 128 << 10;

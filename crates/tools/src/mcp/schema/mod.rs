@@ -5,14 +5,16 @@
 
 mod keywords;
 mod root;
+mod unusable;
+
+pub(super) use self::unusable::Unusable;
 
 use std::collections::BTreeMap;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use self::unusable::Object;
 use crate::{state, text};
-
-type Object = Map<String, Value>;
 
 /// The longest name of an argument that Anthropic's API accepts.
 const MAX_KEY: usize = 64;
@@ -22,15 +24,6 @@ pub(super) struct Adapted {
     /// What a union at the top said about which arguments go together, for the description.
     pub(super) choice: Option<String>,
     pub(super) own_keys: OwnKeys,
-}
-
-/// Why no API would take a schema.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Unusable {
-    #[error("its arguments are not an object")]
-    NotAnObject,
-    #[error("its schema is not valid at {0}")]
-    Invalid(String),
 }
 
 /// The server's names for the arguments that were renamed, by their new names.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Object, Unusable};
+use super::unusable::{Object, Unusable};
 
 /// Conditions on the object as a whole, which are left to the server.
 const CONDITIONS: [&str; 6] = ["const", "else", "enum", "if", "not", "then"];

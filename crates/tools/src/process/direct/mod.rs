@@ -27,9 +27,9 @@ use tokio::io::unix::AsyncFd;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
 use self::before_exec::Plan;
-use super::Launch;
 use super::gate::{self, Environment, Spawned};
-use crate::error::is_shortage;
+use super::launch::Launch;
+use crate::shortage::is_shortage;
 
 /// Linux takes 128 KiB of arguments and variables at least. More may be refused, which a shell's
 /// gate finds out before it opens.

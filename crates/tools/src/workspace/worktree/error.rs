@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::error::{Error, FixedBy};
+use crate::error::Error;
+use crate::fixed_by::FixedBy;
 use crate::process::Output;
 
 /// Why a worktree cannot be used.

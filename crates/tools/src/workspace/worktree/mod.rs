@@ -11,11 +11,11 @@ mod listing;
 mod merge;
 mod save;
 mod setup;
+mod usage;
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use homing_agent::tool::{Caller, Closed};
 use homing_domain::SessionId;
@@ -24,8 +24,10 @@ pub use self::error::WorktreeError;
 pub(crate) use self::merge::MergeChild;
 pub use self::merge::{Branch, BranchState, Branches, Check, Landing, MergeError, Verdict};
 pub(crate) use self::save::record_write;
-use super::git::{Git, Repository, text};
-use crate::error::{Context, Result, blocking, lock};
+pub(crate) use self::usage::Worktrees;
+use super::git::{Git, text};
+use super::repository::Repository;
+use crate::error::{Context, Result, blocking};
 use crate::files::Root;
 use crate::program::Place;
 use crate::{Error, Tools, state};
@@ -46,27 +48,6 @@ pub const NO_CHANGES: &str = "no changes";
 /// What a marker holds. A worktree that was kept for its user is theirs to remove.
 const IN_USE: &[u8] = b"";
 const KEPT: &[u8] = b"kept";
-
-/// What this owner knows of a worktree.
-#[derive(Default)]
-struct Usage {
-    was_used: bool,
-    setup_failures: u32,
-}
-
-/// For each worktree, a lock that is held while it is made or closed.
-#[derive(Default)]
-pub(crate) struct Worktrees(Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<Usage>>>>);
-
-impl Worktrees {
-    fn entry(&self, path: &Path) -> Arc<tokio::sync::Mutex<Usage>> {
-        lock(&self.0).entry(path.to_owned()).or_default().clone()
-    }
-
-    pub(crate) fn forget(&self, folder: &Path) {
-        lock(&self.0).retain(|path, _| !path.starts_with(folder));
-    }
-}
 
 struct Worktree<'a> {
     git: Git<'a>,
@@ -318,21 +299,6 @@ impl Tools {
         }
         closed.details.insert("worktree".to_owned(), path.to_string_lossy().into());
         result.map_err(|cause| Error::WorktreeKept(path, Box::new(cause)))
-    }
-
-    /// What the session's branch adds to the base, or added when it was merged.
-    pub async fn branch_patch(
-        &self,
-        incarnation: &str,
-        session: &SessionId,
-    ) -> Result<Option<String>> {
-        let git = Git::outside(self, incarnation);
-        let Some(base) = git.recorded_base(session)? else { return Ok(None) };
-        let branch = branch::name(&git, session)?;
-        let Some(tip) = git.commit(&format!("refs/heads/{branch}")).await? else {
-            return merge::landed_patch(&git, session).await;
-        };
-        git.patch(&[&base, &tip]).await.map(Some)
     }
 
     /// Removes a tree's worktrees that hold no work, and gives the others.

@@ -6,7 +6,8 @@ use homing_agent::tool::Caller;
 
 use super::{Worktree, WorktreeError};
 use crate::Program;
-use crate::error::{FixedBy, Result};
+use crate::error::Result;
+use crate::fixed_by::FixedBy;
 use crate::process::Exit;
 use crate::workspace::git::text;
 

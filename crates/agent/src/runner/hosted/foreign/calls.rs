@@ -8,66 +8,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use homing_runtime::{Activity, RequestKind, RunError};
 use serde_json::Value;
 
-use super::wire::{Call, Entry, Finished};
-use super::{Driver, is_result};
+use super::driver::{Driver, is_result};
+use super::waiters::{Waiter, Wish};
+use super::wire::Entry;
 use crate::definitions::Permission;
 use crate::functions::Traits;
 use crate::model::{Message, ToolCall};
-use crate::runner::GRANT;
-use crate::runner::hosted::{Fault, ReplyTo};
+use crate::runner::hosted::Fault;
 use crate::runner::item::Item;
-use crate::runner::plan::{OpenCall, Plan, denied_function};
+use crate::runner::labels::GRANT;
+use crate::runner::plan::{OpenCall, Plan};
+use crate::runner::rules::denied_function;
 use crate::tool::CallResult;
-
-/// What the host wants for a call. If the call has a result, or gets one, that is the reply.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Wish {
-    /// The result of one of Homing's own tools.
-    Use,
-    /// Permission to run one of the framework's tools.
-    Start,
-    /// An approval or a result from outside, which the framework asks for.
-    Decision,
-}
-
-struct Waiter {
-    call: Call,
-    wish: Wish,
-    reply_to: ReplyTo,
-}
-
-/// What the host has said of the turn's calls.
-#[derive(Default)]
-pub(super) struct Calls {
-    waiting: BTreeMap<String, Waiter>,
-    /// The tools that are running in the host.
-    running: BTreeSet<String>,
-    /// Calls whose tool stopped short to ask for something. Their start may be on record.
-    deferred: BTreeMap<String, RequestKind>,
-    finished: Vec<Finished>,
-}
-
-impl Calls {
-    pub(super) fn wait(&mut self, call: Call, wish: Wish, reply_to: ReplyTo) {
-        self.waiting.insert(call.id.clone(), Waiter { call, wish, reply_to });
-    }
-
-    pub(super) fn defer(&mut self, call: Call) {
-        self.running.remove(&call.id);
-        self.deferred.insert(call.id, call.needs.unwrap_or(RequestKind::Approval));
-    }
-
-    pub(super) fn finish(&mut self, finished: Finished) {
-        for result in &finished.results {
-            self.running.remove(&result.call);
-        }
-        self.finished.push(finished);
-    }
-
-    pub(super) fn take_finished(&mut self) -> Vec<Finished> {
-        std::mem::take(&mut self.finished)
-    }
-}
 
 /// What becomes of a call of one of the framework's tools.
 enum Verdict {

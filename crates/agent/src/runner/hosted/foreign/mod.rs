@@ -8,20 +8,26 @@
 //! place of a model call. Calls that have a result get that, and the others run.
 
 mod calls;
+mod driver;
+mod waiters;
 mod wire;
 
 use std::collections::BTreeMap;
 
-use homing_runtime::{Activity, RunError, Step};
+use homing_runtime::{Activity, RunError};
 use serde::de::DeserializeOwned;
 
-use self::calls::{Calls, Wish};
+use self::driver::{Driver, Unstored, is_result};
+use self::waiters::{Calls, Wish};
 use self::wire::{Answer, Entries, Finished, History, Replied, Start, Trouble, Turn};
-use super::{FORMAT, Link, Message as FromHost, Raised, ReplyTo, Request};
-use crate::model::{Message, Stop};
+use super::host::FORMAT;
+use super::{Link, Message as FromHost, Raised, ReplyTo, Request};
+use crate::model::Stop;
 use crate::runner::item::{Item, shown};
-use crate::runner::turns::{Loop, stop_for};
-use crate::runner::{Work, prompt};
+use crate::runner::loop_state::Loop;
+use crate::runner::prompt;
+use crate::runner::turns::stop_for;
+use crate::runner::work::Work;
 use crate::tool::ToolError;
 
 pub(super) async fn run(work: Work<'_>, link: Link) -> Result<(), RunError> {
@@ -31,13 +37,6 @@ pub(super) async fn run(work: Work<'_>, link: Link) -> Result<(), RunError> {
         driver.serve().await?;
     }
     Ok(())
-}
-
-/// One run, as it answers its host.
-struct Driver<'a> {
-    turns: Loop<'a>,
-    link: Link,
-    calls: Calls,
 }
 
 impl Driver<'_> {
@@ -252,30 +251,4 @@ impl Driver<'_> {
         step.commit().await?;
         Ok(())
     }
-}
-
-/// Results and spending that the host has told of, and that are not stored yet.
-#[derive(Default)]
-struct Unstored {
-    results: Vec<(String, Item)>,
-    usage: Vec<wire::Usage>,
-}
-
-impl Unstored {
-    fn is_empty(&self) -> bool {
-        self.results.is_empty() && self.usage.is_empty()
-    }
-
-    fn record(self, step: &mut Step<'_, Item>) {
-        for usage in self.usage {
-            step.spend(usage.counted());
-        }
-        for (call, item) in self.results {
-            step.result(call, item);
-        }
-    }
-}
-
-fn is_result(item: &Item) -> bool {
-    matches!(item.message, Message::Result(_))
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::{Block, Message, ModelError, ToolCall};
+use crate::runner::clip::clip;
 use crate::runner::item::{Item, calls_of};
 use crate::tool::{ToolError, ToolSpec};
 
@@ -208,7 +209,7 @@ enum Cause {
 impl Trouble {
     /// `None` if neither time nor an operator can help.
     pub(super) fn to_model_error(&self, agent: &str) -> Option<ModelError> {
-        let said = crate::runner::clip(&self.message, 600);
+        let said = clip(&self.message, 600);
         let provider = format!("the provider of the agent `{agent}`");
         let passing = |what: &str| {
             let asked = self.retry_after.and_then(|it| Duration::try_from_secs_f64(it).ok());

@@ -3,8 +3,9 @@
 use homing_runtime::{Action, Effect, RunError, Step};
 
 use super::note::{Note, Operation};
+use crate::runner::Item;
 use crate::runner::hosted::Fault;
-use crate::runner::{Item, Work};
+use crate::runner::work::Work;
 
 #[derive(Default)]
 pub(super) struct Batch {

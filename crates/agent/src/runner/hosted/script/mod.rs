@@ -13,7 +13,9 @@ mod park;
 mod pass;
 mod protocol;
 mod requests;
+mod roster;
 mod timers;
+mod waiter;
 mod waits;
 
 use homing_runtime::{Action, RunError, ScriptAction, Step, Until};
@@ -23,8 +25,9 @@ use self::ledger::{Ledger, note_at};
 pub(in crate::runner) use self::note::Note;
 pub(in crate::runner) use self::park::Parked;
 use self::pass::{Pass, Stop};
-use super::{Host, Target};
-use crate::runner::{Item, Work};
+use super::host::{Host, Target};
+use crate::runner::Item;
+use crate::runner::work::Work;
 
 pub(super) async fn run(
     mut work: Work<'_>,

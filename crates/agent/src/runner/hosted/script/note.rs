@@ -4,7 +4,7 @@ use homing_runtime::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Block, Message, ToolCall, ToolResult};
-use crate::runner::clip;
+use crate::runner::clip::clip;
 use crate::runner::hosted::Raised;
 
 /// How much of a value a transcript shows.

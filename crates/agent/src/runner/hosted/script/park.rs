@@ -10,8 +10,9 @@ use tokio::task::JoinHandle;
 
 use super::note::{Approval, Note, Operation, shown};
 use super::pass::{Pass, sleep_until};
-use super::waits::Wants;
-use crate::runner::{Item, Work};
+use super::waiter::Wants;
+use crate::runner::Item;
+use crate::runner::work::Work;
 
 /// A session's id, and its tree's incarnation.
 pub(super) type SessionKey = (SessionId, String);

@@ -7,13 +7,14 @@ use homing_runtime::{Decision, Hold, RunError, Timestamp};
 use serde_json::json;
 
 use super::batch::Batch;
-use super::children::Children;
 use super::ledger::Ledger;
 use super::note::{Key, Note, Operation, Place};
 use super::protocol::{Answer, Returned};
-use super::waits::Waiter;
+use super::roster::Children;
+use super::waiter::Waiter;
+use crate::runner::Item;
 use crate::runner::hosted::{Link, Message, Raised, ReplyTo};
-use crate::runner::{Item, Work};
+use crate::runner::work::Work;
 
 /// A task says that it is idle a few turns of its event loop after its last request. Waiting this
 /// long for that lets spawns share a commit with the wait for them.

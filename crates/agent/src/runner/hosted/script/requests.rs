@@ -6,8 +6,8 @@ use homing_runtime::RunError;
 use super::note::{Key, Kind, Note, Operation, StepError};
 use super::pass::Pass;
 use super::protocol::{Answer, Params};
-use crate::runner::Work;
 use crate::runner::hosted::{Fault, ReplyTo, Request};
+use crate::runner::work::Work;
 
 /// The most bytes in a name, which is stored with every note of its operation.
 const MAX_NAME: usize = 4 << 10;

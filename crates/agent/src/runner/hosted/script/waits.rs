@@ -4,47 +4,18 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use homing_runtime::{Timestamp, Until};
-use serde_json::Value;
 
 use super::ledger::{Ending, mail_at, note_at};
 use super::note::{Kind, Note, Operation, Place};
 use super::pass::{Pass, now};
 use super::protocol::{Answer, Params};
 use super::requests::{Handled, digest};
+use super::waiter::{Join, Waiter, Wants};
 use crate::runner::Item;
 use crate::runner::hosted::{Fault, ReplyTo};
 
 /// A hundred years, in seconds.
 const LONGEST_WAIT: f64 = 100.0 * 365.0 * 86_400.0;
-
-pub(super) struct Waiter {
-    pub(super) op: Operation,
-    /// It is `None` while the script's handler has a question.
-    pub(super) reply_to: Option<ReplyTo>,
-    pub(super) deadline: Option<Timestamp>,
-    pub(super) wants: Wants,
-}
-
-pub(super) enum Wants {
-    Children(Join),
-    Mail,
-    /// The parent's, to this question.
-    Reply(String),
-    /// A person's, who is shown these details.
-    Decision(Value),
-    Deadline,
-}
-
-/// A wait for children.
-pub(super) struct Join {
-    /// The script's names for them.
-    names: Vec<String>,
-    pub(super) sessions: Vec<String>,
-    pub(super) until: Until,
-    has_handler: bool,
-    /// The question that the handler has, and the session that asked it.
-    question: Option<(Place, String)>,
-}
 
 impl Pass {
     pub(super) fn wait(&mut self, params: &Params, to: ReplyTo, history: &[Item]) -> Handled {

@@ -5,6 +5,7 @@
 //! off at any point can be repeated.
 
 mod record;
+mod request;
 mod scratch;
 mod state;
 mod target;
@@ -12,11 +13,12 @@ mod tool;
 mod verdict;
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use homing_domain::SessionId;
 
 use self::record::Record;
+use self::request::SESSION_TRAILER;
+pub use self::request::{Branch, Check};
 use self::scratch::{Change, Scratch};
 pub use self::state::{BranchState, Branches};
 use self::target::Target;
@@ -26,34 +28,8 @@ use super::listing::{path, paths};
 use super::{branch, folder_of};
 use crate::Tools;
 use crate::error::Result;
+use crate::workspace::file_lock::FileLock;
 use crate::workspace::git::Git;
-use crate::workspace::lock::FileLock;
-
-/// The key of the last line of a commit that lands a branch. It names the session.
-const SESSION_TRAILER: &str = "Homing-Session";
-
-/// A session's work.
-#[derive(Clone, Debug)]
-pub struct Branch {
-    /// The session, which has a worktree of its own.
-    pub session: SessionId,
-    /// The message of the commit that lands it.
-    pub message: String,
-}
-
-/// A shell command that each commit must pass.
-#[derive(Clone, Debug)]
-pub struct Check {
-    /// The command line.
-    pub command: String,
-    /// When it counts as failed.
-    pub timeout: Duration,
-}
-
-impl Check {
-    /// The time that a check has by default.
-    pub const TIMEOUT: Duration = Duration::from_secs(30 * 60);
-}
 
 /// One merge of one tree's branches. Only one runs at a time for a checkout. End it with
 /// [`Landing::finish`]; what it leaves otherwise, the next one removes.
@@ -75,6 +51,21 @@ impl Tools {
         dry_run: bool,
     ) -> Result<Landing<'a>> {
         Landing::begin(Git::outside(self, incarnation), None, check, dry_run).await
+    }
+
+    /// What the session's branch adds to the base, or added when it was merged.
+    pub async fn branch_patch(
+        &self,
+        incarnation: &str,
+        session: &SessionId,
+    ) -> Result<Option<String>> {
+        let git = Git::outside(self, incarnation);
+        let Some(base) = git.recorded_base(session)? else { return Ok(None) };
+        let branch = branch::name(&git, session)?;
+        let Some(tip) = git.commit(&format!("refs/heads/{branch}")).await? else {
+            return landed_patch(&git, session).await;
+        };
+        git.patch(&[&base, &tip]).await.map(Some)
     }
 }
 

@@ -5,11 +5,12 @@ use std::path::Path;
 use homing_agent::tool::Caller;
 use homing_domain::SessionId;
 
-use super::{Check, MergeError, Verdict};
+use super::request::Check;
+use super::{MergeError, Verdict};
 use crate::error::{Context, Result};
 use crate::process::{Exit, Output};
+use crate::shared::log;
 use crate::shell::command_line;
-use crate::toolbox::log;
 use crate::workspace::git::Git;
 use crate::workspace::worktree::Worktree;
 use crate::workspace::worktree::listing::paths;

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use homing_domain::SessionId;
 use serde::Serialize;
 
-use super::SESSION_TRAILER;
 use super::record::Record;
+use super::request::SESSION_TRAILER;
 use crate::Tools;
 use crate::error::Result;
 use crate::workspace::git::Git;

@@ -6,7 +6,8 @@ use homing_domain::slug;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Branch, Check, Landing, Verdict};
+use super::request::{Branch, Check};
+use super::{Landing, Verdict};
 use crate::Tools;
 use crate::built_in::BuiltIn;
 use crate::error::{Result, for_model};

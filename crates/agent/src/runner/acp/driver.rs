@@ -1,0 +1,10 @@
+//! What one run of a coding agent holds. Its methods are in the files of their jobs.
+
+use super::host::AcpHost;
+use crate::runner::loop_state::Loop;
+
+/// One run of such an agent. The built-in loop answers its calls of our tools, and judges its answer.
+pub(super) struct Driver<'a> {
+    pub(super) turns: Loop<'a>,
+    pub(super) host: &'a AcpHost,
+}

@@ -1,0 +1,10 @@
+//! The three kinds of error.
+
+/// Who can put an [`Error`] right.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FixedBy {
+    /// By doing something else, even where it cannot mend the cause.
+    Model,
+    Operator,
+    Waiting,
+}
