@@ -1,7 +1,10 @@
-//! `tests/format-1`: what the command stored in its first release, which every later one must show
-//! whole and go on with. Its workspace is `/`, the one path that every machine has.
+//! `tests/format-N`: what the command stored in a release, which every later one must show whole and
+//! go on with. Its workspace is `/`, the one path that every machine has.
 
-mod script;
+mod one;
+#[cfg(feature = "server")]
+mod two;
+mod writing;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,9 +15,10 @@ use serde_json::Value;
 use crate::support::{Machine, Ran};
 
 const STATE: &str = "home/.local/state/homing";
+const REPORT: &str = r#"{"outcome": "done", "summary": "Read."}"#;
 
-fn checked_in(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1").join(name)
+fn checked_in(format: u32, name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/format-{format}/{name}"))
 }
 
 fn copy(from: &Path, to: &Path) {
@@ -41,16 +45,16 @@ fn view(machine: &Machine, command: &str) -> Value {
 }
 
 /// A machine with the stored state, and none of the agents that wrote it in its config.
-fn upgraded(mock: &MockModel) -> Machine {
+fn upgraded(format: u32, mock: &MockModel) -> Machine {
     let machine = Machine::new();
     machine.use_model(mock, Api::Chat, "");
-    copy(&checked_in("state"), &machine.path(STATE));
+    copy(&checked_in(format, "state"), &machine.path(STATE));
     machine
 }
 
 fn going_on() -> MockModel {
     MockModel::start(|request| match request.offers("submit_report") {
-        true => Reply::call("submit_report", script::REPORT),
+        true => Reply::call("submit_report", REPORT),
         false => Reply::text(format!("heard {}", request.news())),
     })
 }
@@ -73,63 +77,22 @@ fn assert_within(old: &Value, new: &Value, place: &str) {
     }
 }
 
-#[test]
-fn every_session_event_and_edit_is_shown_as_it_was() {
-    let machine = upgraded(&going_on());
-    at_root(&machine, "", &["store", "verify"]).exits(0).says("Checked 5 trees");
-    let views = fs::read_to_string(checked_in("views.jsonl")).unwrap();
-    assert!(views.lines().count() > 20);
+fn assert_shown_as_it_was(format: u32, trees: usize) {
+    let machine = upgraded(format, &going_on());
+    at_root(&machine, "", &["store", "verify"]).exits(0).says(&format!("Checked {trees} trees"));
+    let views = fs::read_to_string(checked_in(format, "views.jsonl")).unwrap();
+    assert!(views.lines().count() > 4 * trees);
     for line in views.lines() {
         let (command, old): (String, Value) = serde_json::from_str(line).unwrap();
         assert_within(&old, &view(&machine, &command), &command);
     }
 }
 
-#[test]
-fn a_paused_tree_goes_on_with_its_summary_reminder_and_reasoning() {
-    let mock = going_on();
-    let machine = upgraded(&mock);
-    let deny = ["deny", "paused", "--reason", "not today", "--wait"];
-    at_root(&machine, "", &deny).exits(0).says("heard").says("not today");
-    let request = mock.requests().pop().unwrap();
-    assert_eq!((request.heard("the gist"), request.heard("Your reply was empty")), (1, 1));
-    assert_eq!(request.turns.last().unwrap().reasoning, ["It needs a shell."]);
-}
-
-#[test]
-fn finished_sessions_take_follow_ups_as_the_agents_that_they_were() {
-    let mock = going_on();
-    let machine = upgraded(&mock);
-    at_root(&machine, "", &["send", "finished.counter", "again", "--wait"])
-        .exits(0)
-        .says("counted again");
-    at_root(&machine, "", &["send", "finished.reader", "again", "--wait"]).exits(0);
-    let request = mock.wait_for(|request| request.task == "read");
-    assert!(request.system.contains("You only read."));
-    assert_eq!((request.model.as_str(), request.effort.as_deref()), ("small", Some("low")));
-    assert_eq!(request.tools, ["read_file", "submit_report"]);
-}
-
-#[test]
-fn the_same_commands_find_their_trees() {
-    let mock = going_on();
-    let machine = upgraded(&mock);
-    at_root(&machine, "", script::FINISHED).exits(0).says("All is done.");
-    at_root(&machine, script::ITEMS, script::EACH).exits(0).says("0 to do, 2 already done");
-    assert!(mock.requests().is_empty());
-    at_root(&machine, "and now?", &["chat"]).exits(0).says("heard and now?");
-    assert_eq!(mock.requests()[0].user_texts, ["hello again", "and now?"]);
-}
-
-#[test]
+/// The address of a new database that holds the stored one, where PostgreSQL is installed.
 #[cfg(feature = "postgres")]
-fn a_database_verifies_and_its_tree_goes_on() {
-    let Some(cluster) = homing_testdb::Cluster::shared() else { return };
-    let (url, mock) = (cluster.database(), going_on());
-    cluster.sql(&url, &fs::read_to_string(checked_in("postgres.sql")).unwrap());
-    let machine = upgraded(&mock);
-    let homing = |args: &[&str]| at_root(&machine, "", &[&["--store", &url], args].concat());
-    homing(&["store", "verify"]).exits(0).says("Checked 1 tree");
-    homing(&["deny", "paused", "--reason", "not today", "--wait"]).exits(0).says("not today");
-    homing(&["run", "more"]).exits(0).says("heard more");
+fn restored_database(format: u32) -> Option<String> {
+    let cluster = homing_testdb::Cluster::shared()?;
+    let url = cluster.database();
+    cluster.sql(&url, &fs::read_to_string(checked_in(format, "postgres.sql")).unwrap());
+    Some(url)
 }

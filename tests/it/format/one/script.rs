@@ -1,16 +1,15 @@
-//! How `tests/format-1` was written. A released store is never written again, so this refuses to.
+//! How `tests/format-1` was written.
 
 use std::fs;
 
 use homing_testkit::{Api, MockModel, Reply, json};
 
-use super::{STATE, at_root, checked_in, copy, view};
+use crate::format::{REPORT, at_root, writing};
 use crate::support::Machine;
 
 pub const FINISHED: &[&str] = &["run", "Do it all", "--id", "finished", "--allow", "write,shell"];
 pub const EACH: &[&str] = &["each", "--verify", "true", "--repeatable", "--", "echo", "{}"];
 pub const ITEMS: &str = "one\ntwo\n";
-pub const REPORT: &str = r#"{"outcome": "done", "summary": "Read."}"#;
 
 const PAUSED: &[&str] = &["run", "Take your time", "--id", "paused"];
 const NOTES: &str = "tmp/homing-format-1";
@@ -79,7 +78,6 @@ fn model() -> MockModel {
 #[test]
 #[ignore = "writes the checked-in state"]
 fn write_the_state() {
-    assert!(!checked_in("state").exists());
     let (mock, machine) = (model(), Machine::new());
     machine.use_model(&mock, Api::Chat, AGENTS);
     at_root(&machine, "", FINISHED).exits(0);
@@ -88,49 +86,16 @@ fn write_the_state() {
     at_root(&machine, ITEMS, EACH).exits(0);
     at_root(&machine, "hello", &["chat"]).exits(0);
     at_root(&machine, "hello again", &["chat", "--new"]).exits(0);
-
-    let mut commands = vec!["approvals".to_owned(), "diff finished".to_owned()];
-    let ids = |command: &str| -> Vec<String> {
-        let sessions = view(&machine, command)[0]["sessions"].take();
-        sessions.as_array().unwrap().iter().map(|it| it["id"].as_str().unwrap().into()).collect()
-    };
-    for root in ids("ls") {
-        commands.extend([
-            format!("tree {root}"),
-            format!("events {root}"),
-            format!("inbox {root}"),
-        ]);
-        commands.extend(ids(&format!("tree {root}")).iter().map(|id| format!("show {id}")));
-    }
-    for folder in ["stores", "trees"] {
-        copy(&machine.path(STATE).join(folder), &checked_in("state").join(folder));
-    }
-    let line = |command: &String| format!("{}\n", json!([command, view(&machine, command)]));
-    fs::write(checked_in("views.jsonl"), commands.iter().map(line).collect::<String>()).unwrap();
+    writing::save_state(1, &machine, &["approvals", "diff finished"]);
 }
 
 #[test]
 #[cfg(feature = "postgres")]
 #[ignore = "writes the checked-in database"]
 fn write_the_database() {
-    assert!(!checked_in("postgres.sql").exists());
     let url = homing_testdb::Cluster::shared().unwrap().database();
     let (mock, machine) = (model(), Machine::new());
     machine.use_model(&mock, Api::Chat, "");
     at_root(&machine, "", &[&["--store", &url], PAUSED].concat()).exits(3);
-    let dump = std::process::Command::new("pg_dump")
-        .args(["--inserts", "--no-owner", &url])
-        .output()
-        .unwrap();
-    assert!(dump.status.success());
-    // Comments, settings and psql's own commands vary with the version of PostgreSQL.
-    let is_noise = |line: &&str| ["--", "\\", "SET "].iter().any(|start| line.starts_with(start));
-    let text = String::from_utf8(dump.stdout).unwrap();
-    let lines = text.lines().filter(|line| !line.is_empty() && !is_noise(line));
-    fs::create_dir_all(checked_in("")).unwrap();
-    fs::write(
-        checked_in("postgres.sql"),
-        lines.map(|line| format!("{line}\n")).collect::<String>(),
-    )
-    .unwrap();
+    writing::save_database(1, &url);
 }
