@@ -5,7 +5,7 @@ use std::process::Command;
 
 use homing_testkit::{Gate, MockModel, Reply, json};
 
-use super::{echo, shell, write};
+use super::echo;
 use crate::support::{Machine, Started};
 
 const STATE: &str = "home/.local/state/homing";
@@ -26,6 +26,8 @@ fn more_jobs_than_there_are_descriptors_for_wait_their_turn() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_call_waits_for_room_in_the_state_folder_and_then_runs_once() {
+    use super::{shell, write};
+
     let gate = Gate::new();
     let held = gate.clone();
     let mock = MockModel::start(move |request| match request.turn() {

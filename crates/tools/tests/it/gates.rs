@@ -7,7 +7,7 @@ use std::process::Command;
 use homing_agent::tool::{Closed, Programs, Toolbox};
 use homing_tools::{Exit, Output, Program};
 
-use crate::support::{World, alive, has, scope, shell_launch, stubborn, until};
+use crate::support::{World, has, scope, shell_launch, until};
 
 async fn run(world: &World, argv: &[&str], sandboxed: bool) -> Output {
     let mut program = Program::new(argv.iter().copied());
@@ -100,6 +100,8 @@ async fn passing_on() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn each_kind_of_leftover_is_ended_alone_and_a_neighbour_is_spared() {
+    use crate::support::{alive, stubborn};
+
     let world = World::new("");
     let leave = async |how: &str, file: &str, sandboxed| {
         let script = format!("{how} {} & until [ -s {file} ]; do sleep 0.01; done", stubborn(file));
