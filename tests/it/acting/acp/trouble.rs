@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use homing_testkit::{AcpAgent, MockModel, Reply};
 
 use super::{RUN, TASK};
-use crate::support::{Machine, eventually};
+use crate::support::{Machine, USER_CONFIG, eventually};
 
 fn first(trouble: Reply) -> MockModel {
     MockModel::replying([trouble, Reply::text("Painted.")])
@@ -53,6 +53,23 @@ fn a_failed_login_pauses_until_a_resume() {
         machine.assert_no_process();
         assert_eq!(machine.homing(&["resume", "t"]).exits(0).stdout, "Painted.\n");
         assert_eq!(mock.requests()[1].heard(TASK), 1);
+    }
+}
+
+#[test]
+fn a_key_that_is_named_after_the_pause_reaches_the_same_program_only() {
+    let mock = MockModel::start(|_| Reply::error(401, "Incorrect API key provided"));
+    let agent = AcpAgent::Claude.command(&mock).join(" ");
+    let config = |shell: &str, env: &str| {
+        format!("[agents.coder]\nacp = ['{shell}', '-c', 'echo $KEY > key; exec {agent}']\n{env}")
+    };
+    let machine = Machine::with_agents(&config("sh", ""));
+    machine.homing(&RUN).exits(3).says("name its key in `env`");
+
+    for (shell, key) in [("bash", "\n"), ("sh", "secret\n")] {
+        machine.write(USER_CONFIG, config(shell, "env = { KEY = '${MINE}' }"));
+        machine.homing_with(&[("MINE", "secret")], &["resume", "t"]).exits(3);
+        assert_eq!(machine.text("work/key"), key);
     }
 }
 

@@ -28,7 +28,7 @@ pub(super) use self::permission::judge;
 use super::item::{Item, shown};
 use super::loop_state::Loop;
 use super::work::{NO_ACP, TOOLS, Work};
-use crate::definitions::{ORCHESTRATION_TOOLS, TIMER_TOOLS};
+use crate::definitions::{Definition, Definitions, ORCHESTRATION_TOOLS, TIMER_TOOLS};
 use crate::tool::ToolError;
 
 pub(super) async fn run<'a>(work: Work<'a>, host: Option<&'a AcpHost>) -> Result<(), RunError> {
@@ -83,7 +83,8 @@ impl Driver<'_> {
         // This also pins the tree: the agent's history is on this host alone.
         self.turns.work.run.record().open_resource(TOOLS).commit().await?;
         let work = &self.turns.work;
-        let started = Agent::start(self.host, &work.caller, &work.spec.definition).await;
+        let definition = with_current_env(&work.spec.definition, &work.settings.definitions);
+        let started = Agent::start(self.host, &work.caller, &definition).await;
         let mut agent = started.map_err(|error| self.stop_for(error))?;
         self.check_bounds(&agent)?;
         if !agent.info.can_load {
@@ -191,4 +192,16 @@ impl Driver<'_> {
             agent.name
         )))
     }
+}
+
+/// A session keeps its definition, but one that paused for want of a key must get the `env` that the
+/// user has added since. Only the same program gets it.
+fn with_current_env(stored: &Definition, definitions: &Definitions) -> Definition {
+    let mut definition = stored.clone();
+    if let Ok(current) = definitions.get(&stored.name)
+        && current.kind == stored.kind
+    {
+        definition.env.extend(current.env.clone());
+    }
+    definition
 }
