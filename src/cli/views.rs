@@ -8,7 +8,7 @@ use homing::{
     Timestamp, Usage,
 };
 use homing_runtime::{ParkedCall, TreeView};
-use homing_workspace::{task_in_words, waits_for_timer};
+use homing_workspace::{is_question, task_in_words, waits_for_timer};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -70,6 +70,9 @@ pub(crate) enum Effect {
 #[derive(Serialize)]
 pub(crate) struct Approvals<'a> {
     approvals: Vec<Approval<'a>>,
+    /// What a list's children have asked, which `homing answer` answers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    questions: Vec<Approval<'a>>,
 }
 
 #[derive(Serialize)]
@@ -86,7 +89,12 @@ impl<'a> Approvals<'a> {
             let RequestView { id, tool, arguments, .. } = &call.request;
             Approval { session: &call.session, id: *id, tool, arguments }
         };
-        Self { approvals: calls.iter().map(approval).collect() }
+        let (questions, approvals): (Vec<_>, Vec<_>) =
+            calls.iter().partition(|call| is_question(&call.request));
+        Self {
+            approvals: approvals.into_iter().map(approval).collect(),
+            questions: questions.into_iter().map(approval).collect(),
+        }
     }
 }
 

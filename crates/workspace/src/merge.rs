@@ -57,6 +57,8 @@ pub struct Landed {
 pub struct Merge {
     /// The branch that got the work.
     pub branch: String,
+    /// Whether it only said what would land, and changed nothing.
+    pub dry_run: bool,
     /// Each session that has a branch, or would have had one.
     pub items: Vec<Landed>,
 }
@@ -127,7 +129,7 @@ impl Runtime {
         let items = merging.land_all().await;
         let branch = merging.landing.target().to_owned();
         merging.landing.finish().await?;
-        Ok(Merge { branch, items: items? })
+        Ok(Merge { branch, dry_run: options.dry_run, items: items? })
     }
 }
 

@@ -143,7 +143,7 @@ impl Row {
             _ if self.is_lost() => Some("its branch was deleted unmerged".to_owned()),
             (Some(outcome), _) => outcome.error(),
             (None, Some(session)) => waits_for(session),
-            (None, None) => Some("it was not started".to_owned()),
+            (None, None) => Some("it has not been started".to_owned()),
         }
     }
 

@@ -26,13 +26,13 @@ impl Approvals {
         let mut result = Ok(());
         if let Some(session) = &self.session {
             let (tree, top) = global.read(session).await?;
-            requests = waiting_approvals(&tree, &top)?;
+            requests = ask::for_person(&tree, &top);
             shown += show(global, &tree, &top).await?;
         } else {
             for root in observer.unfinished().await? {
                 match observer.snapshot(&root).await {
                     Ok(tree) => {
-                        requests.extend(waiting_approvals(&tree, &root)?);
+                        requests.extend(ask::for_person(&tree, &root));
                         shown += show(global, &tree, &root).await?;
                     }
                     Err(error) if error.kind() == ErrorKind::NotFound => {}

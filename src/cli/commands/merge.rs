@@ -53,7 +53,7 @@ impl Merge {
             } else if let Some(table) = merging::left_out(&merge) {
                 print(table)?;
             }
-            let summary = merging::summary(&merge, options.dry_run);
+            let summary = merging::summary(&merge);
             if merge.items.iter().all(|item| item.error.is_none()) {
                 note(summary);
                 return Ok(());

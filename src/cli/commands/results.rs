@@ -26,7 +26,8 @@ impl Results {
         let spent = if usage.is_empty() { usage } else { format!(" The tree has used {usage}.") };
         let global = &global.advising_on(&tree);
         let merge = advice::how_to_merge(global, &id, totals.unmerged);
-        note(format_args!("{}.{spent}{merge}", totals.summary()));
+        let so_far = if tree.root().status.is_finished() { "" } else { " so far" };
+        note(format_args!("{}{so_far}.{spent}{merge}", totals.summary()));
         match tree.needs_person() {
             true => explain_pause(global, &tree),
             false => note_next_step(global, &mut tree).await,

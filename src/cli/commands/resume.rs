@@ -107,7 +107,9 @@ async fn retry(global: &Global, session: &Session) -> Result<(), Failure> {
     if is_refused
         && let Some(advice) = advice::after_ending(global, &session.snapshot().await?, session.id())
     {
-        failure.message += &format!("\n{advice}");
+        // The command takes the place of the error's own advice.
+        let cause = failure.message.split_once("; ").map_or(&*failure.message, |(cause, _)| cause);
+        failure.message = format!("{cause}.\n{advice}");
     }
     Err(failure)
 }

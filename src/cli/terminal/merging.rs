@@ -42,7 +42,8 @@ pub(crate) fn left_out(merge: &Merge) -> Option<String> {
     (!rows.is_empty()).then(|| format::table_under(&["LEFT OUT", "CAUSE"], rows).join("\n"))
 }
 
-pub(crate) fn summary(merge: &Merge, dry_run: bool) -> String {
+pub(crate) fn summary(merge: &Merge) -> String {
+    let dry_run = merge.dry_run;
     let count = |result| merge.items.iter().filter(|item| item.result == result).count();
     let left_out = merge.items.iter().filter(|item| item.error.is_some()).count();
     let verb = if dry_run { "would land" } else { "landed" };

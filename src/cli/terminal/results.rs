@@ -40,6 +40,15 @@ impl Totals {
         format!("{} of {} succeeded", self.succeeded, self.rows)
     }
 
+    /// How a sentence after the summary refers to the rows that have not succeeded.
+    pub(crate) fn the_rest(&self) -> &'static str {
+        match (self.succeeded, self.rows) {
+            (0, 1) => "it",
+            (0, _) => "them",
+            _ => "the others",
+        }
+    }
+
     /// Only these rows decide it, whatever else the tree has held.
     pub(crate) fn status(&self, tree: &Snapshot) -> Status {
         match tree.root().status {

@@ -141,3 +141,11 @@ fn a_child_that_needs_approval_pauses_the_list_while_the_others_finish() {
     machine.homing_reading("ask\nfine", &each).exits(0);
     assert_eq!(machine.text("work/a"), "a");
 }
+
+#[test]
+fn a_name_that_git_has_quoted_is_pointed_out_and_left_as_it_is() {
+    let each = |items| Machine::new().homing_reading(items, &["each", "--", "printf", "%s", "{}"]);
+    let quoted = r#""caf\303\251.js""#;
+    each(quoted).exits(0).says("core.quotePath=off").says(quoted);
+    each("\"café.js\"\ndir\\303").exits(0).omits("core.quotePath");
+}

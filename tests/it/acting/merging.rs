@@ -116,13 +116,16 @@ fn what_does_not_fit_is_left_out_and_a_dry_run_says_so_first() {
     let merge = ["--json", "merge", "job", "--verify", "echo no; test ! -e bad"];
     let wanted = ["merged", "conflict", "failed_check", "no_changes", "left_out", "merged"];
 
-    assert_eq!(results(&machine.homing(&[&merge[..], &["--dry-run"]].concat()).exits(1)), wanted);
+    let dry_run = machine.homing(&[&merge[..], &["--dry-run"]].concat()).exits(1);
+    assert_eq!(results(&dry_run), wanted);
+    assert_eq!(dry_run.json()["dry_run"], true);
     assert_eq!((machine.subjects().len(), machine.branches()), (0, 6));
     assert_eq!(results(&machine.homing(&merge).exits(1).says("--resolve")), wanted);
     assert_eq!((machine.subjects().len(), machine.branches()), (2, 3));
     machine.assert_tidy();
 
-    let again = machine.homing(&merge[1..]).exits(1).says("3 had landed before");
+    let again =
+        machine.homing(&merge[1..]).exits(1).says("2 had landed before, 1 had nothing to add");
     for cause in
         ["it conflicts in shared", "the check exited with code 1: no", "it ended as failed"]
     {

@@ -118,6 +118,9 @@ fn a_question_under_each_waits_for_the_person() {
     let each = ["each", "--id", "job", "--task", "Format {}"];
     machine.homing_reading("a", &each).exits(3).says("Tabs or spaces?").says("answer job.a TEXT");
     assert!(machine.homing(&["approvals"]).stdout.contains("  Tabs or spaces?"));
+    let waiting = machine.homing(&["approvals", "--json"]).json();
+    assert_eq!(waiting["approvals"], json!([]));
+    assert_eq!(waiting["questions"][0]["arguments"]["question"], "Tabs or spaces?");
     machine.homing(&["answer", "a", "Spaces", "--wait"]).exits(0);
     assert_eq!(mock.requests()[1].results_of("ask_parent"), ["Spaces"]);
     machine.homing(&["answer", "a", "Tabs"]).exits(2).says("0 questions");

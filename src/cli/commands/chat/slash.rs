@@ -149,7 +149,7 @@ impl Talk<'_> {
         };
         let merge = merge.explain(self.global)?;
         merging::left_out(&merge).into_iter().for_each(note);
-        note(merging::summary(&merge, false));
+        note(merging::summary(&merge));
         Ok(())
     }
 

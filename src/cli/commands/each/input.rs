@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal, Read};
 
 use homing_workspace::{List, ListError};
 
-use crate::cli::terminal::note;
 use crate::cli::terminal::stdin::decode_input;
+use crate::cli::terminal::{format, note};
 use crate::cli::{Explain, Failure, Global};
 
 pub(super) fn read(global: &Global) -> Result<List, Failure> {
@@ -21,9 +21,21 @@ pub(super) fn read(global: &Global) -> Result<List, Failure> {
     let text = decode_input(&bytes, "list")?;
     // Decoding drops the first byte order mark. Files that were joined with `cat` each bring one.
     let lines = text.split(['\n', '\r']).map(|line| line.trim_start_matches('\u{feff}'));
+    if let Some(quoted) = lines.clone().find(|line| is_quoted_by_git(line)) {
+        note(format_args!(
+            "{} looks like a name that git has quoted, and is passed on as it is. `git -c core.quotePath=off ls-files` gives the real names.",
+            format::item(quoted)
+        ));
+    }
     let list = List::new(lines).explain(global)?;
     if list.repeats() > 0 {
         note(format_args!("Each item is done once. Repeated lines: {}.", list.repeats()));
     }
     Ok(list)
+}
+
+/// Git writes `café.js` as `"caf\303\251.js"`. Each byte beyond ASCII becomes `\2..` or `\3..`.
+fn is_quoted_by_git(line: &str) -> bool {
+    let is_escape = |it: &[u8]| matches!(it, [b'\\', b'2' | b'3', b'0'..=b'7', b'0'..=b'7']);
+    line.starts_with('"') && line.ends_with('"') && line.as_bytes().windows(4).any(is_escape)
 }

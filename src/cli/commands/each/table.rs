@@ -36,13 +36,14 @@ pub(super) async fn report(
                 }
                 false => "",
             };
+            let rest = totals.the_rest();
             let show = totals.first_other.map(|id| global.command_line(&format!("show {id}")));
             let show = show.map(|it| format!(" `{it}` has the whole story.")).unwrap_or_default();
             let longer =
                 advice::longer_timeout(&tree, &tree.root()).map(humantime::format_duration);
             let flag = longer.map(|time| format!(", with `--timeout {time}`,")).unwrap_or_default();
             Err(Failure::failed(format!(
-                "{summary}. The same command{flag} tries the others again.{branches}{show}{merge}"
+                "{summary}. The same command{flag} tries {rest} again.{branches}{show}{merge}"
             )))
         }
     }

@@ -136,11 +136,9 @@ impl<'a> Landing<'a> {
         }
         let record = Record::read(&self.git, session)?;
         let Some(change) = self.change(session).await? else {
-            if !matches!(record, Some(Record::Merged { .. })) {
-                return Ok(Verdict::Missing);
-            }
+            let Some(Record::Merged { commit, .. }) = record else { return Ok(Verdict::Missing) };
             self.discard(session).await?;
-            return Ok(Verdict::MergedBefore);
+            return Ok(if commit.is_some() { Verdict::MergedBefore } else { Verdict::Empty });
         };
         let unresolved = self.unresolved(&change.tip, record).await?;
         if !unresolved.is_empty() {
