@@ -64,7 +64,7 @@ fn desk() -> Agent {
         .with_tool(Tool::new("look_up", "Gives an order's record.", look_up).read_only());
     Agent::new("desk", "Have a clerk check each order that is mentioned. Refund the lost ones.")
         .with_child(clerk)
-        .with_tool(Tool::new("refund", "Pays money back.", refund).needs_approval())
+        .with_tool(Tool::new("refund", "Pays money back.", refund).with_approval())
 }
 
 /// Asks at the terminal about each call that waits, until the ticket has its outcome.

@@ -62,7 +62,17 @@ class App:
         self._client: Client | None = None
 
     @overload
-    def tool(self, function: F, /) -> F: ...
+    def tool(
+        self,
+        function: F,
+        /,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        approval: bool = False,
+        read_only: bool = False,
+        pins_to_host: bool = False,
+    ) -> F: ...
 
     @overload
     def tool(
@@ -73,7 +83,7 @@ class App:
         description: str | None = None,
         approval: bool = False,
         read_only: bool = False,
-        pins_host: bool = False,
+        pins_to_host: bool = False,
     ) -> Callable[[F], F]: ...
 
     def tool(
@@ -85,7 +95,7 @@ class App:
         description: str | None = None,
         approval: bool = False,
         read_only: bool = False,
-        pins_host: bool = False,
+        pins_to_host: bool = False,
     ) -> F | Callable[[F], F]:
         """Makes a function a tool, for the agents that list it. The function is unchanged.
 
@@ -94,7 +104,7 @@ class App:
             description: What a model is told. By default it is the docstring.
             approval: Each call waits for a person.
             read_only: It changes nothing, so a call that a crash cuts off is made again.
-            pins_host: It uses something that only this machine has, so its tree stays here.
+            pins_to_host: It uses something that only this machine has, so its tree stays here.
         """
 
         def declare(function: F) -> F:
@@ -104,7 +114,7 @@ class App:
                 description=description,
                 approval=approval,
                 read_only=read_only,
-                pins_host=pins_host,
+                pins_to_host=pins_to_host,
             )
             self._add_tool(tool)
             return function
@@ -120,7 +130,7 @@ class App:
         model: str | None = None,
         tools: Sequence[Callable[..., object] | str] = (),
         children: Sequence[str] = (),
-        output: type[Any] | None = None,
+        report: type[Any] | None = None,
         max_turns: int | None = None,
         timeout: float | None = None,
     ) -> None:
@@ -132,7 +142,7 @@ class App:
             model: `provider/model`. By default it is its parent's, or the config's.
             tools: Functions, and the names of the workspace's tools, such as `read_file`.
             children: The agents that it may spawn.
-            output: The type of its answer, such as a dataclass. By default it is text.
+            report: The type of its answer, such as a dataclass. By default it is text.
             max_turns: The most model calls for one task.
             timeout: The most seconds for one task.
         """
@@ -147,7 +157,7 @@ class App:
             tools=["ask_parent", *(tool for tool in tools if isinstance(tool, str))],
             functions=[self._tool_of(tool).name for tool in tools if not isinstance(tool, str)],
             children=_listed("children", children),
-            report=None if output in (None, str) else _values.schema_of(output),
+            report=None if report in (None, str) else _values.schema_of(report),
         )
 
     @overload
@@ -457,7 +467,7 @@ def _paused(root: str, pauses: Mapping[str, Any], command: str) -> PausedError:
     lines = [f"{it['session']} is paused because {it['reason']}" for it in pauses["causes"]]
     for request in requests:
         arguments = json.dumps(request.arguments, ensure_ascii=False)[:300]
-        call = f"{request.session} {request.number}"
+        call = f"{request.session} {request.id}"
         lines.append(
             f"{request.session} waits for approval of {request.tool} {arguments}; "
             f"answer with `{command} approve {call}` or `{command} deny {call}`"

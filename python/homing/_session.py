@@ -25,7 +25,7 @@ class Request:
 
     session: str
     """The id of the session that made it."""
-    number: int
+    id: int
     """Its number in the tree."""
     tool: str
     arguments: Any
@@ -139,7 +139,7 @@ class Session:
         # Numbers are per tree, so another tree's request must not decide one of this tree's.
         if not f"{request.session}.".startswith(f"{self._id}."):
             raise NotFoundError(f"that request is of `{request.session}`, not of `{self._id}`")
-        await self._command("decide", request=request.number, deny=deny)
+        await self._command("decide", request=request.id, deny=deny)
 
     async def _command(self, method: str, /, **params: object) -> None:
         # With a key, repeating it to another engine has no second effect.
@@ -154,5 +154,5 @@ class Session:
 def request_from(call: Mapping[str, Any]) -> Request:
     """Reads a waiting call as the engine sends it."""
     return Request(
-        session=call["session"], number=call["id"], tool=call["tool"], arguments=call["arguments"]
+        session=call["session"], id=call["id"], tool=call["tool"], arguments=call["arguments"]
     )

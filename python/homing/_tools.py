@@ -40,7 +40,7 @@ class Tool:
         description: str | None = None,
         approval: bool = False,
         read_only: bool = False,
-        pins_host: bool = False,
+        pins_to_host: bool = False,
     ) -> None:
         if not callable(function):
             raise InvalidError(f"{function!r} is no function; give a tool's name as `name=`")
@@ -57,7 +57,7 @@ class Tool:
             "parameters": schema,
             "approval": approval,
             "read_only": read_only,
-            "pins_host": pins_host,
+            "pins_to_host": pins_to_host,
         }
 
     def _model(self) -> tuple[type[BaseModel], dict[str, Any]]:

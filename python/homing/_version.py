@@ -1,3 +1,3 @@
 """The release. The engine refuses a package of any other."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

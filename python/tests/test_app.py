@@ -61,7 +61,7 @@ def test_a_typed_answer_is_checked_and_parsed(app: App, model: MockModel) -> Non
     class Verdict:
         score: int
 
-    app.agent("judge", output=Verdict)
+    app.agent("judge", report=Verdict)
     model.script = lambda it: Reply(calls=[("submit_report", {"score": 7 if it.turn else "high"})])
 
     outcome = app.run("judge", {"essay": "é"})
@@ -99,9 +99,9 @@ def test_run_says_what_a_person_must_do_and_goes_on_afterwards(app: App, model: 
 
     [request] = paused.value.requests
     assert (request.session, request.tool, request.arguments) == ("case", "refund", {"order": "A1"})
-    assert f"`homing approve case {request.number}`" in str(paused.value)
+    assert f"`homing approve case {request.id}`" in str(paused.value)
     assert made == []
-    command("approve", "case", str(request.number))
+    command("approve", "case", str(request.id))
     assert app.run("support", "A1", id="case").output == "refunded"
     assert made == ["A1"]
 

@@ -141,8 +141,8 @@ async def test_approvals_wait_together_and_only_what_is_approved_runs(app, model
     # Nothing of the first run is left in memory.
     async with app:
         session = app.session(session.id)
-        await session.approve(first.number)
-        await session.deny(second.number, reason="Too late.")
+        await session.approve(first.id)
+        await session.deny(second.id, reason="Too late.")
         assert (await session.outcome()).output == "done"
     assert runs == ["look", "a"]
     # Each framework has its own order for results that come late.

@@ -114,7 +114,7 @@ async def test_a_rule_and_a_tools_body_ask_in_the_same_turn(workspace, model, ma
         session = await app.start("clerk", "go")
         await session.settled()
         for request in await session.requests():
-            await session.approve(request.number)
+            await session.approve(request.id)
         await session.outcome()
     assert said(model.requests[-1], "tool") == ["refunded", "paid"]
 

@@ -17,7 +17,7 @@ def test_a_refund_waits_for_approval_through_a_restart(model: MockModel) -> None
     with TestClient(desk["api"]) as client:
         assert client.put("/tickets/t1", json={"text": "It came broken."}).status_code == 202
         [request] = client.get("/tickets/t1").json()["approvals"]
-        assert (request["number"], request["arguments"]) == (1, {"order": "A1", "cents": 1999})
+        assert (request["id"], request["arguments"]) == (1, {"order": "A1", "cents": 1999})
         assert client.get("/tickets/t2").status_code == 404
     assert desk["REFUNDS"] == {}
 

@@ -71,7 +71,7 @@ impl Tool {
     }
 
     /// Has each call wait until [`Session::decide`](crate::Session::decide) approves it.
-    pub fn needs_approval(mut self) -> Self {
+    pub fn with_approval(mut self) -> Self {
         self.traits.approval = true;
         self
     }
@@ -79,7 +79,7 @@ impl Tool {
     /// Says that it uses something which only this host has, such as a file. Its first call then
     /// [pins the tree](crate::Run::pin_to_host) here.
     pub fn pins_to_host(mut self) -> Self {
-        self.traits.pins_host = true;
+        self.traits.pins_to_host = true;
         self
     }
 
@@ -125,11 +125,6 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
-    /// A call for a test of a tool's function.
-    pub fn new(session: SessionId, key: impl Into<String>) -> Self {
-        Self { session, key: key.into() }
-    }
-
     /// The call's id, for use as an idempotency key. It is the same after a crash, no other call of
     /// any tree has it, and it is at most 80 ASCII letters, digits and `-`.
     pub fn key(&self) -> &str {

@@ -33,7 +33,7 @@ pub struct Traits {
     /// Each call waits for approval, whatever the tree was granted.
     pub approval: bool,
     /// It uses something that only this host has, so its first call pins the tree here.
-    pub pins_host: bool,
+    pub pins_to_host: bool,
 }
 
 /// One call of a function.

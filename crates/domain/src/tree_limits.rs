@@ -71,6 +71,7 @@ impl TreeLimits {
     }
 
     /// Whether no limit is set.
+    #[doc(hidden)]
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

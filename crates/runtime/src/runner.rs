@@ -44,6 +44,7 @@ pub trait Runner: Send + Sync + 'static {
 
     /// Whether closing this assignment is heavy on the machine. Only eight such calls of
     /// [`Runner::close`] run at once in a process, and their ten minutes begin with their turn.
+    #[doc(hidden)]
     fn is_costly_to_close(&self, assignment: &Assignment) -> bool {
         let _ = assignment;
         false

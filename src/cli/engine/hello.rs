@@ -46,7 +46,7 @@ struct Tool {
     parameters: Value,
     read_only: bool,
     approval: bool,
-    pins_host: bool,
+    pins_to_host: bool,
 }
 
 /// The answer to the first call.
@@ -102,9 +102,9 @@ pub(super) async fn open(
 
 fn functions(connection: &Connection, tools: Vec<Tool>) -> Result<Functions, Fault> {
     let mut functions = Functions::default();
-    for Tool { name, description, parameters, read_only, approval, pins_host } in tools {
+    for Tool { name, description, parameters, read_only, approval, pins_to_host } in tools {
         let spec = ToolSpec { name, description, parameters };
-        let traits = Traits { read_only, approval, pins_host };
+        let traits = Traits { read_only, approval, pins_to_host };
         let connection = connection.clone();
         Function::new(spec, traits, move |call| call_tool(connection.clone(), call))
             .and_then(|function| functions.add(function))

@@ -41,7 +41,7 @@ impl Library {
             async move { Ok(tokio::task::spawn_blocking(move || sh.status()).await??.code()) }
         });
         let glob = Tool::new("glob", "Finds files.", |(), _| async { Ok("none") });
-        let worker = Agent::new("worker", "").with_tool(shell.needs_approval());
+        let worker = Agent::new("worker", "").with_tool(shell.with_approval());
         let root = Agent::new("supervisor", "").with_tool(glob.read_only()).with_child(worker);
         let provider = Provider::new("mock", mock.url()).with_price(1000.0, 1000.0);
         let runner = Agents::new("mock/test", root).with_provider(provider).build().unwrap();

@@ -88,7 +88,7 @@ async fn a_runner_of_ones_own_is_served_behind_the_guards_until_it_is_stopped() 
 async fn a_functions_call_is_approved_over_http_and_the_job_is_kept_no_longer_than_asked() {
     let mock = calling(refund_call());
     let calls = Calls::default();
-    let homing = open(&mock, support(calls.refund_tool().needs_approval())).await;
+    let homing = open(&mock, support(calls.refund_tool().with_approval())).await;
     let server = Server::bind(ANY_PORT, TOKEN).await.unwrap();
     let address = server.address();
     let server = server.retain_completed(Duration::from_millis(1));

@@ -67,7 +67,7 @@ async fn an_approval_outlasts_a_restart_and_a_program_that_lacks_the_tool() {
     let store = tempfile::tempdir().unwrap();
     let mock = calling(refund_call());
     let calls = Calls::default();
-    let agent = support(calls.refund_tool().needs_approval());
+    let agent = support(calls.refund_tool().with_approval());
     let first = open(store.path(), &mock, agent.clone()).await;
     assert_eq!(first.start("t", "t").await.unwrap().settled().await.unwrap(), None);
     first.shutdown().await;
@@ -91,7 +91,7 @@ async fn the_command_reads_such_a_tree_and_its_allow_approves_no_function() {
     let mock = calling(refund_call());
     let machine = Machine::with_model(&mock, "");
     let store = homing::FileStore::open(&machine.path("store")).await.unwrap();
-    let agent = support(Calls::default().refund_tool().needs_approval());
+    let agent = support(Calls::default().refund_tool().with_approval());
     let scope = machine.path("work").canonicalize().unwrap();
     let builder = Homing::builder(runner(&mock, agent)).scope(scope.to_str().unwrap());
     let homing = builder.open(store).await.unwrap();

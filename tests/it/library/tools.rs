@@ -48,7 +48,7 @@ async fn arguments_that_do_not_fit_go_back_to_the_model_before_anyone_is_asked()
     );
     let visit =
         Tool::new("visit", "Visits.", |it: Visit, _| async move { Ok((it.host, it.times)) });
-    answer(&open(&mock, support(visit.needs_approval())).await, "t").await;
+    answer(&open(&mock, support(visit.with_approval())).await, "t").await;
 
     let last = mock.requests().pop().unwrap();
     let results = last.results_of("visit");
@@ -106,7 +106,7 @@ async fn values_errors_and_panics_all_reach_the_model() {
 async fn a_call_that_needs_approval_runs_only_once_it_has_it() {
     let mock = calling(refund_call());
     let calls = Calls::default();
-    let homing = open(&mock, support(calls.refund_tool().needs_approval())).await;
+    let homing = open(&mock, support(calls.refund_tool().with_approval())).await;
     for (id, decision, says) in [
         ("denied", Decision::Deny("Too much.".into()), "Too much."),
         ("approved", Decision::Approve, "paid 5 for A-17"),
@@ -134,7 +134,7 @@ async fn a_grant_can_restrict_a_function_and_cannot_lift_its_approval() {
         (true, json!({"allow": ["refund", "shell"]}), true),
     ] {
         let tool = calls.refund_tool();
-        let tool = if needs_approval { tool.needs_approval() } else { tool };
+        let tool = if needs_approval { tool.with_approval() } else { tool };
         let homing = open(&mock, support(tool)).await;
         let task = homing::Task::new("t").with_label("grant", grant.clone());
         let outcome = homing.start("t", task).await.unwrap().settled().await.unwrap();

@@ -160,8 +160,9 @@ impl Loop<'_> {
 
     /// Records what has to be on record before these tools are used.
     async fn will_use(&mut self, tools: &[&str]) -> Result<(), RunError> {
-        let pins_host = |tool: &&str| self.function(tool).is_none_or(|it| it.traits().pins_host);
-        if tools.iter().any(pins_host) {
+        let pins_to_host =
+            |tool: &&str| self.function(tool).is_none_or(|it| it.traits().pins_to_host);
+        if tools.iter().any(pins_to_host) {
             self.work.run.pin_to_host().await?;
         }
         let toolbox = &self.work.settings.toolbox;

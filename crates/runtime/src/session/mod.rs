@@ -61,6 +61,7 @@ impl Session {
 
     /// A handle whose decisions, claims and cancels are recorded as made by this caller.
     #[must_use]
+    #[doc(hidden)]
     pub fn by(&self, caller: impl Into<String>) -> Self {
         Self { by: Some(caller.into()), ..self.clone() }
     }
