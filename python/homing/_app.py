@@ -161,7 +161,15 @@ class App:
         )
 
     @overload
-    def script(self, function: S, /) -> S: ...
+    def script(
+        self,
+        function: S,
+        /,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        timeout: float | None = None,
+    ) -> S: ...
 
     @overload
     def script(

@@ -10,7 +10,7 @@ use crate::refusal::refuse;
 
 /// Limits that are stored with one tree, and hold whichever process runs it.
 ///
-/// Each one that is set replaces the process's value in [`Limits`], whether it is higher or lower.
+/// Each one that is set replaces the process's value in [`Limits`](crate::Limits), whether it is higher or lower.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct TreeLimits {

@@ -72,7 +72,7 @@ impl Assignment {
     }
 }
 
-/// What [`Runner::close`] has to report.
+/// What [`Runner::close`](crate::Runner::close) has to report.
 #[derive(Clone, Debug, Default)]
 pub struct Cleanup {
     pub(crate) details: BTreeMap<String, Json>,
@@ -95,7 +95,7 @@ impl Cleanup {
     }
 }
 
-/// The tree that [`Runner::sweep`] is called for.
+/// The tree that [`Runner::sweep`](crate::Runner::sweep) is called for.
 #[derive(Clone, Debug)]
 pub struct Sweep {
     pub(crate) incarnation: uuid::Uuid,

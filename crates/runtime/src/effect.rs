@@ -2,7 +2,7 @@
 
 use homing_domain::{SessionId, Timestamp};
 
-/// What an [`Action`] did.
+/// What an [`Action`](crate::Action) did.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Effect {

@@ -35,7 +35,7 @@ pub(crate) enum FromRun {
 /// Makes a call's result of what its action did.
 pub(crate) type Render = Box<dyn FnOnce(&Result<Effect>) -> Result<Json> + Send>;
 
-/// One part of a step. See the method of the same name on [`Decider`].
+/// One part of a step. See the method of the same name on [`Decider`](homing_domain::Decider).
 pub(crate) enum Change {
     SafePoint,
     Reply(Json, Vec<String>),

@@ -1,6 +1,6 @@
 //! The three kinds of error.
 
-/// Who can put an [`Error`] right.
+/// Who can put an [`Error`](crate::Error) right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FixedBy {
     /// By doing something else, even where it cannot mend the cause.

@@ -14,7 +14,7 @@ pub(super) struct State {
     pub(super) upsets: u8,
     /// What the commit that led here did wrong.
     pub(super) fault: Option<String>,
-    /// Stands for the whole state in the search. See [`shape`].
+    /// Stands for the whole state in the search. See [`shape`](super::shape).
     pub(super) shape: u64,
 }
 

@@ -1,4 +1,4 @@
-//! The wire formats. Each writes a request, and reads a stream into a [`Draft`].
+//! The wire formats. Each writes a request, and reads a stream into a [`Draft`](crate::draft::Draft).
 
 mod anthropic;
 mod chat;

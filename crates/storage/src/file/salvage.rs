@@ -13,7 +13,7 @@ use crate::disk::{File, Lock};
 use crate::format::{self, BATCH, Closing};
 use crate::{Position, Result, StoreError};
 
-/// What [`repair`] or [`cut`] did.
+/// What [`repair`](super::upkeep::repair) or [`cut`] did.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Repair {
     /// There is no such tree.

@@ -13,7 +13,7 @@ pub enum Crash {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Counts {
-    /// Calls of any kind, which is what [`SimDisk::crash_after`] counts.
+    /// Calls of any kind, which is what [`SimDisk::crash_after`](super::SimDisk::crash_after) counts.
     pub calls: u64,
     /// Syncs of files and folders.
     pub syncs: u64,
