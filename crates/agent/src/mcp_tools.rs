@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-pub(crate) use crate::definitions::{Definition, closest, is_mcp};
+use crate::definitions::{Definition, closest, is_mcp};
 use crate::permissions::{Permissions, ToolNames};
 use crate::tool::{Tool, Toolbox};
 

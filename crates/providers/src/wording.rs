@@ -1,4 +1,4 @@
-//! What the explanations of faults and of complaints share.
+//! What faults and complaints share: quoting a server, advice on its URL, and the default cooldown.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! What a runner is told of the work that it closes, and what it reports.
+//! What a runner is told of the work that it runs, closes or sweeps, and what a cleanup reports.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -4,7 +4,7 @@ use homing_domain::{Decider, Refusal, RunId, Timestamp, Until};
 
 use crate::{Effect, Result};
 
-/// An action for such a runner. See the method of the same name on [`Decider`].
+/// An action of a script. See the method of the same name on [`Decider`].
 #[derive(Clone, Debug)]
 #[allow(missing_docs, reason = "each is described on `Decider`")]
 pub enum ScriptAction {

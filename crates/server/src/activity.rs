@@ -10,12 +10,6 @@ use serde::Deserialize;
 
 pub(crate) type Labels = Vec<(&'static str, String)>;
 
-/// A caller can name a model, and the encoder escapes nothing.
-pub(crate) fn label(name: &'static str, value: impl ToString) -> (&'static str, String) {
-    let plain = |c: char| if c.is_control() || c == '"' || c == '\\' { '_' } else { c };
-    (name, value.to_string().chars().take(200).map(plain).collect())
-}
-
 #[derive(Clone, Default)]
 pub(crate) struct Activity {
     tokens: Family<Labels, Counter>,
@@ -69,6 +63,12 @@ impl Activity {
             self.cost.get_or_create(&vec![model]).inc_by(usd);
         }
     }
+}
+
+/// A caller can name a model, and the encoder escapes nothing.
+pub(crate) fn label(name: &'static str, value: impl ToString) -> (&'static str, String) {
+    let plain = |c: char| if c.is_control() || c == '"' || c == '\\' { '_' } else { c };
+    (name, value.to_string().chars().take(200).map(plain).collect())
 }
 
 /// No line holds a task, an output or a call's arguments.

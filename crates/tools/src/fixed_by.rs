@@ -1,4 +1,4 @@
-//! The three kinds of error.
+//! Who can put an error right: the model, the operator, or time.
 
 /// Who can put an [`Error`](crate::Error) right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

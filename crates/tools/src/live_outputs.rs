@@ -10,6 +10,8 @@ use crate::error::lock;
 use crate::process::Capture;
 use crate::text::MAX_RESULT;
 
+type LiveOutput = Weak<Mutex<Capture>>;
+
 /// What each background command has printed, by its tree's incarnation and its session.
 #[derive(Default)]
 pub(crate) struct LiveOutputs(Mutex<HashMap<(String, SessionId), LiveOutput>>);
@@ -29,5 +31,3 @@ impl LiveOutputs {
         Some(lock(&output).text())
     }
 }
-
-type LiveOutput = Weak<Mutex<Capture>>;

@@ -1,4 +1,4 @@
-//! A mistake in the config.
+//! What a check of the config reports.
 
 use std::fmt;
 use std::ops::Range;

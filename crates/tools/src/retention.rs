@@ -13,7 +13,7 @@ use homing_domain::TreeId;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result, blocking};
-use crate::shared::log;
+use crate::shared::log_cleanup_faults;
 use crate::state::{self, StoreAddress};
 use crate::workspace::rewind;
 use crate::{Error, Tools};
@@ -160,7 +160,7 @@ impl Tools {
         blocking(move || tools.yield_to_other_stores(folder)).await?;
 
         // A copy that has only run programs has left no record.
-        log(self.0.processes.release_dead(incarnation).await);
+        log_cleanup_faults(self.0.processes.release_dead(incarnation).await);
         if self.0.processes.is_in_use(incarnation)? {
             return Err(Error::CopyIsRunning);
         }

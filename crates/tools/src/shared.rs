@@ -1,4 +1,4 @@
-//! What the tools of one workspace share.
+//! The handle to the tools of one workspace, and what its clones share.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -20,6 +20,18 @@ use crate::{Config, Error};
 #[derive(Clone)]
 pub struct Tools(pub(crate) Arc<Shared>);
 
+impl Tools {
+    pub(crate) fn workspace_state(&self) -> PathBuf {
+        self.0.state.workspace(self.0.root.path())
+    }
+}
+
+impl fmt::Debug for Tools {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Tools").field(&self.0.root.path()).finish()
+    }
+}
+
 pub(crate) struct Shared {
     pub(crate) root: Arc<Root>,
     pub(crate) state: State,
@@ -39,20 +51,8 @@ pub(crate) struct Shared {
     pub(crate) mcp: crate::mcp::Servers,
 }
 
-impl fmt::Debug for Tools {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Tools").field(&self.0.root.path()).finish()
-    }
-}
-
-pub(crate) fn log(faults: impl IntoIterator<Item = Error>) {
+pub(crate) fn log_cleanup_faults(faults: impl IntoIterator<Item = Error>) {
     for fault in faults {
         tracing::warn!(%fault, "cleanup is incomplete");
-    }
-}
-
-impl Tools {
-    pub(crate) fn workspace_state(&self) -> PathBuf {
-        self.0.state.workspace(self.0.root.path())
     }
 }

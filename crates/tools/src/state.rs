@@ -49,6 +49,13 @@ impl State {
     }
 }
 
+/// Where a store is.
+#[derive(Clone)]
+pub(crate) enum StoreAddress {
+    Folder(PathBuf),
+    Database(String),
+}
+
 /// A short file name for a list of texts.
 pub(crate) fn key(parts: &[&str]) -> String {
     sha256(parts.join("\0").as_bytes())[..12].to_owned()
@@ -120,11 +127,4 @@ pub(crate) fn remove_folder(path: &Path) -> io::Result<()> {
         }
     }
     optional(fs::remove_dir_all(path)).map(drop)
-}
-
-/// Where a store is.
-#[derive(Clone)]
-pub(crate) enum StoreAddress {
-    Folder(PathBuf),
-    Database(String),
 }

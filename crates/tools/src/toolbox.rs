@@ -1,4 +1,4 @@
-//! Every tool of one workspace.
+//! Opening the tools of one workspace, and offering them to the loop.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -18,7 +18,7 @@ use crate::fixed_by::FixedBy;
 use crate::live_outputs::LiveOutputs;
 use crate::process::{Holder, Processes};
 use crate::sandbox::Sandbox;
-use crate::shared::{Shared, Tools, log};
+use crate::shared::{Shared, Tools, log_cleanup_faults};
 use crate::shell::Shell;
 use crate::state::{State, StoreAddress};
 use crate::workbench::{Bench, built_in_tools};
@@ -115,9 +115,9 @@ impl Tools {
     /// For start-up: ends the processes and removes the folders of owners that are dead, and
     /// finishes a rewind that was cut short. Faults are logged.
     pub async fn recover(&self) {
-        log(self.0.processes.release_orphans().await);
+        log_cleanup_faults(self.0.processes.release_orphans().await);
         if rewind::plan_path(self).exists() {
-            log(self.register_writer().await.err());
+            log_cleanup_faults(self.register_writer().await.err());
         }
     }
 
@@ -250,7 +250,7 @@ impl Toolbox for Tools {
         #[cfg(feature = "mcp")]
         self.0.mcp.sweep(incarnation).await;
         session::stop(self, |it| it.incarnation == incarnation).await;
-        log(self.0.processes.release_tree(incarnation, only_own).await);
+        log_cleanup_faults(self.0.processes.release_tree(incarnation, only_own).await);
         self.0.worktrees.forget(&self.0.state.worktrees(incarnation));
     }
 }

@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use homing_domain::sha256;
 
-use crate::reuse_index::{FOLDER, remove_from_index};
+use crate::reuse_index::{REUSE_FOLDER, remove_from_index};
 use crate::{Paths, Store};
 
 /// Starts the name of the file by which a store claims a tree's bookmarks. No session id does.
@@ -47,7 +47,7 @@ impl Notes {
 
     fn remove_from_index(&self, incarnation: &str) -> io::Result<()> {
         let pointer = self.index_pointer(incarnation);
-        let index_file = self.state.join(FOLDER).join(fs::read_to_string(&pointer)?);
+        let index_file = self.state.join(REUSE_FOLDER).join(fs::read_to_string(&pointer)?);
         remove_from_index(&index_file, incarnation)?;
         fs::remove_file(pointer)
     }
@@ -65,7 +65,7 @@ impl Notes {
 
     fn index_pointer(&self, incarnation: &str) -> PathBuf {
         let name = format!("{incarnation}-{}", self.store_key);
-        self.state.join(FOLDER).join("trees").join(name)
+        self.state.join(REUSE_FOLDER).join("trees").join(name)
     }
 
     pub(crate) fn bookmarks(&self, incarnation: &str) -> PathBuf {

@@ -14,7 +14,7 @@ use homing_domain::sha256;
 use homing_runtime::{ErrorKind, Outcome, Review, Session, Snapshot, Status, Task};
 use serde_json::json;
 
-use crate::reuse_index::{FOLDER, write_index};
+use crate::reuse_index::{REUSE_FOLDER, write_index};
 use crate::{Error, Result, Runtime, Workspace};
 
 /// Trees remembered for one piece of work, so that a failure does not hide an earlier success.
@@ -73,7 +73,7 @@ impl Workspace {
         {
             all = json!([all, skills]);
         }
-        let index_file = setup.paths.state.join(FOLDER).join(sha256(all.to_string()));
+        let index_file = setup.paths.state.join(REUSE_FOLDER).join(sha256(all.to_string()));
         Ok(Work { index_file, files })
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 /// The index, within the state folder.
-pub(crate) const FOLDER: &str = "reuse";
+pub(crate) const REUSE_FOLDER: &str = "reuse";
 
 /// A line that another process adds at this moment may be lost, which costs one repeated run.
 pub(crate) fn remove_from_index(index_file: &Path, incarnation: &str) -> io::Result<()> {

@@ -43,6 +43,21 @@ pub(super) fn built_in() -> [Definition; 3] {
     ]
 }
 
+/// Whose a definition is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// Homing's.
+    BuiltIn,
+    /// The user's, for every workspace.
+    User,
+    /// The workspace's, and so perhaps a stranger's.
+    Workspace,
+    /// In a config file that the user named for this command.
+    Named,
+    /// In the code of the program that runs it.
+    App,
+}
+
 /// A definition and where it is from.
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -199,19 +214,4 @@ impl Definitions {
         let fault = InvalidAgent { agent: agent.label.clone(), key: "guardian", message };
         Some((agent, fault))
     }
-}
-
-/// Whose a definition is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
-    /// Homing's.
-    BuiltIn,
-    /// The user's, for every workspace.
-    User,
-    /// The workspace's, and so perhaps a stranger's.
-    Workspace,
-    /// In a config file that the user named for this command.
-    Named,
-    /// In the code of the program that runs it.
-    App,
 }

@@ -36,6 +36,9 @@ pub const BUILT_IN_TOOLS: &[(&str, Access)] = &[
     ("shell", Access::Execute),
 ];
 
+/// Starts the name of every tool of an MCP server.
+const MCP_PREFIX: &str = "mcp__";
+
 /// Folded names from Claude Code and opencode.
 const ALIASES: &[(&[&str], &[&str])] = &[
     (&["read", "notebookread"], &["read_file"]),
@@ -101,11 +104,9 @@ pub(super) fn is_harmless(tool: &str) -> bool {
         || (tool != "spawn_agent" && BUILT_IN_TOOLS.contains(&(tool, Access::Read)))
 }
 
-const PREFIX: &str = "mcp__";
-
 /// Whether this is the name of an MCP tool, or a pattern of such names.
 pub fn is_mcp(name: &str) -> bool {
-    name.starts_with(PREFIX)
+    name.starts_with(MCP_PREFIX)
 }
 
 /// A rule for MCP tools with `_` for each character that no model API takes, as other programs

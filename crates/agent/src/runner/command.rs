@@ -6,7 +6,7 @@ use serde_json::json;
 use super::clip::clip;
 use super::each;
 use super::item::{Item, Source};
-use super::template::{CommandTemplate, PLACEHOLDER};
+use super::template::{CommandTemplate, TASK_PLACEHOLDER};
 use super::work::{TOOLS, Work};
 use crate::model::{Block, Message, ToolCall};
 use crate::tool::ToolError;
@@ -89,7 +89,7 @@ async fn execute(
     let (task, feedback) = task_and_feedback(work.run.history());
     let (argv, mark) = match &work.spec.item_command {
         Some(command) => (command.as_slice(), each::MARK),
-        None => (argv, PLACEHOLDER),
+        None => (argv, TASK_PLACEHOLDER),
     };
     let stdin = match feedback {
         feedback if argv.iter().any(|word| word.contains(mark)) => feedback,

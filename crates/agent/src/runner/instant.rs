@@ -1,4 +1,4 @@
-//! A call that is answered without running a tool.
+//! Calls that are decided within a commit, with no tool to run.
 
 use homing_runtime::Action;
 use serde_json::Value;

@@ -50,6 +50,25 @@ pub(super) enum Source {
     Summary { requests: String, text: String, kept: usize },
 }
 
+/// Why an answer was handed back. This is a stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum RetryReason {
+    CutOff,
+    Empty,
+    MalformedReport,
+    FailedCheck,
+    RejectedCall,
+    PrintedCall,
+    /// Children were still working, so it will be asked for again.
+    Held,
+    /// It is asked for now, since no other turn is left.
+    LastTurn,
+    /// One that a later release added.
+    #[serde(other)]
+    Other,
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Mail {
     pub(super) kind: EnvelopeKind,
@@ -256,23 +275,4 @@ pub(super) fn calls_of(blocks: &[Block]) -> impl Iterator<Item = &ToolCall> {
 /// Everything that the session has been asked to do, oldest first.
 pub(super) fn requests(history: &[Item]) -> String {
     history.iter().filter_map(Item::request).collect::<Vec<_>>().join("\n\n")
-}
-
-/// Why an answer was handed back. This is a stored format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum RetryReason {
-    CutOff,
-    Empty,
-    MalformedReport,
-    FailedCheck,
-    RejectedCall,
-    PrintedCall,
-    /// Children were still working, so it will be asked for again.
-    Held,
-    /// It is asked for now, since no other turn is left.
-    LastTurn,
-    /// One that a later release added.
-    #[serde(other)]
-    Other,
 }

@@ -1,4 +1,4 @@
-//! What the model loop holds during one run. Its methods are in the files of their jobs.
+//! What the model loop holds during one run. The loop itself is in `turns.rs`.
 
 use super::interrupt::Listener;
 use super::offer::Offers;

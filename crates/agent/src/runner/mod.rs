@@ -55,10 +55,10 @@ pub use spec::{caller_of, may_write};
 pub use template::Unfillable;
 pub use verify::Verify;
 
+use self::loop_state::Loop;
+use self::spec::Spec;
+use self::work::{TOOLS, Work};
 use crate::definitions::Kind;
-use loop_state::Loop;
-use spec::Spec;
-use work::{TOOLS, Work};
 
 /// Runs model, program and command agents, and the supervisor of `homing each`.
 #[derive(Clone)]

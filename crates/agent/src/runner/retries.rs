@@ -5,6 +5,7 @@ use homing_runtime::EnvelopeKind;
 use super::item::{Item, RetryReason, Source, calls_of};
 use crate::model::Message;
 
+/// The tool with which an agent gives an answer that must fit a schema.
 pub(super) const SUBMIT_REPORT: &str = "submit_report";
 
 /// How many times a cut, empty or malformed answer is handed back.

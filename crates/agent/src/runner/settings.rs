@@ -1,4 +1,4 @@
-//! What the agents of one workspace are made from.
+//! The settings of an `AgentRunner`.
 
 use std::path::PathBuf;
 use std::sync::Arc;

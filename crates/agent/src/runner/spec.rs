@@ -7,11 +7,10 @@ use homing_runtime::{Agent, Assignment, ExternalTool, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::hosted::FORMAT;
 use super::labels::{EXTERNAL_TOOLS, GRANT};
 use super::settings::Settings;
 use super::verify::Verify;
-use super::{Recipe, external};
+use super::{Recipe, external, hosted};
 use crate::access::Access;
 use crate::definitions::{
     Definition, Isolation, Kind, Permissions, SUPERVISOR, UnknownAgent, WORKER,
@@ -21,8 +20,8 @@ use crate::model::{Model, Unavailable};
 use crate::permissions::ARGUMENT_RULES_FORMAT;
 use crate::tool::{Caller, ToolError};
 
-/// The first format whose readers know of such a child.
-pub(super) const BACKGROUND_FORMAT: u32 = 2;
+/// The first format whose readers know of a child that runs a background `shell` call.
+const BACKGROUND_FORMAT: u32 = 2;
 
 /// The first format whose readers know of agents that speak ACP.
 const ACP_FORMAT: u32 = 2;
@@ -293,7 +292,7 @@ impl Spec {
             agent = agent.require_format(BACKGROUND_FORMAT);
         }
         if matches!(own.kind, Kind::Hosted(_)) {
-            agent = agent.require_format(FORMAT);
+            agent = agent.require_format(hosted::FORMAT);
         }
         if let Some(turns) = own.max_turns {
             agent = agent.with_max_turns(turns);

@@ -4,7 +4,7 @@ use crate::definitions::shorten;
 use crate::fill::{Part, Refusal, Script, script_positions};
 
 /// Where the task goes in the arguments. With none, it goes to standard input.
-pub(super) const PLACEHOLDER: &str = "{task}";
+pub(super) const TASK_PLACEHOLDER: &str = "{task}";
 
 /// The variable that holds the task or the item.
 pub(super) const VARIABLE: &str = "HOMING_ITEM";

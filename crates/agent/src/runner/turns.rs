@@ -204,6 +204,25 @@ impl<'a> Loop<'a> {
         step.commit().await?;
         Ok(())
     }
+
+    /// Lists the tools again if the last turn called an MCP server, as that may have changed them.
+    async fn refresh_offers(&mut self) -> Result<(), RunError> {
+        let blocks = self.work.run.history().iter().rev().find_map(Item::blocks);
+        if calls_of(blocks.unwrap_or_default()).any(|call| is_mcp(&call.name)) {
+            self.offers = Offers::of(&self.work, &self.grant).await?;
+        }
+        Ok(())
+    }
+
+    /// Acts on an interruption. Every call must have its result by now.
+    async fn heed_interruption(&mut self) -> Result<(), RunError> {
+        let interruption = self.listener.signal.send_replace(None);
+        if interruption == Some(Interruption::Stop) && !self.work.run.is_over() {
+            let reminder = Item::reminder(STOPPED);
+            self.work.run.record().append(reminder).answer("Stopped by the user.").commit().await?;
+        }
+        Ok(())
+    }
 }
 
 /// Trouble that passes fails nobody, and trouble that a person can mend pauses.
@@ -218,26 +237,5 @@ pub(super) fn stop_for(error: ModelError) -> RunError {
         // Only a summary gets here, and it has no conversation in which to be told.
         ModelError::RejectedCall(reason) => RunError::retry(reason, None),
         ModelError::Refused(reason) => RunError::fail(reason),
-    }
-}
-
-impl Loop<'_> {
-    /// Lists the tools again if the last turn called an MCP server, as that may have changed them.
-    pub(super) async fn refresh_offers(&mut self) -> Result<(), RunError> {
-        let blocks = self.work.run.history().iter().rev().find_map(Item::blocks);
-        if calls_of(blocks.unwrap_or_default()).any(|call| is_mcp(&call.name)) {
-            self.offers = Offers::of(&self.work, &self.grant).await?;
-        }
-        Ok(())
-    }
-
-    /// Acts on an interruption. Every call must have its result by now.
-    pub(super) async fn heed_interruption(&mut self) -> Result<(), RunError> {
-        let interruption = self.listener.signal.send_replace(None);
-        if interruption == Some(Interruption::Stop) && !self.work.run.is_over() {
-            let reminder = Item::reminder(STOPPED);
-            self.work.run.record().append(reminder).answer("Stopped by the user.").commit().await?;
-        }
-        Ok(())
     }
 }

@@ -4,6 +4,8 @@ use std::fmt;
 
 use crate::{Key, Position};
 
+pub(super) type Kept<T = ()> = Result<T, (Promise, &'static str)>;
+
 /// One of the six promises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Promise {
@@ -54,5 +56,3 @@ pub struct Violation {
     /// What is wrong.
     pub problem: &'static str,
 }
-
-pub(super) type Kept<T = ()> = Result<T, (Promise, &'static str)>;

@@ -7,12 +7,11 @@ mod reasoning;
 mod responses;
 mod wire;
 
-pub(crate) use self::kind::Api;
-pub(crate) use self::wire::{Decoder, Target};
-
 use homing_agent::model::Request;
 use reqwest::header::HeaderMap;
 
+pub(crate) use self::kind::Api;
+pub(crate) use self::wire::{Decoder, Target};
 use crate::history;
 
 impl Api {

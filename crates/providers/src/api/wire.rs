@@ -11,6 +11,8 @@ use crate::fault::Fault;
 use crate::json::count;
 use crate::services::Dialect;
 
+pub(super) const FILTERED: &str = "the provider's content filter stopped the reply";
+
 /// Whom a request is for.
 pub(crate) struct Target<'a> {
     pub(crate) model: &'a str,
@@ -52,8 +54,6 @@ pub(super) fn refusal(reason: &str) -> Stop {
     let reason = if reason.trim().is_empty() { "the provider gave no reason" } else { reason };
     Stop::Refusal(reason.to_owned())
 }
-
-pub(super) const FILTERED: &str = "the provider's content filter stopped the reply";
 
 /// The output tokens. Some services count reasoning only in the total, and charge for it as output.
 pub(super) fn output_tokens(usage: &Value, input: u64, output_key: &str) -> u64 {

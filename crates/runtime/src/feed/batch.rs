@@ -12,6 +12,9 @@ pub(super) type Seq = u64;
 /// restarts. Two logs that both have batches of a term are the same up to the last that both have.
 pub(super) type Term = u64;
 
+/// An entry's time, and 40 random bits that tell an outcome from others, as the first release had it.
+pub(super) type Mark = (Timestamp, u64);
+
 /// One write to the log.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Batch {
@@ -96,9 +99,6 @@ impl Item {
         format!("{}-{:x}-{:x}", incarnation.simple(), self.position, self.at.as_millis())
     }
 }
-
-/// An entry's time, and 40 random bits that tell an outcome from others, as the first release had it.
-pub(super) type Mark = (Timestamp, u64);
 
 pub(super) fn mark(incarnation: Uuid, item: &Item) -> Mark {
     let bits = incarnation.as_u64_pair().1 & ((1 << 40) - 1);

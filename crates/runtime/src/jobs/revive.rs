@@ -13,10 +13,6 @@ use crate::{Result, Session, Snapshot};
 
 const STARTUP_POLL: Duration = Duration::from_millis(10);
 
-fn is_settled(snapshot: &Snapshot) -> bool {
-    snapshot.tree.is_finished() || snapshot.needs_person()
-}
-
 impl Jobs {
     /// Sees that a tree which was just given work is run. That needs nothing, unless the jobs are
     /// [run elsewhere](Jobs::run_elsewhere).
@@ -93,4 +89,8 @@ impl Jobs {
         }
         Job::load(snapshot.loader(), self.homing().now()).await
     }
+}
+
+fn is_settled(snapshot: &Snapshot) -> bool {
+    snapshot.tree.is_finished() || snapshot.needs_person()
 }

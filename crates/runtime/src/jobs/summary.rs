@@ -13,6 +13,18 @@ use crate::lock;
 /// The most jobs remembered, at about a kilobyte each.
 const REMEMBERED: usize = 10_000;
 
+/// A job in a list: with the start of its task, and without its output.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct JobSummary {
+    /// The job.
+    #[serde(flatten)]
+    pub job: Job,
+    /// The first 200 characters of its task.
+    pub task: String,
+}
+
 /// Finished jobs, each with what the feed said of it when it was read.
 #[derive(Default)]
 pub(super) struct Remembered(Mutex<HashMap<TreeId, (Summary, JobSummary)>>);
@@ -32,16 +44,4 @@ impl Remembered {
         }
         remembered.insert(tree, (summary, listed));
     }
-}
-
-/// A job in a list: with the start of its task, and without its output.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct JobSummary {
-    /// The job.
-    #[serde(flatten)]
-    pub job: Job,
-    /// The first 200 characters of its task.
-    pub task: String,
 }

@@ -1,4 +1,4 @@
-//! One tree as a reader has it.
+//! One tree as a reader has it, and the views that are read from it.
 
 use std::ops::Range;
 use std::sync::Arc;

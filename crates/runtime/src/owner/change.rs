@@ -1,4 +1,4 @@
-//! What runs ask of the owner, and how each part of a step reaches the rules.
+//! How each part of a step reaches the rules.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

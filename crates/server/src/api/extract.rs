@@ -22,7 +22,7 @@ const MAX_KEY: usize = 256;
 /// The session that the path names.
 #[derive(IntoParams)]
 #[into_params(parameter_in = Path)]
-pub(crate) struct Id {
+pub(super) struct Id {
     /// The root's id, then the names of the children down to the session, joined by dots.
     #[param(value_type = String, pattern = r"^[a-z0-9_-]{1,64}(\.[a-z0-9_-]{1,64})*$")]
     pub(super) id: SessionId,
@@ -83,7 +83,7 @@ pub(super) fn patience(wait_seconds: Option<u32>) -> Duration {
 }
 
 /// A JSON object. No body at all counts as `{}`.
-pub(crate) struct Body<T>(pub(super) T);
+pub(super) struct Body<T>(pub(super) T);
 
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Problem;

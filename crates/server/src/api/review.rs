@@ -16,6 +16,8 @@ use crate::Service;
 use crate::problem::{Problem, Result};
 use crate::review::{MergeRequest, Refusal, Review};
 
+type Answer = Result<Json<Value>>;
+
 impl From<Refusal> for Problem {
     fn from(Refusal { is_callers, detail }: Refusal) -> Self {
         match is_callers {
@@ -24,8 +26,6 @@ impl From<Refusal> for Problem {
         }
     }
 }
-
-type Answer = Result<Json<Value>>;
 
 pub(super) fn routes() -> Router<Service> {
     Router::new()
@@ -43,20 +43,20 @@ async fn review_of(service: &Service, id: &SessionId) -> Result<Arc<dyn Review>>
     service.review.clone().ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "no_route", detail))
 }
 
-pub(crate) async fn results(State(service): State<Service>, Id { id }: Id) -> Answer {
+async fn results(State(service): State<Service>, Id { id }: Id) -> Answer {
     Ok(Json(review_of(&service, &id).await?.results(&id).await?))
 }
 
-pub(crate) async fn patch(State(service): State<Service>, Id { id }: Id) -> Answer {
+async fn patch(State(service): State<Service>, Id { id }: Id) -> Answer {
     Ok(Json(review_of(&service, &id).await?.patch(&id).await?))
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Which {
+struct Which {
     request: u64,
 }
 
-pub(crate) async fn preview(
+async fn preview(
     State(service): State<Service>,
     Id { id }: Id,
     Query(which): Query<Which>,
@@ -64,7 +64,7 @@ pub(crate) async fn preview(
     Ok(Json(review_of(&service, &id).await?.preview(&id, which.request).await?))
 }
 
-pub(crate) async fn merge(
+async fn merge(
     State(service): State<Service>,
     Id { id }: Id,
     Body(request): Body<MergeRequest>,
@@ -77,6 +77,6 @@ pub(crate) async fn merge(
     Ok(Json(merged.map_err(stopped)??))
 }
 
-pub(crate) async fn redo(State(service): State<Service>, Id { id }: Id) -> Answer {
+async fn redo(State(service): State<Service>, Id { id }: Id) -> Answer {
     Ok(Json(review_of(&service, &id).await?.redo(&id).await?))
 }

@@ -43,6 +43,39 @@ impl Address {
     }
 }
 
+/// What the text says, then the environment, then the defaults.
+pub(super) fn settings(text: &str) -> Result<Settings, SettingError> {
+    let url = ["postgres://", "postgresql://"].iter().find_map(|scheme| text.strip_prefix(scheme));
+    let mut settings =
+        url.map_or_else(|| from_pairs(text), from_url).map_err(SettingError::Syntax)?;
+    libpq::translate(&mut settings)?;
+    let known = || DRIVER.iter().chain(&OWN);
+    let names: Vec<_> = known().map(|(name, _)| *name).chain(options::SETTINGS).collect();
+    if settings.keys().any(|key| !names.contains(&key.as_str())) {
+        return Err(SettingError::Unknown { known: names });
+    }
+    settings.retain(|_, value| !value.is_empty());
+    for (key, variable) in known().filter(|(_, variable)| !variable.is_empty()) {
+        if let Some(value) = env::var(variable).ok().filter(|value| !value.is_empty()) {
+            settings.entry((*key).into()).or_insert(value);
+        }
+    }
+    libpq::translate_session_attrs(&mut settings)?;
+    if !settings.contains_key("host") && !settings.contains_key("hostaddr") {
+        let sockets = Some("/var/run/postgresql").filter(|folder| Path::new(folder).is_dir());
+        settings.insert("host".into(), sockets.unwrap_or("/tmp").into());
+    }
+    let name = settings.remove("fallback_application_name");
+    let name = name.as_deref().unwrap_or("homing");
+    for (key, value) in [("port", "5432"), ("application_name", name)] {
+        settings.entry(key.into()).or_insert_with(|| value.into());
+    }
+    if !settings.contains_key("password") {
+        settings.extend(filed_password(&settings).map(|password| ("password".into(), password)));
+    }
+    Ok(settings)
+}
+
 fn driver_config(settings: &Settings) -> Result<Config, SettingError> {
     let mut all = String::new();
     for (key, value) in DRIVER.iter().filter_map(|(key, _)| settings.get_key_value(*key)) {
@@ -81,37 +114,4 @@ pub(super) fn filed_password(settings: &Settings) -> Option<String> {
         }
         Some(unescape_until(line, |c| c == ':').0)
     })
-}
-
-/// What the text says, then the environment, then the defaults.
-pub(super) fn settings(text: &str) -> Result<Settings, SettingError> {
-    let url = ["postgres://", "postgresql://"].iter().find_map(|scheme| text.strip_prefix(scheme));
-    let mut settings =
-        url.map_or_else(|| from_pairs(text), from_url).map_err(SettingError::Syntax)?;
-    libpq::translate(&mut settings)?;
-    let known = || DRIVER.iter().chain(&OWN);
-    let names: Vec<_> = known().map(|(name, _)| *name).chain(options::SETTINGS).collect();
-    if settings.keys().any(|key| !names.contains(&key.as_str())) {
-        return Err(SettingError::Unknown { known: names });
-    }
-    settings.retain(|_, value| !value.is_empty());
-    for (key, variable) in known().filter(|(_, variable)| !variable.is_empty()) {
-        if let Some(value) = env::var(variable).ok().filter(|value| !value.is_empty()) {
-            settings.entry((*key).into()).or_insert(value);
-        }
-    }
-    libpq::translate_session_attrs(&mut settings)?;
-    if !settings.contains_key("host") && !settings.contains_key("hostaddr") {
-        let sockets = Some("/var/run/postgresql").filter(|folder| Path::new(folder).is_dir());
-        settings.insert("host".into(), sockets.unwrap_or("/tmp").into());
-    }
-    let name = settings.remove("fallback_application_name");
-    let name = name.as_deref().unwrap_or("homing");
-    for (key, value) in [("port", "5432"), ("application_name", name)] {
-        settings.entry(key.into()).or_insert_with(|| value.into());
-    }
-    if !settings.contains_key("password") {
-        settings.extend(filed_password(&settings).map(|password| ("password".into(), password)));
-    }
-    Ok(settings)
 }

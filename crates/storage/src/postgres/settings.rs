@@ -1,4 +1,4 @@
-//! The two spellings of a connection string: a URL, and `key=value` pairs.
+//! The settings of a connection string, and its two spellings: a URL, and `key=value` pairs.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +28,7 @@ pub(super) const DRIVER: [(&str, &str); 18] = [
     ("user", "PGUSER"),
 ];
 
-/// The settings that are dealt with here.
+/// The settings that Homing deals with itself.
 pub(super) const OWN: [(&str, &str); 10] = [
     ("fallback_application_name", ""),
     ("passfile", "PGPASSFILE"),

@@ -1,4 +1,4 @@
-//! A request, in the form that the three APIs share.
+//! The three APIs, and a request in the form that they share.
 
 use crate::reply::Part;
 

@@ -1,8 +1,13 @@
-//! Why a path cannot be used.
+//! Why a path cannot be used, and the bounds on paths and files.
 
 use std::path::PathBuf;
 
 use crate::text;
+
+pub(super) const MAX_PATH: usize = 4096;
+
+/// The largest file that is changed, and so held in memory and checkpointed.
+pub(super) const MAX_FILE: usize = 16 << 20;
 
 /// Why a tool may not use a path.
 #[derive(Debug, thiserror::Error)]
@@ -31,8 +36,3 @@ pub enum PathError {
     #[error("{} is not valid UTF-8: rename it", .0.display())]
     NotUtf8(PathBuf),
 }
-
-pub(super) const MAX_PATH: usize = 4096;
-
-/// The largest file that is changed, and so held in memory and checkpointed.
-pub(super) const MAX_FILE: usize = 16 << 20;

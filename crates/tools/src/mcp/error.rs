@@ -10,6 +10,8 @@ use rmcp::transport::streamable_http_client::StreamableHttpError;
 use crate::fixed_by::FixedBy;
 use crate::{Error, text};
 
+pub(super) type HttpError = StreamableHttpError<reqwest::Error>;
+
 /// Why an MCP server cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "each variant's message says what it is")]
@@ -104,8 +106,6 @@ pub(super) enum CallError {
     )]
     TimedOut(Duration),
 }
-
-pub(super) type HttpError = StreamableHttpError<reqwest::Error>;
 
 /// Whether the server answered with an error status and no message of the protocol.
 pub(super) fn is_refusal(error: &DynamicTransportError) -> bool {

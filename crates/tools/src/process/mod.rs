@@ -43,7 +43,7 @@ use self::record::{Resource, Select};
 use crate::error::{Context, Error, Result, blocking, lock};
 use crate::state::{self, State};
 
-/// The same for what a process leaves running when it exits.
+/// The time between SIGTERM and SIGKILL for what a process leaves running when it exits.
 const LEFTOVER_GRACE: Duration = Duration::from_millis(100);
 
 /// What a process holds of ours: three pipes, and the means to wait for it.

@@ -1,4 +1,4 @@
-//! A lock on a file, which every process on the host respects.
+//! An advisory lock on a file, which holds between the processes of one host.
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -18,7 +18,7 @@ impl FileLock {
 
     /// `None` if someone has it.
     pub(super) fn try_exclusive(path: &Path) -> Result<Option<Self>, Error> {
-        let file = open(path).state_cannot("open", path)?;
+        let file = open_lock_file(path).state_cannot("open", path)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -34,7 +34,7 @@ impl Drop for FileLock {
     }
 }
 
-pub(super) fn open(path: &Path) -> io::Result<File> {
+pub(super) fn open_lock_file(path: &Path) -> io::Result<File> {
     state::make_parents(path)?;
     File::options().append(true).create(true).open(path)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::file_lock::{FileLock, open};
+use super::file_lock::{FileLock, open_lock_file};
 use super::rewind;
 use crate::error::{Context, blocking, lock};
 use crate::{Error, Tools};
@@ -25,7 +25,7 @@ impl Tools {
                 return Ok(Writer { _lock: held });
             }
             let path = tools.workspace_state().join("writers.lock");
-            let file = open(&path).state_cannot("open", &path)?;
+            let file = open_lock_file(&path).state_cannot("open", &path)?;
             file.lock_shared().state_cannot("lock", &path)?;
             let held = Arc::new(FileLock(file));
             rewind::finish(&tools)?;

@@ -8,7 +8,7 @@ use homing_domain::SessionId;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Edit, Log};
-use super::file_lock::{FileLock, open};
+use super::file_lock::{FileLock, open_lock_file};
 use crate::error::{Context, Result, blocking};
 use crate::files::{PathError, Root};
 use crate::{Error, Tools, state};
@@ -174,7 +174,8 @@ pub(super) fn finish(tools: &Tools) -> Result<()> {
     }
     // Several writers, who share the workspace lock, may find the plan at once.
     let guard = path.with_extension("lock");
-    let _alone = open(&guard).and_then(FileLock::exclusive).state_cannot("lock", &guard)?;
+    let _alone =
+        open_lock_file(&guard).and_then(FileLock::exclusive).state_cannot("lock", &guard)?;
     let Some(bytes) = state::optional(fs::read(&path)).state_cannot("read", &path)? else {
         return Ok(());
     };
@@ -188,6 +189,6 @@ pub(super) fn finish(tools: &Tools) -> Result<()> {
     fs::remove_file(&path).and_then(|()| state::sync_parent(&path)).state_cannot("remove", &path)
 }
 
-pub(super) fn exclude_writers(tools: &Tools) -> Result<FileLock, Error> {
+fn exclude_writers(tools: &Tools) -> Result<FileLock, Error> {
     FileLock::try_exclusive(&tools.workspace_state().join("writers.lock"))?.ok_or(Error::Busy)
 }

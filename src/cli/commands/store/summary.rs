@@ -1,4 +1,4 @@
-//! What a store command says at its end.
+//! What a store command prints, and how many trees it failed on.
 
 use homing_domain::TreeId;
 use homing_workspace::printable;

@@ -6,7 +6,7 @@ use homing_domain::TreeId;
 use crate::cli::{Explain, Failure, Global};
 
 #[derive(Args)]
-pub(crate) struct Trees {
+pub(in crate::cli::commands) struct Trees {
     /// The trees [default: all]
     #[arg(value_name = "TREE")]
     trees: Vec<TreeId>,

@@ -27,9 +27,16 @@ fn is_paths_key(key: &str) -> bool {
     fold(key) == "paths"
 }
 
+impl Instructions {
+    /// Reads the instructions of each folder from the repository's root down to the workspace.
+    pub fn load(repository: &Repository) -> Self {
+        load(repository)
+    }
+}
+
 /// Reads the files that matter most first, so that a bound costs the others: the nearest folder's
 /// before those above it, and last of all the rules that are about some files only.
-pub(super) fn load(repository: &Repository) -> Instructions {
+fn load(repository: &Repository) -> Instructions {
     let mut loader = Loader {
         repository,
         loaded: Instructions::default(),
@@ -284,11 +291,4 @@ fn patterns(value: &Value) -> Vec<String> {
     let bare =
         texts.iter().map(|text| text.trim().trim_start_matches("- ").trim_matches(['"', '\'']));
     bare.filter(|text| !text.is_empty()).map(|text| shorten(text, 200)).take(50).collect()
-}
-
-impl Instructions {
-    /// Reads the instructions of each folder from the repository's root down to the workspace.
-    pub fn load(repository: &Repository) -> Self {
-        load(repository)
-    }
 }

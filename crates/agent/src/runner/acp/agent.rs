@@ -26,6 +26,22 @@ const EXIT_TIME: Duration = Duration::from_secs(3);
 /// No socket's name is used twice, so that nothing of an earlier process can reach a later one's.
 static SOCKETS: AtomicU32 = AtomicU32::new(0);
 
+/// A turn in progress.
+#[derive(Default)]
+pub(super) struct Turn {
+    /// What the agent has said since the last entry.
+    pub(super) text: String,
+    pub(super) meter: Meter,
+    /// Calls of our tools that are made when the turn has ended.
+    pub(super) deferred: Vec<ToolCall>,
+    /// The request that a person has to decide.
+    pub(super) parked: Option<PermissionRequest>,
+    /// Whether we have cancelled it. How it then ends says nothing of the work.
+    pub(super) is_interrupted: bool,
+    /// When it was asked to end, or cancelled.
+    pub(super) ending_since: Option<Instant>,
+}
+
 /// Dropping it ends the process, with all that it has started.
 pub(super) struct Agent {
     /// What it is called in messages.
@@ -181,20 +197,4 @@ pub(super) fn explain(agent: &str, trouble: &Trouble) -> ToolError {
         )),
         TroubleKind::Failure => ToolError::Model(format!("{agent} failed: {message}")),
     }
-}
-
-/// A turn in progress.
-#[derive(Default)]
-pub(super) struct Turn {
-    /// What the agent has said since the last entry.
-    pub(super) text: String,
-    pub(super) meter: Meter,
-    /// Calls of our tools that are made when the turn has ended.
-    pub(super) deferred: Vec<ToolCall>,
-    /// The request that a person has to decide.
-    pub(super) parked: Option<PermissionRequest>,
-    /// Whether we have cancelled it. How it then ends says nothing of the work.
-    pub(super) is_interrupted: bool,
-    /// When it was asked to end, or cancelled.
-    pub(super) ending_since: Option<Instant>,
 }

@@ -1,4 +1,4 @@
-//! What one run of a coding agent holds. Its methods are in the files of their jobs.
+//! What one run of a coding agent holds. Its methods are in the files beside this one.
 
 use super::host::AcpHost;
 use crate::runner::loop_state::Loop;

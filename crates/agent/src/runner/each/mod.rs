@@ -10,7 +10,7 @@ use serde_json::json;
 pub use self::size::TooMuchWork;
 pub(super) use self::supervisor::{is_supervisor, supervise};
 use super::Verify;
-use super::template::{CommandTemplate, PLACEHOLDER, ScriptTemplate, Unfillable};
+use super::template::{CommandTemplate, ScriptTemplate, TASK_PLACEHOLDER, Unfillable};
 use crate::definitions::Kind;
 
 /// Where the item goes.
@@ -163,7 +163,7 @@ impl Recipe {
         if !command.iter().any(|word| word.contains(MARK)) {
             command.push(MARK.to_owned());
         }
-        let argv = command.iter().map(|word| word.replace(MARK, PLACEHOLDER)).collect();
+        let argv = command.iter().map(|word| word.replace(MARK, TASK_PLACEHOLDER)).collect();
         let kind = Kind::Command { argv, repeatable: self.repeatable };
         Task::new(item)
             .with_agent("command")

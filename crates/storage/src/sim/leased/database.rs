@@ -1,4 +1,4 @@
-//! What the simulated workers share: the tables, and the network before them.
+//! What the simulated workers share: the tables, and the network that leads to them.
 
 use std::sync::Mutex;
 use std::time::Duration;

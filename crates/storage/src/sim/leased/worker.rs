@@ -1,4 +1,4 @@
-//! One worker's connection, and the operations that need no lease.
+//! One worker's store, and the operations that need no lease.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -7,13 +7,12 @@ mod keywords;
 mod root;
 mod unusable;
 
-pub(super) use self::unusable::Unusable;
-
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use self::unusable::Object;
+pub(super) use self::unusable::Unusable;
 use crate::{state, text};
 
 /// The longest name of an argument that Anthropic's API accepts.

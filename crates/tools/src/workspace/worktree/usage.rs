@@ -1,4 +1,4 @@
-//! Which worktrees this process is using.
+//! What this process knows of each worktree, behind a lock for each.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

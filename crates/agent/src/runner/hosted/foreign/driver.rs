@@ -1,4 +1,4 @@
-//! What one run of a framework's agent holds. Its methods are in the files of their jobs.
+//! What one run of a framework's agent holds. Its methods are in the files beside this one.
 
 use homing_runtime::Step;
 

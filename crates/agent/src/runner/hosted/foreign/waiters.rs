@@ -1,4 +1,4 @@
-//! The host's requests that wait for a call to start or to end.
+//! Where each call of a turn stands, and the host's requests that wait for one.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -9,7 +9,7 @@ use super::request::Check;
 use super::{MergeError, Verdict};
 use crate::error::{Context, Result};
 use crate::process::{Exit, Output};
-use crate::shared::log;
+use crate::shared::log_cleanup_faults;
 use crate::shell::command_line;
 use crate::workspace::git::Git;
 use crate::workspace::worktree::Worktree;
@@ -67,7 +67,7 @@ impl Scratch {
 
     pub(super) async fn remove(&self) -> Result<()> {
         let incarnation = &self.caller.incarnation;
-        log(self.tools.0.processes.release_tree(incarnation, false).await);
+        log_cleanup_faults(self.tools.0.processes.release_tree(incarnation, false).await);
         self.worktree().await?.remove().await?;
         let folder = self.tools.0.state.worktrees(incarnation);
         state::remove_folder(&folder).state_cannot("remove", &folder)
