@@ -71,7 +71,6 @@ pub(crate) enum Effect {
 pub(crate) struct Approvals<'a> {
     approvals: Vec<Approval<'a>>,
     /// What a list's children have asked, which `homing answer` answers.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     questions: Vec<Approval<'a>>,
 }
 

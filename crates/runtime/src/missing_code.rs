@@ -14,7 +14,7 @@ use crate::{Agent, Homing, Labels, Snapshot};
 impl Shared {
     /// What the tree waits for, if it cannot be run here.
     pub(crate) fn missing_code(&self, tree: &Tree) -> Option<String> {
-        // The first release would run any tree of its format, so none of those needs code.
+        // Release 0.1 would run any tree of its format, so none of those needs code.
         let hook = self.code_hook.as_ref().filter(|_| tree.format > FIRST_FORMAT)?;
         let mut seen = HashSet::new();
         let mut agents = Vec::new();

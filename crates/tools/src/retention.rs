@@ -131,7 +131,7 @@ impl Tools {
     /// The trees for which this store keeps something. Where the store no longer has one, a crash
     /// came between its deletion and [`Tools::forget`], which should now be called.
     ///
-    /// What has no record of its store, as from the first release, is never listed.
+    /// What has no record of its store, as from release 0.1, is never listed.
     pub async fn kept_trees(&self) -> Result<Vec<KeptTree>> {
         let Some(store) = self.store_id()? else { return Ok(Vec::new()) };
         let all = self.0.state.all_trees();

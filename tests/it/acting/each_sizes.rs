@@ -68,7 +68,7 @@ fn an_output_is_stored_once_and_every_reader_sees_it_whole() {
     assert_eq!(column(&ran, "output"), [output.as_str()]);
     let journal = machine.journal_of("list");
     assert_eq!(journal.matches("needle").count(), 1);
-    assert!(!journal.contains(r#"{"format":"#), "the first release must still read it");
+    assert!(!journal.contains(r#"{"format":"#), "release 0.1 must still read it");
 
     let events = homing(&["events", "list.output"]).exits(0).stdout;
     let mut events = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());

@@ -12,7 +12,7 @@ pub(super) type Seq = u64;
 /// restarts. Two logs that both have batches of a term are the same up to the last that both have.
 pub(super) type Term = u64;
 
-/// An entry's time, and 40 random bits that tell an outcome from others, as the first release had it.
+/// An entry's time, and 40 random bits that tell an outcome from others, as release 0.1 had it.
 pub(super) type Mark = (Timestamp, u64);
 
 /// One write to the log.

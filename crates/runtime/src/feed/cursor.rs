@@ -10,7 +10,7 @@ use super::index::{Index, Placed};
 use super::selection::Topic;
 use crate::{Error, ErrorKind, Result};
 
-/// How a cursor that goes by time starts. The first release gave no others.
+/// How a cursor that goes by time starts. Release 0.1 gave no others.
 const BY_TIME: char = 'c';
 
 /// The most outcomes above its floor that such a cursor names.

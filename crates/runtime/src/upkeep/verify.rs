@@ -220,7 +220,7 @@ pub async fn repair(store: &FileStore, tree: &TreeId) -> Result<Repair> {
 }
 
 /// Takes a tree and gives it up, which leaves it marked if it is unfinished.
-pub(super) async fn mark(store: &dyn Backend, id: &TreeId) -> Result<Repair> {
+async fn mark(store: &dyn Backend, id: &TreeId) -> Result<Repair> {
     match store.take(id, false).await? {
         Take::Owned(mut journal) => {
             let tree = load(id, &mut *journal).await?;

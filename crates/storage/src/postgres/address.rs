@@ -95,7 +95,7 @@ fn driver_config(settings: &Settings) -> Result<Config, SettingError> {
 }
 
 /// The first match in the password file, whose lines are `host:port:database:user:password`.
-pub(super) fn filed_password(settings: &Settings) -> Option<String> {
+fn filed_password(settings: &Settings) -> Option<String> {
     let path = settings.get("passfile").map(PathBuf::from);
     let path = path.or_else(|| Some(env::home_dir()?.join(".pgpass")))?;
     if fs::metadata(&path).ok()?.permissions().mode() & 0o077 != 0 {

@@ -1,6 +1,6 @@
 //! Mail, and how it is kept from a release that would destroy it.
 //!
-//! The first release deletes any mail that it cannot parse, and looks at no version once it has
+//! Release 0.1 deletes any mail that it cannot parse, and looks at no version once it has
 //! connected. But a row with a null body makes its reading of a mailbox fail, and it then gives the
 //! tree up with nothing decided. So mail in a later format is stored together with such a row, its
 //! *guard*, whose key is the negative of the mail's.
@@ -46,7 +46,7 @@ pub(super) async fn post(db: &Db, tree: &TreeId, body: &[u8]) -> Result<bool> {
     Ok(!rows.is_empty())
 }
 
-/// Changes a table that the first release made. This waits for the first guard, so that a worker
+/// Changes a table that release 0.1 made. This waits for the first guard, so that a worker
 /// which uses nothing new needs no right that it did not need before.
 async fn allow_guards(db: &Db) -> Result<()> {
     db.execute(ALLOW_GUARDS).await.map_err(|failure| match failure.code() {

@@ -1,7 +1,7 @@
 //! The commit that each worktree's branch starts from, and is compared with.
 //!
 //! The caller brings it. It is also recorded in the state folder, for those who have only the
-//! session's id. A tree of the first release has one base for all its worktrees instead.
+//! session's id. A tree of release 0.1 has one base for all its worktrees instead.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -58,7 +58,7 @@ impl Git<'_> {
             return Ok(base);
         }
         self.tools.record_store(caller).await?;
-        // The first release reads only the tree's base, so every tree with a worktree gets one.
+        // Release 0.1 reads only the tree's base, so every tree with a worktree gets one.
         let tree_base = self.fix_tree_base(caller.base.as_deref()).await?;
         let base = match &caller.base {
             // A branch with no record was made by that release, from the tree's base.

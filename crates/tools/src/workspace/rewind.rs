@@ -38,7 +38,7 @@ struct Restore {
     path: PathBuf,
     from: Option<String>,
     to: Option<String>,
-    /// For the first release, should it be the one to finish the plan.
+    /// For release 0.1, should it be the one to finish the plan.
     mode: Option<u32>,
     folders: usize,
 }

@@ -4,7 +4,7 @@ use homing_storage::sim::SimDisk;
 
 use super::*;
 
-/// A cursor as the first release gave it: a floor, and the outcomes above it that were given.
+/// A cursor as release 0.1 gave it: a floor, and the outcomes above it that were given.
 fn released_cursor(floor: &Job, above: &[&Job]) -> String {
     let tag = |job: &Job| u64::from_str_radix(&job.incarnation[26..], 16).unwrap() + 1;
     let above: String = above.iter().map(|job| format!("-{:x}", tag(job))).collect();

@@ -1,10 +1,10 @@
-//! Sharing a database with the first release, and losing the database.
+//! Sharing a database with release 0.1, and losing the database.
 
 use super::*;
 
 const LATER: &str = r#"{"format":2,"op":"later"}"#;
 
-/// The mailbox as the first release reads it: it fails on a null, and so deletes nothing.
+/// The mailbox as release 0.1 reads it: it fails on a null, and so deletes nothing.
 const NULL_BODIES: &str = "SELECT count(*) FROM homing_mail WHERE tree = 't' AND body IS NULL";
 
 #[tokio::test]
@@ -12,7 +12,7 @@ async fn mail_of_a_later_format_is_guarded_for_as_long_as_it_waits() {
     let Some(cluster) = Cluster::shared() else { return };
     let url = cluster.database();
     let store = worker(patient(), &url).await;
-    // The table as the first release made it.
+    // The table as release 0.1 made it.
     cluster.sql(&url, "ALTER TABLE homing_mail ALTER body SET NOT NULL");
     assert!(!store.post(&id("t"), LATER.into()).await.unwrap());
     write(&*store, "t", &["0"], Rest::Finished).await;

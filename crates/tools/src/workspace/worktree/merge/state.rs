@@ -72,7 +72,7 @@ impl Branches {
             {
                 BranchState::Merged
             }
-            // An outcome of the first release does not name it.
+            // An outcome of release 0.1 does not name it.
             (_, None) => BranchState::Deleted,
             // Git has collected it since. A squash would have left it unreachable too.
             (_, Some(tip)) if git.commit(tip).await?.is_none() => BranchState::Deleted,
