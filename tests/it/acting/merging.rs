@@ -135,6 +135,22 @@ fn what_does_not_fit_is_left_out_and_a_dry_run_says_so_first() {
 }
 
 #[test]
+#[cfg(feature = "postgres")]
+fn a_list_in_a_database_is_redone_and_merged() {
+    let Some(cluster) = homing_testdb::Cluster::shared() else { return };
+    let url = cluster.database();
+    let machine = Machine::new().with_files(&["log"]);
+    let homing =
+        |args: &[&str]| machine.homing_reading("a\nb", &[&["--store", &url], args].concat());
+    homing(&["each", "--id", "job", "--worktree", "--", "sh", "-c", "echo {} >> log"]).exits(0);
+    homing(&["redo", "a"]).exits(0);
+    homing(&["results", "job"]).exits(0).says("2 of 2 succeeded");
+    homing(&["merge", "job", "--resolve"]).exits(0).says("2 landed");
+    assert_eq!(machine.text("work/log"), "old\na\nb\n");
+    machine.assert_tidy();
+}
+
+#[test]
 fn a_command_that_conflicts_is_run_again_on_the_new_base() {
     let machine = Machine::new().with_files(&["log"]);
     machine.each_in_worktree("a\nb\nc", "echo {} >> log").exits(0);
