@@ -1,6 +1,7 @@
 //! Telling the user how a tree ended, or why it is paused.
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
 use homing::{Outcome, RequestKind, SessionId, Snapshot, Status};
 use homing_runtime::hints::{PauseCause, how_to_give_result};
@@ -185,6 +186,16 @@ pub(crate) async fn note_next_step(
         return explain_pause(global, snapshot);
     }
     if !snapshot.is_owned().await? && note_needed_app(snapshot) {
+        return Ok(());
+    }
+    // The command runs only the trees of workspaces, and their scope is a path.
+    if !Path::new(snapshot.scope()).is_absolute() {
+        if !snapshot.is_owned().await? {
+            note(format_args!(
+                "{} belongs to a program that embeds Homing, and goes on only while that runs.",
+                root.id
+            ));
+        }
         return Ok(());
     }
     let resume = resume_command(global, snapshot, &root.id);

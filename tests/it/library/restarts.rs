@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::mpsc;
 
 use homing::agent::{Agent, Tool, ToolError};
-use homing::{Decision, Homing};
+use homing::{Decision, FileStore, Homing};
 use homing_testkit::MockModel;
 use tokio::runtime::Runtime;
 
@@ -101,4 +101,17 @@ async fn the_command_reads_such_a_tree_and_its_allow_approves_no_function() {
     machine.homing(&["--store", "../store", "resume", "t", "--allow", "shell"]).exits(3);
     let tree = homing.observer().snapshot("t").await.unwrap();
     assert_eq!(tree.root().requests.len(), 1);
+}
+
+#[tokio::test]
+async fn the_command_names_no_resume_for_a_tree_that_only_its_program_runs() {
+    let mock = calling(refund_call());
+    let machine = Machine::new();
+    let store = FileStore::open(machine.path("work/store")).await.unwrap();
+    let idle = Homing::builder(runner(&mock, Agent::new("support", ""))).max_trees(0);
+    let homing = idle.open(store).await.unwrap();
+    homing.start("t", "t").await.unwrap();
+    homing.shutdown().await;
+    let tree = machine.homing(&["--store", "store", "tree", "t"]);
+    tree.exits(0).says("a program that embeds Homing").omits("resume");
 }
