@@ -1,6 +1,8 @@
 //! What can happen next.
 
-use homing_domain::{EnvelopeKind, Key, Pause, Session, State as Doing, Timestamp, Until, Verdict};
+use homing_domain::{
+    EnvelopeKind, Key, Pause, Session, State as Doing, Timestamp, Until, Verdict, Wait,
+};
 
 use super::state::{Search, State};
 
@@ -24,6 +26,8 @@ pub(super) enum Move {
     Resume(Key),
     Approve(Key),
     UserSends(Key),
+    /// The code of a waiting script has more to do.
+    Wake(Key),
     UserCancels(Key),
     Crash,
 }
@@ -36,6 +40,12 @@ pub(super) enum Act {
     Wait(Until, Option<Key>),
     Answer(Option<Verdict>),
     WaitBriefly,
+    /// A script's wait, which ends with whatever wakes it.
+    Park(Until),
+    AwaitReply,
+    /// A script replies to a child's question, or says that no reply will come.
+    ReplyTo(Key, bool),
+    Restart(Key),
     SetTimer,
     CancelTimer,
     Ask,
@@ -56,6 +66,7 @@ impl Move {
             Self::SlowTurn(..)
             | Self::CleanupFailed(_)
             | Self::UserSends(_)
+            | Self::Wake(_)
             | Self::UserCancels(_)
             | Self::Crash => true,
             _ => false,
@@ -92,6 +103,7 @@ impl Search {
                 Doing::Running(_) if session.is_stopping() => {}
                 Doing::Running(_) if !session.calls.is_empty() => moves.push(Move::Result(key)),
                 Doing::Running(_) => self.offer_turns(session, moves),
+                Doing::Idle if waits_as_script(session) => moves.push(Move::Wake(key)),
                 _ => {}
             }
         }
@@ -110,7 +122,8 @@ impl Search {
         let others = others.into_iter().chain([timer]);
         let sends = session.children.iter().copied().chain(session.parent).map(Act::Send);
         let cancels = session.live.iter().copied().map(Act::Cancel);
-        moves.extend(others.chain(sends).chain(cancels).map(|a| Move::Turn(key, a)));
+        let all = others.chain(sends).chain(cancels).chain(script_acts(session));
+        moves.extend(all.map(|act| Move::Turn(key, act)));
     }
 
     fn ordinary_acts(&self, session: &Session) -> Vec<Act> {
@@ -140,4 +153,21 @@ impl Search {
             _ => &[],
         }
     }
+}
+
+/// What only a script does.
+fn script_acts(session: &Session) -> Vec<Act> {
+    let mut acts = Vec::from_iter(session.parent.map(|_| Act::AwaitReply));
+    if !session.live.is_empty() {
+        acts.extend(POLICIES.map(Act::Park));
+    }
+    for child in session.children.iter().copied() {
+        acts.extend([Act::ReplyTo(child, true), Act::ReplyTo(child, false), Act::Restart(child)]);
+    }
+    acts
+}
+
+/// A script's only waits are a park and a question.
+fn waits_as_script(session: &Session) -> bool {
+    matches!(session.wait.as_deref(), Some(Wait::Reply | Wait::Children { once: true, .. }))
 }

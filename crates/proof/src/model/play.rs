@@ -99,6 +99,7 @@ impl Search {
             }
             Move::UserSends(key) => command(d, key, Op::Send("more".to_owned()))?,
             Move::UserCancels(key) => command(d, key, Op::Cancel("enough".to_owned()))?,
+            Move::Wake(key) => d.wake(key),
             Move::Crash => d.recover(true),
         }
         Ok(())
@@ -136,6 +137,19 @@ impl Search {
                 d.wait(run, names.as_deref(), until, None)?;
             }
             Act::WaitBriefly => drop(d.wait(run, None, Until::All, Some(DELAY))?),
+            Act::Park(until) => {
+                let names: Vec<String> = session.children.iter().copied().map(name).collect();
+                d.park(run, &names, until, None)?;
+            }
+            Act::AwaitReply => d.await_reply(run)?,
+            Act::ReplyTo(child, replies) => {
+                let name = name(child);
+                d.reply_to(run, &name, replies.then(text))?;
+            }
+            Act::Restart(child) => {
+                let name = name(child);
+                d.restart(run, &name, text())?;
+            }
             Act::Answer(_) if run.session == Key::ROOT => {
                 d.answer_for_review(
                     run,

@@ -51,6 +51,7 @@ pub(super) fn sight(event: &Event) -> Option<&'static str> {
         Event::Delivered { content: Content::Notice(_), .. } => "no reply",
         Event::Delivered { content: Content::Timer { .. }, .. } => "timer",
         Event::TimerCancelled { .. } => "timer cancelled",
+        Event::WaitArmed { once: true, .. } => "parked",
         Event::Admitted { more: true, .. } => "left behind",
         Event::Assigned { .. } => "follow-up",
         Event::RunEnded { end: RunEnd::Interrupted, .. } => "interrupted",

@@ -6,8 +6,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use fastrand::Rng;
 use homing_runtime::{
-    Action, Agent, Assignment, Cleanup, Envelope, RequestKind, Run, RunError, Runner, Step, Task,
-    Timer, Until, Usage, Verdict, Wait,
+    Action, Agent, Assignment, Cleanup, Envelope, RequestKind, Run, RunError, Runner, ScriptAction,
+    Step, Task, Timer, Until, Usage, Verdict, Wait,
 };
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
@@ -16,6 +16,8 @@ use super::{Fact, Witness, claim, lock, unique};
 
 /// After this many turns an agent only answers, so that every tree ends.
 const BUSY_TURNS: u32 = 4;
+
+const POLICIES: [Until; 3] = [Until::All, Until::Any, Until::FirstError];
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Item {
@@ -153,6 +155,9 @@ impl Agents {
         if let Ok(Some(outcome)) = run.outcome_of(&child).await {
             self.told(run, claim::outcome(&outcome));
         }
+        if run.agent().name() == "script" {
+            return act_as_script(run, &child, busy, rng).await;
+        }
         let (guardian, eager) = (run.agent().name() == "guardian", run.session().depth() == 0);
         let mut step = run.step(item(rng));
         step.spend(Usage::new(10, 1));
@@ -171,14 +176,14 @@ impl Agents {
 }
 
 fn act(step: &mut Step<'_, Item>, child: &str, rng: &mut Rng) {
-    let until = [Until::All, Until::Any, Until::FirstError][rng.usize(..3)];
+    let until = POLICIES[rng.usize(..3)];
     let action = match rng.u8(..21) {
         0..=3 => {
             step.call(unique(rng));
             return;
         }
         4..=8 => {
-            let agent = ["worker", "worker", "writer", "hasty"][rng.usize(..4)];
+            let agent = ["worker", "worker", "writer", "hasty", "script", "script"][rng.usize(..6)];
             Action::Spawn(Task::new(unique(rng)).with_agent(agent))
         }
         9 => Action::Spawn(Task::new(unique(rng)).external()),
@@ -198,4 +203,49 @@ fn act(step: &mut Step<'_, Item>, child: &str, rng: &mut Rng) {
     } else {
         step.act(action);
     }
+}
+
+/// Acts as a Python script's runner does, with the rules that only such a runner uses.
+async fn act_as_script(
+    run: &mut Run<Item>,
+    child: &str,
+    busy: bool,
+    rng: &mut Rng,
+) -> Result<(), RunError> {
+    let child = child.to_owned();
+    if rng.bool() {
+        let (hold, delay) = (run.hold(), millis(rng, 30));
+        tokio::spawn(async move {
+            sleep(delay).await;
+            hold.wake();
+            sleep(delay).await;
+        });
+    }
+    // A run has no clock. A deadline is always given, since no message may ever come.
+    let latest = run.children().await?.iter().map(|child| child.changed).max();
+    let deadline = Some(latest.unwrap_or_default().after(millis(rng, 80)));
+    let mut step = run.step(item(rng));
+    step.admit_all().append_result(item(rng));
+    if !busy {
+        step.act(Action::Script(ScriptAction::EndWait)).answer(unique(rng)).commit().await?;
+        return Ok(());
+    }
+    step.act(match rng.u8(..6) {
+        0 => Action::Script(ScriptAction::Instruct { child: child.clone(), text: unique(rng) }),
+        1 => Action::Script(ScriptAction::Restart { child: child.clone(), task: unique(rng) }),
+        2 => {
+            let text = rng.bool().then(|| unique(rng));
+            Action::Script(ScriptAction::ReplyTo { child: child.clone(), text })
+        }
+        _ => Action::Spawn(Task::new(unique(rng))),
+    });
+    let until = POLICIES[rng.usize(..3)];
+    step.act(match rng.u8(..6) {
+        0 => Action::Ask(unique(rng)),
+        1 => Action::Script(ScriptAction::AwaitReply),
+        2 => Action::Script(ScriptAction::Park { children: Vec::new(), until, deadline }),
+        _ => Action::Script(ScriptAction::Park { children: vec![child], until, deadline }),
+    });
+    step.commit().await?;
+    Ok(())
 }

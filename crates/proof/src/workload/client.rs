@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use homing_runtime::{Decision, ErrorKind, Homing, Result, Session, SessionView, Status};
+use homing_runtime::{
+    Decision, ErrorKind, Homing, RequestKind, Result, Session, SessionView, Status, TreeLimits,
+};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Fact, TREES, Witness, claim, unique};
@@ -65,7 +67,7 @@ impl Client {
     }
 
     async fn act(&mut self, root: &Session, session: &Session) -> Result<()> {
-        match self.rng.u8(..16) {
+        match self.rng.u8(..17) {
             0..=2 => {
                 let text = unique(&mut self.rng);
                 self.send(session, text).await?;
@@ -88,6 +90,14 @@ impl Client {
                     self.told(root, claim::outcome(&outcome?));
                 }
             }
+            13 if root.id().as_str() == "two" && self.rng.bool() => {
+                let timeout = Duration::from_millis(self.rng.u64(50..1000));
+                root.set_limits(TreeLimits::new().with_timeout(timeout)).await?;
+            }
+            13 => {
+                let room = self.rng.u64(1..100);
+                self.cap_tokens(root, room).await?;
+            }
             _ => self.follow(root).await?,
         }
         Ok(())
@@ -96,6 +106,30 @@ impl Client {
     async fn send(&self, session: &Session, text: String) -> Result<()> {
         let seq = session.send(&text).await?.seq.unwrap_or_default();
         self.told(session, claim::mail(session.id(), seq, &text));
+        Ok(())
+    }
+
+    /// Lets the tree spend this many more tokens.
+    async fn cap_tokens(&self, session: &Session, room: u64) -> Result<()> {
+        let cap = session.snapshot().await?.usage().total_tokens() + room;
+        session.set_limits(TreeLimits::new().with_max_tokens(cap)).await?;
+        self.told(session, claim::cap(cap));
+        Ok(())
+    }
+
+    /// Resumes a session, with a higher cap if it needs one.
+    async fn resume(&self, session: &Session) -> Result<()> {
+        if session.snapshot().await?.spent_budget().is_some() {
+            self.cap_tokens(session, 100_000).await?;
+        }
+        session.resume().await
+    }
+
+    /// Claims a call that waits for its result, and leaves the result to a later visit.
+    async fn claim(&self, session: &Session, request: u64) -> Result<()> {
+        let session = session.in_incarnation(&session.snapshot().await?.incarnation())?;
+        session.claim(Some(request)).await?;
+        self.told(&session, claim::claimed(session.id()));
         Ok(())
     }
 
@@ -118,6 +152,9 @@ impl Client {
             let session = self.homing.session(&view.id)?;
             let external = view.reason.as_deref() == Some("for work done elsewhere");
             let helped = match (view.requests.first(), &view.parent) {
+                (Some(request), _) if request.kind == RequestKind::Result && self.rng.bool() => {
+                    self.claim(&session, request.id).await
+                }
                 (Some(request), _) => {
                     let choices = [
                         Decision::Approve,
@@ -130,7 +167,7 @@ impl Client {
                     let parent = self.homing.session(parent)?;
                     parent.complete(&view.id, view.assignment, Ok("done".into())).await.map(drop)
                 }
-                _ if view.status == Status::Paused => session.resume().await,
+                _ if view.status == Status::Paused => self.resume(&session).await,
                 _ => Ok(()),
             };
             // Another client may have been first.

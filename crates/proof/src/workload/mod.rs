@@ -90,6 +90,14 @@ mod claim {
         format!("label {name} was set")
     }
 
+    pub(super) fn cap(tokens: u64) -> String {
+        format!("a cap of {tokens} tokens was set")
+    }
+
+    pub(super) fn claimed(session: &SessionId) -> String {
+        format!("a call of {session} was claimed")
+    }
+
     pub(super) fn ended(session: &SessionId, assignment: u32, status: Status) -> String {
         format!("assignment {assignment} of {session} ended as {status}")
     }

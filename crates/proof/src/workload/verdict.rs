@@ -86,6 +86,8 @@ async fn read(observer: &Observer, root: &SessionId) -> Judged<(String, HashSet<
         claims.extend(match event.kind.as_str() {
             "call_started" => Some(claim::started(text("call"))),
             "label_set" => Some(claim::label(text("name"))),
+            "limits_set" => event.data.get("max_tokens").and_then(|it| it.as_u64()).map(claim::cap),
+            "claimed" => Some(claim::claimed(&event.session)),
             "published" => {
                 let assignment = serde_json::from_value(event.data["assignment"].clone())?;
                 let status = serde_json::from_value(event.data["status"].clone())?;

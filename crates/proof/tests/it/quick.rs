@@ -26,6 +26,8 @@ fn the_model_keeps_the_promises_wherever_an_upset_strikes() {
         "left behind",
         "no reply",
         "wait timed out",
+        "timer",
+        "parked",
         "follow-up",
         "interrupted",
         "request decided",
