@@ -251,7 +251,7 @@ async def test_misuse_is_named(app: App, model: MockModel) -> None:
         ("a", {"tools": ["read_fiel"]}, "did you mean `read_file`"),
         ("a", {"tools": "shell"}, "takes a list"),
         ("a", {"children": ["nobody"]}, "there is no agent"),
-        ("a", {"output": list[int]}, "object with named fields"),
+        ("a", {"report": list[int]}, "object with named fields"),
         ("a", {"timeout": 0}, "above 0"),
         ("a", {"max_turns": 0}, "at least 1"),
     ],

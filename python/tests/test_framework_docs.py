@@ -21,7 +21,7 @@ def provider(model, monkeypatch):
 
 
 def last_line(source):
-    program = support.Program(source)
+    program = support.Program(re.sub(r'"openai:[^"]+"', '"openai-chat:mock"', source))
     assert program.wait() == 0
     return program.output().splitlines()[-1]
 
