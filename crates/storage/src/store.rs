@@ -205,6 +205,14 @@ pub trait Journal: Reader {
     }
 
     /// Gives the tree up. A journal with no commit is removed.
+    ///
+    /// It fails if another worker has taken the tree since, so that this one looks at it again.
+    /// Otherwise the tree could be left with work that nobody runs:
+    ///
+    /// 1. The owner's machine is suspended, and its clock stands still while its lease runs out.
+    /// 2. A worker on another host takes the tree, commits a message, and leaves it to its own host.
+    /// 3. The owner wakes and gets the one hint of that, which it takes to mean that it has mail.
+    /// 4. It finds none, and releases what it believes to be an idle tree.
     async fn release(self: Box<Self>, rest: Rest) -> Result<(), StoreError>;
 
     /// Deletes the tree, unless mail waits for it, and gives it up. Says whether it was deleted.

@@ -78,6 +78,12 @@ fn expired_leases_frozen_workers_and_lost_replies_lose_nothing_and_double_nothin
     assert!(sum.fenced_commits > 3 && sum.lost_replies > 10, "{sum:?}");
 }
 
+/// In this seed the only worker of a tree's host releases it as idle, after others have given it work.
+#[test]
+fn a_worker_that_was_replaced_unawares_looks_at_its_tree_again() {
+    leased::simulate(22348, true).unwrap_or_else(|fault| panic!("{fault}"));
+}
+
 #[test]
 fn the_simulation_notices_a_database_that_ignores_epochs() {
     let failure = (0..12).find_map(|seed| leased::simulate(seed, false).err());

@@ -23,13 +23,16 @@ const MAX_COMMIT: usize = 512 << 20;
 const RETRY: Duration = Duration::from_secs(1);
 const HELD: &str = "key = $1 AND epoch = $2 AND owner IS NOT NULL";
 
-/// Gives a tree up. A null `$3` leaves it as a crash would.
+/// Gives a tree up, and returns a row if it was still held. A null `$3` leaves it as a crash would.
 fn release_sql() -> String {
     format!(
-        "WITH removed AS (DELETE FROM homing_trees WHERE {HELD} AND head = 0)
-        UPDATE homing_trees SET owner = NULL, expires = NULL, unfinished = coalesce($3, unfinished),
-            due = CASE WHEN $3 IS NULL AND unfinished THEN 0 ELSE $4 END
-        WHERE {HELD} AND head > 0"
+        "WITH removed AS (DELETE FROM homing_trees WHERE {HELD} AND head = 0 RETURNING key),
+        released AS (
+            UPDATE homing_trees SET owner = NULL, expires = NULL, unfinished = coalesce($3, unfinished),
+                due = CASE WHEN $3 IS NULL AND unfinished THEN 0 ELSE $4 END
+            WHERE {HELD} AND head > 0 RETURNING key
+        )
+        SELECT key FROM removed UNION ALL SELECT key FROM released"
     )
 }
 
@@ -78,8 +81,11 @@ impl Leased {
 
     async fn give_up(&mut self, unfinished: Option<bool>, due: Option<i64>) -> Result<()> {
         let params: Params<'_> = &[(&unfinished, Type::BOOL), (&due, Type::INT8)];
-        self.query("release a tree in", &release_sql(), params).await?;
+        let released = self.query("release a tree in", &release_sql(), params).await?;
         self.given_up = true;
+        if released.is_empty() {
+            return Err(self.db().failed("release a tree in", WriteError::Taken.to_string()));
+        }
         Ok(())
     }
 }

@@ -102,7 +102,8 @@ impl Lease {
         }
     }
 
-    async fn release(&self, rest: Option<Rest>) -> Result<()> {
+    /// Says whether the tree was still held.
+    async fn release(&self, rest: Option<Rest>) -> Result<bool> {
         self.connection.call("release a tree in", |tables| tables.release(&self.claim, rest)).await
     }
 
@@ -143,6 +144,12 @@ impl LeasedJournal {
         let mut _renewing = JoinSet::new();
         _renewing.spawn(lease.clone().keep());
         Self { reader, lease, handle, commits, host, failed: false, given_up: false, _renewing }
+    }
+
+    async fn give_up(&mut self, rest: Option<Rest>) -> Result<()> {
+        let was_held = self.lease.release(rest).await?;
+        self.given_up = true;
+        if was_held { Ok(()) } else { Err(failed("release a tree in", TAKEN)) }
     }
 
     fn check_sound(&self) -> Result<()> {
@@ -237,8 +244,7 @@ impl Journal for LeasedJournal {
 
     async fn release(mut self: Box<Self>, rest: Rest) -> Result<()> {
         self.check_sound()?;
-        self.lease.release(Some(rest)).await?;
-        self.given_up = true;
+        self.give_up(Some(rest)).await?;
         if rest == Rest::Runnable && self.reader.commits > 0 {
             self.lease.connection.notify(&self.reader.tree, None);
         }
@@ -250,7 +256,7 @@ impl Journal for LeasedJournal {
         let Lease { connection, claim, .. } = &*self.lease;
         let deleted = connection.call("delete a tree in", |tables| tables.delete(claim)).await?;
         if !deleted {
-            self.lease.release(None).await?;
+            self.give_up(None).await?;
         }
         self.given_up = true;
         Ok(deleted)

@@ -172,11 +172,11 @@ impl Tables {
     }
 
     /// Gives a tree up. With no `rest`, it is left as a crash would leave it.
-    pub(super) fn release(&mut self, claim: &Claim, rest: Option<Rest>) {
-        let Some(row) = self.held(claim) else { return };
+    pub(super) fn release(&mut self, claim: &Claim, rest: Option<Rest>) -> bool {
+        let Some(row) = self.held(claim) else { return false };
         if row.commits.is_empty() {
             self.trees.remove(&claim.tree);
-            return;
+            return true;
         }
         row.owner = None;
         row.due = match rest {
@@ -188,6 +188,7 @@ impl Tables {
         if let Some(rest) = rest {
             row.unfinished = rest != Rest::Finished;
         }
+        true
     }
 
     pub(super) fn delete(&mut self, claim: &Claim) -> bool {

@@ -65,7 +65,8 @@ async fn a_worker_that_does_not_know_it_was_replaced_changes_nothing() {
     replaced[0].remove_mail(&[key]).await.unwrap();
     assert!(replaced[0].pin().await.is_err());
     assert!(replaced[0].append(at(1), &[event("stale")]).await.is_err());
-    replaced.remove(1).release(Rest::Finished).await.unwrap();
+    let refusal = replaced.remove(1).release(Rest::Finished).await.unwrap_err();
+    assert!(refusal.is_transient() && refusal.to_string().contains("has taken the tree"));
     assert!(a.is_owned(&id("t")).await.unwrap() && a.has_mail(&id("t")).await.unwrap());
     journal.append(at(1), &[event(1)]).await.unwrap();
     assert_eq!(history(&*a, "t").await.unwrap(), events(2));
