@@ -463,12 +463,18 @@ async def test_only_new_history_crosses_the_socket(app, model, make, monkeypatch
 
     monkeypatch.setattr(homing._link.Link, "call", recording)
     spawn = ("spawn_agent", {"task": "child", "agent": "worker"})
-    model.script = lambda request: (
-        Reply(calls=[spawn, WAIT]) if request.task != "child" and request.turn < 5 else Reply("ok")
-    )
+
+    def script(request):
+        if request.task == "child":
+            # A child that ended before the wait was stored would save its parent a run.
+            support.until(lambda: state(app.session("job"))["status"] == "waiting")
+            return Reply("ok")
+        return Reply(calls=[spawn, WAIT]) if request.turn < 5 else Reply("ok")
+
+    model.script = script
     app.add(make("boss"), children=["worker"])
     async with app:
-        session = await app.start("boss", "the first task")
+        session = await app.start("boss", "the first task", id="job")
         await session.outcome()
     assert state(session)["runs"] == 6
     assert "".join(received).count("the first task") == 1
