@@ -40,7 +40,8 @@ def document() -> Path:
     """Builds the pages, with a broken link as an error, and gives their folder."""
     metadata = subprocess.check_output(["cargo", "metadata", "--no-deps", "--format-version=1"])
     folder = Path(json.loads(metadata)["target_directory"]) / "doc/homing"
-    shutil.rmtree(folder, ignore_errors=True)
+    # Rustdoc would link to any pages that an earlier build made for the inner crates.
+    shutil.rmtree(folder.parent, ignore_errors=True)
     features = ["--no-default-features", "--features=agent,http,postgres"]
     subprocess.run(
         ["cargo", "doc", "--quiet", "--locked", "--lib", "--no-deps", *features],
