@@ -1,11 +1,14 @@
 //! `homing each`, killed.
 
 use std::collections::HashMap;
+use std::process::Command;
 
+use homing_agent::Recipe;
+use homing_workspace::{List, ListRequest, Location, Overrides, Role, Workspace};
 use rustix::process::Signal;
 
 use super::each::column;
-use crate::support::Machine;
+use crate::support::{Machine, Started};
 
 #[test]
 fn carrying_on_never_reruns_a_command_that_was_cut_off_unless_it_is_repeatable() {
@@ -32,6 +35,38 @@ fn carrying_on_never_reruns_a_command_that_was_cut_off_unless_it_is_repeatable()
         assert_eq!(machine.text("work/log").matches('a').count(), 2);
         assert_eq!(machine.text("work/log").matches('b').count(), 1);
     }
+}
+
+/// The command leaves no room to bring this order about, so a copy of the test takes its steps. It
+/// is a copy because a workspace finds its state through the environment.
+#[tokio::test]
+async fn carrying_on_reruns_nothing_if_the_tree_ends_before_the_items_are_handed_in() {
+    const IS_COPY: &str = "HOMING_TEST_IS_COPY";
+    let command = ["sh", "-c", "echo {} >> log; test -e go || sleep 600"];
+    if std::env::var_os(IS_COPY).is_some() {
+        let location = Location { workspace: ".".into(), config: None, store: None };
+        let mut workspace = Workspace::load(&location, Overrides::default()).unwrap();
+        let recipe = Recipe { command: command.map(String::from).into(), ..Recipe::default() };
+        let list = List::new(["a"].into_iter()).unwrap();
+        let request = ListRequest { recipe, list, id: Some("job".to_owned()), jobs: None };
+        let plan = workspace.plan_list(request).await.unwrap();
+        let runtime = workspace.open(Role::OwnTrees).await.unwrap();
+        runtime.homing().session("job").unwrap().outcome().await.unwrap();
+        runtime.start_list(plan).await.unwrap().root.session.outcome().await.unwrap();
+        return;
+    }
+    let machine = Machine::new();
+    let first =
+        machine.start_reading("a", &[&["each", "--id", "job", "--"], &command[..]].concat());
+    machine.wait_for_lines("work/log", 1);
+    first.kill();
+    machine.write("work/go", "");
+    let mut copy = Command::new(std::env::current_exe().unwrap());
+    copy.args(["--exact", std::thread::current().name().unwrap()]);
+    copy.current_dir(machine.path("work")).env_clear().env(IS_COPY, "1");
+    copy.env("PATH", "/usr/bin:/bin").env("HOME", machine.path("home"));
+    Started::new(&mut copy).wait().exits(0).says("1 passed");
+    assert_eq!(machine.text("work/log"), "a\n");
 }
 
 /// `HOMING_TEST_EACH_ITEMS=200` gives the full form.

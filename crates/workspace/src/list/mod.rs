@@ -39,6 +39,8 @@ pub struct ListPlan {
     list: List,
     id: String,
     size: Size,
+    /// Whether the tree had ended before this process could run it.
+    had_ended: bool,
 }
 
 /// A list whose items have been handed to its root.
@@ -92,7 +94,8 @@ impl Workspace {
         let mut size = size_after(&request, before.as_ref());
         size.jobs = size.jobs.or_else(|| self.setup.acp_jobs(&request.recipe));
         self.add_slots_for(&size);
-        Ok(ListPlan { recipe: request.recipe, list: request.list, id, size })
+        let had_ended = before.is_some_and(|tree| tree.root().status.is_finished());
+        Ok(ListPlan { recipe: request.recipe, list: request.list, id, size, had_ended })
     }
 
     /// The order of the items is left out, since `find` and the like do not keep to one.
@@ -132,7 +135,7 @@ fn size_after(request: &ListRequest, before: Option<&Snapshot>) -> Size {
 impl Runtime {
     /// Starts or continues the list's tree, and hands it the items that have not yet succeeded.
     pub async fn start_list(&self, plan: ListPlan) -> Result<StartedList> {
-        let ListPlan { recipe, list, id, size } = plan;
+        let ListPlan { recipe, list, id, size, had_ended } = plan;
         let labels = vec![(Size::LABEL, json!(size))];
         let limits = self.workspace.overrides.limits;
         // A root that ran before its items came would end with an outcome of its own, "0 of 0".
@@ -147,16 +150,23 @@ impl Runtime {
         })?;
         let skipped = match root.session.is_new() {
             true => HashSet::new(),
-            false => self.hand_in(&root.session, &list).await?,
+            false => self.hand_in(&root.session, &list, had_ended).await?,
         };
         Ok(StartedList { root, list, skipped })
     }
 
     /// Sends the root the items that need starting, and gives the children that have succeeded before.
-    async fn hand_in(&self, root: &Session, list: &List) -> Result<HashSet<SessionId>> {
+    async fn hand_in(
+        &self,
+        root: &Session,
+        list: &List,
+        had_ended: bool,
+    ) -> Result<HashSet<SessionId>> {
         let mut tree = root.snapshot().await?;
         // To carry on is not to try again: a command that was cut off may have done half its work.
-        let retry = tree.root().status.is_finished();
+        // The tree is running by now, and may have just failed that command and ended. So what
+        // counts is how it stood before.
+        let retry = had_ended && tree.root().status.is_finished();
         let results = Results::of_items(&tree, list.items()).in_workspace(&self.workspace).await;
         let mut due = Vec::new();
         let mut lost = Vec::new();
