@@ -4,8 +4,7 @@
 //! this process dies first it reads the end and exits. It is `/bin/sh`, except where [`direct`] can
 //! do without one.
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -14,11 +13,10 @@ use std::process::{ExitStatus, Stdio};
 use rustix::fs::Access;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
+use super::environment::{self, Environment};
 use super::launch::Launch;
 use super::{ProgramError, direct};
 use crate::sandbox;
-
-pub(super) type Environment = BTreeMap<OsString, OsString>;
 
 /// A process that waits at its gate.
 pub(super) struct Spawned {
@@ -73,7 +71,7 @@ pub(super) fn spawn(
 ) -> Result<Spawned, ProgramError> {
     let name = launch.argv.first().ok_or(ProgramError::Empty)?;
     let program = find_program(name, &launch.folder, &launch.env)?;
-    let environment = environment(launch, secrets, mark);
+    let environment = environment::of(launch, secrets, mark);
     let not_started = |cause| ProgramError::Start { name: name.clone(), cause };
     if let Some(spawned) = direct::spawn(launch, &program, &environment).map_err(not_started)? {
         return Ok(spawned);
@@ -81,18 +79,6 @@ pub(super) fn spawn(
     let rules = launch.sandbox.as_ref().map(sandbox::os::rules).transpose();
     let rules = rules.map_err(ProgramError::Sandbox)?;
     spawn_shell(launch, &program, &environment, rules).map_err(not_started)
-}
-
-fn environment(launch: &Launch, secrets: &[String], mark: &str) -> Environment {
-    let mut environment: Environment = std::env::vars_os().collect();
-    // Inherited from a git hook, these would point every git at the wrong index or repository.
-    let misleading = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
-    for name in secrets.iter().map(String::as_str).chain(misleading) {
-        environment.remove(OsStr::new(name));
-    }
-    environment.extend(launch.env.iter().map(|(name, value)| (name.into(), value.into())));
-    environment.insert(mark.into(), "1".into());
-    environment
 }
 
 fn spawn_shell(

@@ -9,6 +9,7 @@
     path = "direct/none.rs"
 )]
 mod direct;
+mod environment;
 mod error;
 mod exit;
 mod family;

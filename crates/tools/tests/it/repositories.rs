@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use homing_agent::tool::{Caller, Closed, Toolbox};
+use homing_tools::Program;
 use serde_json::json;
 
-use crate::support::{World, has, isolated, say_skipped, skip};
+use crate::support::{World, has, isolated, say_skipped, scope, skip};
 use crate::worktrees::{detail, worktrees};
 
 const GIT: &str = "git -c user.name=A -c user.email=a@localhost -c commit.gpgSign=false";
@@ -262,4 +263,37 @@ async fn an_agent_with_write_paths_commits_in_a_reftable_repository() {
     let commit = format!("echo work > docs/a && {GIT} commit -qam mine");
     let closed = after(&world, in_docs("root.a"), &commit).await;
     assert_eq!(world.git(&format!("log -1 --format=%s {}", detail(&closed, "branch"))), "mine\n");
+}
+
+#[tokio::test]
+async fn a_commit_starts_no_upkeep_that_would_be_stopped_with_the_command() {
+    let world = repository("");
+    // Two packs make upkeep due, and the hook keeps it alive until the command has ended.
+    world.git("repack -q");
+    world.write("docs/b", "");
+    world.commit();
+    world.git("repack -q");
+    world.git("config gc.autoPackLimit 1");
+    world.write(".git/hooks/pre-auto-gc", "#!/bin/sh\ntouch upkeep; exec sleep 10\n");
+    let agent = world.agent().await;
+    agent.shell("chmod +x .git/hooks/pre-auto-gc").await.unwrap();
+
+    let output = agent.shell(&format!("{GIT} commit -q --allow-empty -m mine")).await;
+    assert_eq!(output.unwrap(), "[no output]");
+    assert!(!world.path("upkeep").exists());
+
+    // Upkeep that is asked for stays in the foreground, and still works.
+    let packs = agent.shell("git gc --quiet && ls .git/objects/pack/*.pack | wc -l").await;
+    assert_eq!(packs.unwrap().trim(), "1");
+}
+
+#[tokio::test]
+async fn git_settings_in_a_programs_environment_are_kept_and_win() {
+    let world = repository("");
+    let read = "git config gc.auto; git config maintenance.auto; git config user.name";
+    let mut program = Program::new(["sh", "-c", read]);
+    let settings = "'gc.auto=7' 'user.name=A B'";
+    program.env.push(("GIT_CONFIG_PARAMETERS".to_owned(), settings.to_owned()));
+    let output = world.tools.run(&scope("root"), program).await.unwrap();
+    assert_eq!(output.stdout, "7\nfalse\nA B\n");
 }

@@ -27,7 +27,8 @@ use tokio::io::unix::AsyncFd;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
 use self::before_exec::Plan;
-use super::gate::{self, Environment, Spawned};
+use super::environment::Environment;
+use super::gate::{self, Spawned};
 use super::launch::Launch;
 use crate::shortage::is_shortage;
 

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::process::ExitStatus;
 
 use super::Launch;
-use super::gate::{Environment, Spawned};
+use super::environment::Environment;
+use super::gate::Spawned;
 
 pub(super) enum Child {}
 
