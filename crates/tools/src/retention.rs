@@ -164,6 +164,7 @@ impl Tools {
         if self.0.processes.is_in_use(incarnation)? {
             return Err(Error::CopyIsRunning);
         }
+        self.0.processes.remove_empty_records(incarnation);
         let tools = self.clone();
         let incarnation = incarnation.to_owned();
         blocking(move || tools.remove_state(&incarnation)).await

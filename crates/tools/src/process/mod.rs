@@ -219,17 +219,20 @@ impl Processes {
         if only_own {
             return self.sweep(records, Select::Own).await;
         }
-        let faults = self.sweep(records.clone(), Select::All).await;
-        let _ = std::fs::remove_dir(records);
+        let faults = self.sweep(records, Select::All).await;
+        self.remove_empty_records(incarnation);
         faults
     }
 
     /// The same for what dead owners left of a tree.
     pub(crate) async fn release_dead(&self, incarnation: &str) -> Vec<Error> {
-        let records = self.state.records(incarnation);
-        let faults = self.sweep(records.clone(), Select::Orphans).await;
-        let _ = std::fs::remove_dir(records);
-        faults
+        self.sweep(self.state.records(incarnation), Select::Orphans).await
+    }
+
+    /// Only for a tree in which nothing runs. A session that has just found the folder there would
+    /// fail to write its record.
+    pub(crate) fn remove_empty_records(&self, incarnation: &str) {
+        let _ = std::fs::remove_dir(self.state.records(incarnation));
     }
 
     /// Whether a live owner has a process or a folder for the tree.

@@ -1,5 +1,7 @@
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 
+use homing_agent::connect::Connector;
 use homing_agent::tool::{Closed, Toolbox};
 use homing_tools::{Exit, Program};
 use serde_json::json;
@@ -126,6 +128,21 @@ async fn a_process_that_cannot_be_recorded_never_runs() {
     agent.shell("test ! -e ran").await.unwrap();
     assert_eq!(world.tools.close(&scope("root")).await, Closed::default());
     world.assert_nothing_left();
+}
+
+/// The open folder stands for a sibling that has found it there, and is about to write its record.
+#[tokio::test]
+async fn a_coding_agent_that_starts_leaves_the_folder_in_which_its_siblings_are_recorded() {
+    let world = World::new("");
+    let records = world.top.join("state/processes/one");
+    fs::create_dir_all(&records).unwrap();
+    let found = fs::File::open(&records).unwrap();
+    world.tools.clear_site(&scope("root.a")).await.unwrap();
+    assert_eq!(fs::metadata(&records).unwrap().ino(), found.metadata().unwrap().ino());
+
+    assert_eq!(world.tools.close(&scope("root.a")).await, Closed::default());
+    world.tools.forget("one").await.unwrap();
+    assert!(!records.exists());
 }
 
 #[tokio::test]
