@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import ipaddress
-import json
-import math
 import os
 import secrets
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from . import _blocking, _frameworks, _script, _values
 from ._client import Client
+from ._declarations import Declarations
 from ._engine import Launch
-from ._errors import InvalidError, PausedError
+from ._errors import InvalidError
 from ._limits import tree_limits
-from ._link import Handler
 from ._outcome import Outcome
+from ._pauses import paused_error
 from ._session import Request, Session, request_from
-from ._tasks import Code
 from ._tools import Tool
 from ._version import __version__
 
@@ -56,9 +54,7 @@ class App:
         self._workspace = os.path.abspath(workspace)
         self._config = None if config is None else os.path.abspath(config)
         self._allow = _listed("allow", allow)
-        self._tools: dict[str, Tool] = {}
-        self._agents: dict[str, dict[str, object]] = {}
-        self._handlers: dict[str, Handler] = {}
+        self._declared = Declarations()
         self._client: Client | None = None
 
     @overload
@@ -116,7 +112,7 @@ class App:
                 read_only=read_only,
                 pins_to_host=pins_to_host,
             )
-            self._add_tool(tool)
+            self._declared.add_tool(tool)
             return function
 
         return declare if function is None else declare(function)
@@ -147,7 +143,7 @@ class App:
             timeout: The most seconds for one task.
         """
         tools = _listed("tools", tools)
-        self._add_agent(
+        self._declared.add_agent(
             name,
             max_turns,
             timeout,
@@ -155,7 +151,9 @@ class App:
             description=description,
             model=model,
             tools=["ask_parent", *(tool for tool in tools if isinstance(tool, str))],
-            functions=[self._tool_of(tool).name for tool in tools if not isinstance(tool, str)],
+            functions=[
+                self._declared.tool_of(tool).name for tool in tools if not isinstance(tool, str)
+            ],
             children=_listed("children", children),
             report=None if report in (None, str) else _values.schema_of(report),
         )
@@ -199,7 +197,9 @@ class App:
         """
 
         def declare(function: S) -> S:
-            _script.register(self, function, name=name, description=description, timeout=timeout)
+            _script.register(
+                self._declared, function, name=name, description=description, timeout=timeout
+            )
             return function
 
         return declare if function is None else declare(function)
@@ -239,7 +239,7 @@ class App:
             run_options: More arguments for the framework's `run`, such as `run_config`.
         """
         _frameworks.register(
-            self,
+            self._declared,
             agent,
             name=name,
             description=description,
@@ -336,71 +336,14 @@ class App:
         """The calls that wait for approval, in every tree of the workspace."""
         return [request_from(call) for call in await self._opened().request("all_requests")]
 
-    def _host(
-        self,
-        name: str,
-        flavour: Literal["script", "foreign"],
-        handler: Handler,
-        *,
-        description: str = "",
-        max_turns: int | None = None,
-        timeout: float | None = None,
-        tools: Sequence[str] | None = None,
-        children: Sequence[str] = (),
-    ) -> None:
-        """Declares an agent whose runs `handler` does."""
-        named = None if tools is None else list(tools)
-        self._add_agent(
-            name,
-            max_turns,
-            timeout,
-            flavour=flavour,
-            description=description,
-            tools=named,
-            children=list(children),
-        )
-        self._handlers[name] = handler
-
-    def _add_agent(
-        self, name: str, max_turns: int | None, timeout: float | None, **rest: object
-    ) -> None:
-        self._refuse_if_open(f"the agent `{name}`")
-        if name in self._agents:
-            raise InvalidError(f"the app already has an agent `{name}`; rename one of them")
-        if max_turns is not None and max_turns < 1:
-            raise InvalidError(f"the agent `{name}` needs a `max_turns` of at least 1")
-        if timeout is not None and not 0 < timeout < math.inf:
-            raise InvalidError(f"the agent `{name}` needs a `timeout` in seconds above 0")
-        timeout_ms = None if timeout is None else math.ceil(timeout * 1000)
-        self._agents[name] = {
-            "name": name,
-            "max_turns": max_turns,
-            "timeout_ms": timeout_ms,
-            **rest,
-        }
-
-    def _add_tool(self, tool: Tool) -> Tool:
-        self._refuse_if_open(f"the tool `{tool.name}`")
-        if tool.name in self._tools:
-            raise InvalidError(f"the app already has a tool `{tool.name}`; rename one of them")
-        # An agent lists a tool as its function, and must not get the form that needs no approval.
-        if any(other.function == tool.function for other in self._tools.values()):
-            raise InvalidError(f"the function of `{tool.name}` is a tool of the app already")
-        self._tools[tool.name] = tool
-        return tool
-
-    def _tool_of(self, function: Callable[..., object]) -> Tool:
-        declared = (tool for tool in self._tools.values() if tool.function == function)
-        return next(declared, None) or self._add_tool(Tool(function))
-
-    def _refuse_if_open(self, what: str) -> None:
-        if self._client is not None:
-            raise InvalidError(f"{what} comes too late; declare it before the app is opened")
-
     def _opened(self) -> Client:
         if self._client is None:
             raise InvalidError("the app is not open; use it inside `async with app`")
         return self._client
+
+    def _use(self, client: Client | None) -> None:
+        self._client = client
+        self._declared.is_frozen = client is not None
 
     async def _open(self, *, adopt: bool, serve: Mapping[str, object] | None = None) -> Client:
         if self._client is not None:
@@ -410,17 +353,16 @@ class App:
             "name": _program_name(),
             "adopt": adopt,
             "allow": self._allow,
-            "agents": list(self._agents.values()),
-            "tools": [tool.declaration for tool in self._tools.values()],
             "serve": serve,
+            **self._declared.to_wire(),
         }
-        code = Code(self._handlers, {name: tool.run for name, tool in self._tools.items()})
+        code = self._declared.code()
         client = Client(Launch(self._workspace, self._config, self._store, hello, code))
-        self._client = client
+        self._use(client)
         try:
             await client.open()
         except BaseException:
-            self._client = None
+            self._use(None)
             raise
         return client
 
@@ -428,7 +370,7 @@ class App:
         try:
             await self._opened().close()
         finally:
-            self._client = None
+            self._use(None)
 
     async def _start(
         self, agent: str, task: object, id: str | None, limits: Mapping[str, float]
@@ -451,7 +393,7 @@ class App:
                 pauses = await client.request("pauses", session=session.id)
                 # With neither, somebody has answered since it settled.
                 if pauses["causes"] or pauses["requests"]:
-                    raise _paused(session.id, pauses, client.engine.greeting["command"])
+                    raise paused_error(session.id, pauses, client.engine.greeting["command"])
             return outcome
         finally:
             await self._close()
@@ -468,25 +410,6 @@ class App:
             await client.until_failed()
         finally:
             await self._close()
-
-
-def _paused(root: str, pauses: Mapping[str, Any], command: str) -> PausedError:
-    requests = [request_from(call) for call in pauses["requests"]]
-    lines = [f"{it['session']} is paused because {it['reason']}" for it in pauses["causes"]]
-    for request in requests:
-        arguments = json.dumps(request.arguments, ensure_ascii=False)[:300]
-        call = f"{request.session} {request.id}"
-        lines.append(
-            f"{request.session} waits for approval of {request.tool} {arguments}; "
-            f"answer with `{command} approve {call}` or `{command} deny {call}`"
-        )
-    if len(lines) > 10:
-        lines[10:] = [f"and {len(lines) - 10} more"]
-    if pauses["needs_higher_cap"]:
-        lines.append(f"Run it again with id={root!r} and a higher `max_tokens` or `max_cost_usd`.")
-    else:
-        lines.append(f"Then run it again with id={root!r}.")
-    return PausedError("\n".join(lines), root, requests)
 
 
 def _listed(name: str, items: Sequence[Any]) -> list[Any]:

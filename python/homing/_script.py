@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import _values
 from ._context import Context
+from ._declarations import Declarations
 from ._errors import InvalidError
 from ._link import Link
 from ._requests import Requests
-
-if TYPE_CHECKING:
-    from ._app import App
 
 Script = Callable[[Context, Any], Awaitable[object]]
 
 
 def register(
-    app: App, function: Script, *, name: str | None, description: str | None, timeout: float | None
+    declared: Declarations,
+    function: Script,
+    *,
+    name: str | None,
+    description: str | None,
+    timeout: float | None,
 ) -> None:
     """Declares the function as an agent of the app."""
     name = getattr(function, "__name__", "") if name is None else name
@@ -39,7 +42,7 @@ def register(
 
     if description is None:
         description = (inspect.getdoc(function) or "").partition("\n\n")[0]
-    app._host(name, "script", handle, description=description, timeout=timeout)
+    declared.add_hosted(name, "script", handle, description=description, timeout=timeout)
 
 
 def _task_hint(function: Script, name: str) -> Any:

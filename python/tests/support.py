@@ -274,3 +274,15 @@ def _completion(request: ModelRequest, reply: Reply, kind: str, key: str) -> dic
             "total_tokens": prompt + completion,
         },
     }
+
+
+def shown(session):
+    return json.loads(homing("show", session.id, "--json").stdout)
+
+
+def state(session):
+    return shown(session)["session"]
+
+
+def calls_then_done(*calls):
+    return lambda request: Reply(calls=list(calls)) if request.turn == 0 else Reply(text="done")

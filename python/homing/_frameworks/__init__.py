@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from homing import _threads
+from homing._declarations import Declarations
 from homing._errors import InvalidError
 from homing._link import Link
 
@@ -15,9 +16,6 @@ from .conversation import AgentChanged, Conversation, Json
 from .settings import Settings
 from .trouble import Trouble
 from .usage import Price as Price
-
-if TYPE_CHECKING:
-    from homing._app import App
 
 
 class Adapter(Protocol):
@@ -35,7 +33,7 @@ class Adapter(Protocol):
 
 
 def register(
-    app: App,
+    declared: Declarations,
     agent: object,
     *,
     name: str | None,
@@ -82,7 +80,7 @@ def register(
                 return trouble.to_wire(error)
             raise
 
-    app._host(
+    declared.add_hosted(
         settings.name,
         "foreign",
         run,
