@@ -26,7 +26,7 @@ fn message(global: &Global, error: &Error) -> String {
     let command = |words: &str| global.command_line(words);
     match error {
         Error::Allow(_) => format!("--allow: {error}"),
-        Error::NoSession(_) => format!(
+        Error::NoSession(_) | Error::NoMatch(_) => format!(
             "{error}; `{}` lists the sessions{}",
             command("ls"),
             other_workspace(global).map(|it| format!(". {it}")).unwrap_or_default()

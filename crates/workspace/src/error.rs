@@ -54,6 +54,9 @@ pub enum Error {
     /// The caller named a session that the store does not have.
     #[error(transparent)]
     NoSession(homing_runtime::Error),
+    /// The caller's name for a session is no id, and fits no item or label.
+    #[error("there is no session or item {0:?}")]
+    NoMatch(String),
     /// The caller's name for a session fits several.
     #[error("{name:?} could be {}; give more of the name", first_few(found))]
     Ambiguous {
@@ -187,6 +190,7 @@ impl Error {
             | Self::SupervisorBusy(_)
             | Self::SupervisorDiffers(_)
             | Self::CannotTalk(_)
+            | Self::NoMatch(_)
             | Self::Ambiguous { .. }
             | Self::NoItem(_)
             | Self::ItemUnfinished(_)

@@ -14,10 +14,10 @@ impl Location {
     pub async fn find(&self, name: &str) -> Result<(Snapshot, SessionId)> {
         let unknown = match self.read(name).await {
             Err(error @ Error::NoSession(_)) => error,
-            Err(Error::Runtime(error))
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Invalid) =>
-            {
-                error.into()
+            Err(Error::Runtime(error)) if error.kind() == ErrorKind::NotFound => error.into(),
+            // An item can be any text, so the rules for ids would be no help.
+            Err(Error::Runtime(error)) if error.kind() == ErrorKind::Invalid => {
+                Error::NoMatch(name.chars().take(100).collect())
             }
             read => return read,
         };

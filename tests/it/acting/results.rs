@@ -70,7 +70,13 @@ fn a_session_is_named_by_its_item_or_a_prefix_that_fits_no_other() {
     for name in ["port", "src/b.js", "port-one.src"] {
         machine.homing(&["cancel", name]).exits(2).says("could be");
     }
-    machine.homing(&["show", "nothing"]).exits(2).says("lists the sessions");
+    for name in ["nothing", "src/c.js", "Src/C.js", "port-one.src/c.js"] {
+        machine
+            .homing(&["show", name])
+            .exits(2)
+            .says("there is no session")
+            .says("lists the sessions");
+    }
 }
 
 #[test]
