@@ -11,6 +11,12 @@ use crate::Tools;
 use crate::built_in::BuiltIn;
 use crate::files::{Change, EditFile, WriteFile};
 
+/// How a hunk begins if there was no text before it.
+const NO_OLD_TEXT: &str = "@@ -0,0 ";
+
+/// A call that gives only the new text does not say whether the file is there.
+const WRITTEN_WHOLE: &str = "created, or replaced whole";
+
 /// An edit, as a person reviews it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Preview {
@@ -32,19 +38,22 @@ impl Preview {
         // An outside agent's call brings its own diff, and perhaps several paths.
         if let Some(lines) = arguments["diff"].as_array() {
             let path = text("path").map_or_else(|| arguments["paths"].to_string(), str::to_owned);
-            let effect = match arguments["input"].is_null() {
-                true => "changed",
-                false => "changed, perhaps in more places than this",
-            };
             // With one path, the two lines that name it say nothing more.
             let lines = lines.iter().skip(if text("path").is_some() { 2 } else { 0 });
             let hunks = lines.filter_map(Value::as_str).collect::<Vec<_>>().join("\n");
+            let effect = if !arguments["input"].is_null() {
+                "changed, perhaps in more places than this"
+            } else if hunks.starts_with(NO_OLD_TEXT) {
+                WRITTEN_WHOLE
+            } else {
+                "changed"
+            };
             return Some(Self { path, effect, hunks });
         }
         let path = text("path")?;
         if tool == WriteFile::NAME {
             let content = text("content")?.as_bytes();
-            return Some(Self::new(path, "created, or replaced whole", None, content));
+            return Some(Self::new(path, WRITTEN_WHOLE, None, content));
         }
         let [old, new] = [text("old")?, text("new")?].map(|text| format!("{text}\n"));
         let effect = match arguments["replace_all"] == true {

@@ -35,7 +35,7 @@ fn an_edit_is_shown_with_its_diff_and_a_denial_with_its_reason() {
         let call = machine.waiting_call();
         assert_eq!(call["tool"], "edit_file");
         assert_eq!(call["arguments"]["path"], "shed.txt");
-        machine.homing(&["approvals"]).says("-grey").says("+red");
+        machine.homing(&["approvals"]).says("shed.txt is changed:").says("-grey").says("+red");
         let denied = machine.homing(&["deny", "t", "--reason", "Use blue", "--wait"]).exits(0);
         assert!(denied.stdout.contains("Use blue"), "{}", denied.stdout);
         assert_eq!(machine.text("work/shed.txt"), "grey\n");
@@ -48,7 +48,10 @@ fn a_stored_approval_does_not_cover_another_call() {
     let machine = Machine::with_coder(AcpAgent::Codex, &mock, "");
     machine.homing(&RUN).exits(3);
     machine.homing(&["approve", "t", "--wait"]).exits(3);
-    machine.homing(&["approvals"]).says("shed.txt is changed:\n@@ ").says("\n+green\n");
+    machine
+        .homing(&["approvals"])
+        .says("shed.txt is created, or replaced whole:\n@@ ")
+        .says("\n+green\n");
     assert!(!machine.path("work/shed.txt").exists());
 }
 
