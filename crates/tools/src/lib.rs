@@ -47,6 +47,7 @@ pub use shared::Tools;
 pub use toolbox::Options;
 pub use workspace::GitError;
 pub use workspace::diff::{Diff, EditedFile};
+pub use workspace::git::is_in_repository;
 pub use workspace::lock::Writer;
 pub use workspace::preview::Preview;
 pub use workspace::rewind::Rewound;

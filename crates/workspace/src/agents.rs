@@ -1,9 +1,11 @@
 //! The agents and skills, as they are listed.
 
 use homing_agent::definitions::{
-    Agent, BUILT_IN_TOOLS, Definition, Origin, Permission, SKILL_TOOL, Skill, Skills, TIMER_TOOLS,
+    Agent, BUILT_IN_TOOLS, Definition, MERGE_TOOL, Origin, Permission, SKILL_TOOL, Skill, Skills,
+    TIMER_TOOLS,
 };
 use homing_agent::tool::Access;
+use homing_tools::is_in_repository;
 use serde::Serialize;
 
 use crate::Setup;
@@ -80,17 +82,27 @@ impl Setup {
         let has_skills = skills.offered().next().is_some();
         let for_skills = (has_skills && !self.tools.tools.contains_key(SKILL_TOOL))
             .then(|| (SKILL_TOOL.to_owned(), Access::Read));
+        let for_merges = self.can_merge(definition).then(|| (MERGE_TOOL.to_owned(), Access::Write));
         let servers = servers.map(|name| (name, Access::Execute));
         let gets_ours = !definition.kind.has_own_tools();
         let timers = TIMER_TOOLS.iter().filter(|name| !self.tools.tools.contains_key(**name));
+        let ours = for_skills.into_iter().chain(for_merges).chain(custom).chain(servers);
         let all = built_in
             .chain(timers.map(|name| ((*name).to_owned(), Access::Read)))
-            .chain(for_skills.into_iter().chain(custom).chain(servers).filter(|_| gets_ours));
+            .chain(ours.filter(|_| gets_ours));
         let grant = &self.permissions;
         all.filter(|(name, access)| definition.decide(grant, name, *access) != Permission::Deny)
             .flat_map(|(name, _)| definition.tools.arguments.listed(&name))
             .chain(definition.tools.functions.iter().cloned())
             .collect()
+    }
+
+    /// Whether the built-in tool for merging is of any use to the agent.
+    fn can_merge(&self, definition: &Definition) -> bool {
+        let spawning = definition.decide(&self.permissions, "spawn_agent", Access::Read);
+        spawning != Permission::Deny
+            && !self.tools.tools.contains_key(MERGE_TOOL)
+            && is_in_repository(&self.paths.workspace)
     }
 }
 

@@ -281,6 +281,19 @@ fn a_supervisor_lands_its_childs_branch_with_write_permission() {
 }
 
 #[test]
+fn the_tool_is_listed_for_the_agents_that_are_offered_it() {
+    let lists_it = |machine: &Machine, agent: &str| {
+        machine.agent(agent)["tools"].as_array().unwrap().contains(&json!("merge_child"))
+    };
+    let machine = Machine::new();
+    machine.write("work/.homing/agents/alone.md", "---\ndisallowedTools: spawn_agent\n---\nWork.");
+    assert!(!lists_it(&machine, "worker"));
+    machine.commit();
+    assert!(lists_it(&machine, "worker"));
+    assert!(!lists_it(&machine, "alone"));
+}
+
+#[test]
 fn its_check_needs_the_shells_permission_too() {
     let mock = supervisor("test -e c");
     let machine = Machine::with_model(&mock, "").with_files(&[]);

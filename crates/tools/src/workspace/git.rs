@@ -143,9 +143,14 @@ impl<'a> Git<'a> {
     }
 }
 
+/// Whether a folder, given by its full path, is in a git repository. It does not run git.
+pub fn is_in_repository(folder: &Path) -> bool {
+    folder.ancestors().any(|folder| folder.join(".git").exists())
+}
+
 impl Tools {
     pub(crate) fn is_in_repository(&self) -> bool {
-        self.0.root.path().ancestors().any(|folder| folder.join(".git").exists())
+        is_in_repository(self.0.root.path())
     }
 
     /// The workspace's latest commit, if it is in a repository that has one.
