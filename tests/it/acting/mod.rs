@@ -11,6 +11,7 @@ mod each_crashes;
 mod each_sizes;
 mod mcp;
 mod merging;
+mod merging_meanwhile;
 mod overnight;
 mod overwrites;
 mod processes;

@@ -131,7 +131,7 @@ impl<'a> Landing<'a> {
     /// Lands a branch and deletes it, or leaves it as it is.
     pub async fn land(&mut self, branch: &Branch) -> Result<Verdict> {
         let session = &branch.session;
-        if folder_of(self.git.tools, self.git.incarnation, session).exists() {
+        if self.has_worktree(session) {
             return Ok(Verdict::HasWorktree);
         }
         let record = Record::read(&self.git, session)?;
@@ -150,6 +150,10 @@ impl<'a> Landing<'a> {
         loop {
             let head = self.head().await?;
             let verdict = self.scratch.try_out(&head, &change, &message).await?;
+            // A follow-up has begun during the check, and its branch must not be moved under it.
+            if verdict.can_be_resolved() && self.has_worktree(session) {
+                return Ok(Verdict::HasWorktree);
+            }
             match (&verdict, &mut self.pretended) {
                 (Verdict::Merged(commit), Some(pretended)) => pretended.clone_from(commit),
                 // The user has committed meanwhile, and what was checked is not what they would get.
@@ -202,6 +206,10 @@ impl<'a> Landing<'a> {
     /// Removes the scratch worktree.
     pub async fn finish(self) -> Result<()> {
         self.scratch.remove().await
+    }
+
+    fn has_worktree(&self, session: &SessionId) -> bool {
+        folder_of(self.git.tools, self.git.incarnation, session).exists()
     }
 
     async fn head(&self) -> Result<String> {
@@ -281,6 +289,13 @@ impl<'a> Landing<'a> {
         // A follow-up may have added to it meanwhile.
         if self.tip(session).await?.as_deref() == Some(tip) {
             self.discard(session).await?;
+        }
+        // That follow-up goes on from `tip`, and not from `base`. Measured from anywhere else, its
+        // change would conflict with its own earlier work, or fail to undo it.
+        if let Some(now) = self.tip(session).await?
+            && self.git.is_ancestor(tip, &now).await?
+        {
+            self.git.move_base(session, tip).await?;
         }
         Ok(())
     }
