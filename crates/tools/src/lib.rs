@@ -16,6 +16,7 @@ mod launch;
 mod live_outputs;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod placeholders;
 mod problem;
 mod process;
 mod program;

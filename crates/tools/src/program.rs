@@ -60,42 +60,30 @@ pub(crate) struct Place {
     pub(crate) top: PathBuf,
     /// For a worktree, what lies outside `root` and must be written to commit.
     pub(crate) git_paths: Vec<PathBuf>,
+    /// The folder of Homing's branches, if `git_paths` does not cover it.
+    pub(crate) branch_folder: Option<PathBuf>,
 }
 
 impl Place {
     pub(crate) fn holder(&self) -> Holder {
         Holder::of(&self.caller)
     }
-}
 
-/// Folders made because a rule needs something to attach to. They go again if they stay empty.
-#[derive(Default)]
-struct Placeholders(Vec<PathBuf>);
+    /// What the caller's programs may write in `root`.
+    fn write_paths(&self) -> Vec<PathBuf> {
+        let root = &self.root;
+        let Some(paths) = &self.caller.write_paths else { return vec![root.path().to_owned()] };
+        paths.iter().flat_map(|it| root.locate(it)).map(|it| root.path().join(it)).collect()
+    }
 
-impl Drop for Placeholders {
-    fn drop(&mut self) {
-        for folder in &self.0 {
-            let _ = fs::remove_dir(folder);
+    /// What they must also write, to commit.
+    fn paths_for_commits(&self) -> impl Iterator<Item = PathBuf> {
+        // `git pack-refs` removes this folder, and the program could not make it again.
+        if let Some(folder) = &self.branch_folder {
+            let _ = fs::create_dir(folder);
         }
+        self.git_paths.iter().chain(&self.branch_folder).cloned()
     }
-}
-
-fn writable(place: &Place, placeholders: &mut Placeholders) -> Vec<PathBuf> {
-    let root = &place.root;
-    let mut paths = match &place.caller.write_paths {
-        None => vec![root.path().to_owned()],
-        Some(paths) => {
-            paths.iter().flat_map(|it| root.locate(it)).map(|it| root.path().join(it)).collect()
-        }
-    };
-    for path in paths.iter().filter(|path| path.extension().is_none() && !path.exists()) {
-        placeholders.0.extend(path.ancestors().take_while(|it| !it.exists()).map(PathBuf::from));
-        let _ = fs::create_dir_all(path);
-    }
-    if !paths.is_empty() {
-        paths.extend(place.git_paths.iter().cloned());
-    }
-    paths
 }
 
 impl Tools {
@@ -160,7 +148,7 @@ impl Tools {
         let room = self.0.processes.wait_for_room().await;
         self.check_place(place)?;
         let mut launch = Launch::new(place.holder(), program.argv, place.root.path());
-        let mut placeholders = Placeholders::default();
+        let mut placeholders = None;
         let temp = self.0.processes.folder(&launch.holder, "")?;
         launch.env.push(("TMPDIR".to_owned(), temp.to_string_lossy().into_owned()));
         launch.env.extend(program.env);
@@ -168,7 +156,11 @@ impl Tools {
         launch.merge_output = program.merge_output;
         if program.sandboxed && self.0.sandbox.is_on() {
             self.0.sandbox.make_caches();
-            let mut paths = writable(place, &mut placeholders);
+            let mut paths = place.write_paths();
+            placeholders = Some(self.0.placeholders.make(&paths));
+            if !paths.is_empty() {
+                paths.extend(place.paths_for_commits());
+            }
             paths.extend(shared.into_iter().chain([temp]));
             launch.sandbox = self.0.sandbox.policy(&place.top, paths);
         }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 use crate::command::session::ToolSessions;
 use crate::files::Root;
 use crate::live_outputs::LiveOutputs;
+use crate::placeholders::Placeholders;
 use crate::process::Processes;
 use crate::sandbox::Sandbox;
 use crate::state::{State, StoreAddress};
@@ -38,6 +39,7 @@ pub(crate) struct Shared {
     pub(crate) store: Option<StoreAddress>,
     pub(crate) config: Config,
     pub(crate) sandbox: Sandbox,
+    pub(crate) placeholders: Placeholders,
     pub(crate) processes: Processes,
     pub(crate) sessions: ToolSessions,
     pub(crate) live_outputs: LiveOutputs,

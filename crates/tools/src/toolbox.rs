@@ -16,6 +16,7 @@ use crate::error::{Context, Result};
 use crate::files::{self, Root};
 use crate::fixed_by::FixedBy;
 use crate::live_outputs::LiveOutputs;
+use crate::placeholders::Placeholders;
 use crate::process::{Holder, Processes};
 use crate::sandbox::Sandbox;
 use crate::shared::{Shared, Tools, log_cleanup_faults};
@@ -89,6 +90,7 @@ impl Tools {
         let root = Arc::new(Root::open(&options.workspace, &private)?);
         Ok(Self(Arc::new(Shared {
             sandbox: Sandbox::new(&options.config.sandbox, root.path(), private),
+            placeholders: Placeholders::default(),
             processes: Processes::new(state.clone(), options.secrets),
             root,
             state,

@@ -266,6 +266,17 @@ async fn an_agent_with_write_paths_commits_in_a_reftable_repository() {
 }
 
 #[tokio::test]
+async fn an_agent_with_write_paths_commits_after_the_user_has_packed_the_branches() {
+    let world = repository("");
+    let caller = in_docs("root.a");
+    let agent = world.open(caller.clone()).await;
+    world.git("pack-refs --all");
+    agent.shell(&format!("echo work > docs/a && {GIT} commit -qam mine")).await.unwrap();
+    let closed = world.tools.close(&caller).await;
+    assert_eq!(world.git(&format!("log -1 --format=%s {}", detail(&closed, "branch"))), "mine\n");
+}
+
+#[tokio::test]
 async fn a_commit_starts_no_upkeep_that_would_be_stopped_with_the_command() {
     let world = repository("");
     // Two packs make upkeep due, and the hook keeps it alive until the command has ended.

@@ -1,7 +1,8 @@
 use std::fs;
 
-use homing_agent::tool::Toolbox;
+use homing_agent::tool::{Invocation, Toolbox};
 use homing_tools::landlock_warning;
+use serde_json::json;
 
 use crate::support::{Agent, World, has, isolated, limited, scope, skip};
 
@@ -55,6 +56,28 @@ async fn the_shell_keeps_to_write_paths() {
     assert!(!world.path("unused").exists());
     let reader = world.open(limited("root.reader", &[])).await;
     has(&reader.shell("cat file.txt && rm file.txt").await.unwrap_err(), "x\nrm: ");
+}
+
+#[tokio::test]
+async fn a_missing_write_path_stays_until_the_last_program_that_may_write_there_has_ended() {
+    let world = World::new("");
+    if !sandboxed(&world) {
+        return;
+    }
+    let a = world.open(limited("root.a", &["new/out"])).await;
+    let b = world.open(limited("root.b", &["new/out"])).await;
+    for (command, is_left) in [("true", false), ("touch new/out/file", true)] {
+        let first = a.0.prepare(shell_call("true")).await.unwrap();
+        let second = b.0.prepare(shell_call(command)).await.unwrap();
+        first.start().await.unwrap();
+        second.start().await.unwrap();
+        assert_eq!(world.path("new").exists(), is_left);
+    }
+}
+
+fn shell_call(command: &str) -> Invocation<'static> {
+    let arguments = json!({"command": command});
+    Invocation { tool: "shell", arguments, turn: 1, paths: Default::default() }
 }
 
 #[tokio::test]

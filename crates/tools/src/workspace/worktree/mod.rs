@@ -135,17 +135,18 @@ impl<'a> Worktree<'a> {
         let common = &self.repository.common;
         // Rebasing and stashing make files at the top of `.git`; committing needs less.
         let mut git_paths = vec![common.join("objects"), self.admin.clone()];
+        let mut branch_folder = None;
         match caller.write_paths {
             None => git_paths.extend([common.clone(), self.path.clone()]),
             Some(_) => {
                 let branches = self.branch.split('/').next().unwrap_or_default();
-                git_paths.push(common.join("refs/heads").join(branches));
+                branch_folder = Some(common.join("refs/heads").join(branches));
                 git_paths.push(common.join("logs/refs/heads").join(branches));
                 // That format keeps every branch in the same files.
                 git_paths.push(common.join("reftable"));
             }
         }
-        Ok(Place { caller, root: Arc::new(root), top: self.path.clone(), git_paths })
+        Ok(Place { caller, root: Arc::new(root), top: self.path.clone(), git_paths, branch_folder })
     }
 
     async fn remove(&self) -> Result<()> {
@@ -227,7 +228,8 @@ impl Tools {
         self.check_workspace()?;
         let Some(session) = &caller.worktree else {
             let root = self.0.root.clone();
-            return Ok(Place { caller, top: root.path().to_owned(), root, git_paths: Vec::new() });
+            let top = root.path().to_owned();
+            return Ok(Place { caller, top, root, git_paths: Vec::new(), branch_folder: None });
         };
         let opened = self.open_worktree(&caller, session).await;
         opened.map_err(|cause| Error::WorktreeNotMade(session.clone(), Box::new(cause)))
