@@ -11,9 +11,6 @@ use crate::Tools;
 use crate::built_in::BuiltIn;
 use crate::files::{Change, EditFile, WriteFile};
 
-/// How a hunk begins if there was no text before it.
-const NO_OLD_TEXT: &str = "@@ -0,0 ";
-
 /// A call that gives only the new text does not say whether the file is there.
 const WRITTEN_WHOLE: &str = "created, or replaced whole";
 
@@ -43,7 +40,7 @@ impl Preview {
             let hunks = lines.filter_map(Value::as_str).collect::<Vec<_>>().join("\n");
             let effect = if !arguments["input"].is_null() {
                 "changed, perhaps in more places than this"
-            } else if hunks.starts_with(NO_OLD_TEXT) {
+            } else if has_no_old_text(&hunks) {
                 WRITTEN_WHOLE
             } else {
                 "changed"
@@ -68,6 +65,11 @@ impl Preview {
         let hunks = patch.splitn(3, '\n').nth(2).unwrap_or_default().to_owned();
         Self { path: path.to_owned(), effect, hunks }
     }
+}
+
+fn has_no_old_text(hunks: &str) -> bool {
+    let mut headers = hunks.lines().filter(|line| line.starts_with("@@ ")).peekable();
+    headers.peek().is_some() && headers.all(|header| header.starts_with("@@ -0,0 "))
 }
 
 impl Tools {

@@ -188,3 +188,14 @@ async fn a_derived_schema_is_compact_and_a_wrong_argument_is_named() {
     agent.fails("read_file", json!({"path": "a", "limit": "ten"}), "`limit`: invalid type").await;
     agent.fails("read_file", json!({"path": null}), "missing field `path`").await;
 }
+
+#[test]
+fn a_coding_agents_patch_is_said_to_create_its_files_only_if_none_had_text() {
+    let effect = |second_hunk: &str| {
+        let diff = ["--- a", "+++ a", "@@ -0,0 +1 @@", "+a", "--- b", "+++ b", second_hunk, "+b"];
+        let call = json!({"paths": ["a", "b"], "diff": diff});
+        homing_tools::Preview::of_call("write_file", &call).unwrap().effect
+    };
+    assert_eq!(effect("@@ -0,0 +1 @@"), "created, or replaced whole");
+    assert_eq!(effect("@@ -1,0 +2 @@"), "changed");
+}
