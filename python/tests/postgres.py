@@ -39,6 +39,6 @@ def server() -> Iterator[str]:
             port = probe.getsockname()[1]
         run("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F")
         try:
-            yield f"postgres://homing@127.0.0.1:{port}/postgres?homing_lease=3s"
+            yield f"postgres://homing@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "stop", "-m", "immediate")

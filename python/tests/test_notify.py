@@ -164,6 +164,9 @@ def test_timers_background_commands_and_outcomes_all_arrive_through_random_kills
                 owner.communicate()
                 killed += 1
             homing(*run)
+        # A kill may rightly keep a command from running at all, so one tree is spared.
+        names.append("spared")
+        homing("run", "spared", "--id", "spared", "--allow", "shell")
         start_homing("serve", "--listen", "127.0.0.1:0")
         until(lambda: {session for _, session in told(receiver)} == set(names))
         assert len({event["id"] for event in receiver.events()}) == len(names)

@@ -3,10 +3,10 @@
 //! A block marked `file=NAME` is saved. In a `console` block, each `$` line is run, and the lines
 //! after it must be among what it prints, in order. An `…` stands for any text.
 
+use std::fs;
 use std::io::{PipeWriter, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
-use std::{fs, net};
 
 use homing_testkit::{AcpAgent, MockModel, Reply, json};
 
@@ -138,7 +138,7 @@ fn a_coding_agent() {
 
 #[test]
 fn a_service_for_a_team() {
-    let free = net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let free = format!("127.0.0.1:{}", homing_testdb::free_port());
     let guide = include_str!("../../docs/guides/team-service.md").replace("127.0.0.1:7411", &free);
     follow(&Machine::new(), &guide);
 }

@@ -111,9 +111,14 @@ impl Machine {
         fn walk(path: PathBuf) -> Vec<(PathBuf, Vec<u8>)> {
             match fs::read_dir(&path) {
                 Ok(entries) => entries.flat_map(|entry| walk(entry.unwrap().path())).collect(),
-                Err(_) => vec![(path.clone(), fs::read(path).unwrap())],
+                Err(_) => match fs::read(&path) {
+                    // A process that is still running has just removed or renamed it.
+                    Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
+                    bytes => vec![(path, bytes.unwrap())],
+                },
             }
         }
+        assert!(self.path(folder).exists(), "{folder} is missing");
         walk(self.path(folder)).into_iter().collect()
     }
 

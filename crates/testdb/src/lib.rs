@@ -248,7 +248,15 @@ fn run(command: &mut Command) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
-fn free_port() -> u16 {
-    let listener = TcpListener::bind("127.0.0.1:0").expect("loopback has a free port");
-    listener.local_addr().expect("a listener has an address").port()
+/// A port on loopback for a server that binds it later, or binds it again. It is below those that
+/// the system hands out, so no other test is given it in between.
+pub fn free_port() -> u16 {
+    const FIRST: u32 = 20_000;
+    const COUNT: u32 = 12_000;
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    // Each process starts elsewhere, since test programs may run side by side.
+    let start = std::process::id() % COUNT * 101;
+    let next = || (FIRST + (start + TRIED.fetch_add(1, Ordering::Relaxed)) % COUNT) as u16;
+    let mut ports = std::iter::repeat_with(next).take(COUNT as usize);
+    ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).expect("a port is free")
 }

@@ -1,6 +1,6 @@
 //! Background commands, and the timer tools.
 
-use homing_testkit::{MockModel, Reply, json};
+use homing_testkit::{Gate, MockModel, Reply, json};
 
 use super::{echo, opening_with, shell};
 use crate::support::{Machine, eventually};
@@ -13,17 +13,23 @@ fn in_background(command: &str) -> Reply {
 
 #[test]
 fn it_returns_at_once_shows_its_output_so_far_and_comes_home() {
-    let mock = MockModel::start(|request| match request.news() {
+    let printed = Gate::new();
+    let read = Reply::call("read_result", json!({"child": "shell-1"})).held(&printed);
+    let mock = MockModel::start(move |request| match request.news() {
         _ if request.turn() == 0 => {
-            in_background("echo half; until test -e go; do sleep 0.01; done; echo whole")
+            in_background("echo half | tee log; until test -e go; do sleep 0.01; done; echo whole")
         }
         news if news.contains("homing:outcome") => Reply::text(news),
         news if news.contains("so far]\nhalf") => shell("touch go"),
         _ if request.results_of("shell").len() == 2 => Reply::text("Waiting."),
-        _ => Reply::call("read_result", json!({"child": "shell-1"})),
+        _ => read.clone(),
     });
     let machine = Machine::with_model(&mock, "");
-    machine.homing(&RUN).exits(0).says("status=\"completed\"").says("half\nwhole");
+    let run = machine.start(&RUN);
+    // Until the command runs, each read fails, and enough failures in a row would end the parent.
+    machine.wait_for_lines("work/log", 1);
+    printed.open();
+    run.wait().exits(0).says("status=\"completed\"").says("half\nwhole");
     machine.assert_no_process();
 }
 

@@ -122,12 +122,14 @@ test("a key leads to the calls, a reason outlasts a look at another, and the nex
   await press(page, "Deny");
 
   await world.start("serial", {
-    "Ask in turn": Array(2).fill({ calls: [["shell", { command: "sleep 0.3" }]] }),
+    "Ask in turn": ["sleep 0.3", "echo next"].map((command) => ({
+      calls: [["shell", { command }]],
+    })),
   });
   await page.getByRole("link", { name: "Ask in turn" }).click();
   await shows(page.locator(".approval"), /serial asks/);
   await press(page, "Approve");
-  await page.getByRole("button", { name: "Approve", disabled: true }).waitFor();
+  await shows(page.locator(".exact"), /next/);
   await hasFocus();
   await press(page, "Deny");
 });

@@ -1,7 +1,6 @@
 //! A program starts the same way behind either gate. One in the sandbox always has the shell's.
 
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
 use std::process::Command;
 
 use homing_agent::tool::{Closed, Programs, Toolbox};
@@ -15,9 +14,12 @@ async fn run(world: &World, argv: &[&str], sandboxed: bool) -> Output {
     world.tools.run(&scope("root"), program).await.unwrap()
 }
 
+/// A child writes it. If this process did, another test's fork could keep it open for writing, and
+/// it could not be run.
 fn script(world: &World, name: &str, text: &str) {
-    world.write(name, text);
-    fs::set_permissions(world.path(name), Permissions::from_mode(0o755)).unwrap();
+    let mut write = Command::new("sh");
+    write.args(["-c", r#"printf %s "$0" > "$1" && chmod 755 "$1""#, text]).arg(world.path(name));
+    assert!(write.status().unwrap().success());
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! Servers that restart, change their tools or speak only the newest protocol.
 
 use homing_agent::tool::Toolbox;
+use homing_testdb::free_port;
 use serde_json::json;
 
 use super::{SDK_SERVER, at_port, offers, python, scripted, serve_http, world};
@@ -34,7 +35,7 @@ async fn an_http_server_may_restart_with_other_tools_and_no_call_is_sent_twice()
     let Some(python) = python() else { return };
     for era in ERAS {
         let host = World::new("");
-        let (mut server, port) = serve_http(&python, &host, 0, &[era]).await;
+        let (mut server, port) = serve_http(&python, &host, free_port().into(), &[era]).await;
         let world = world(json!({"s": at_port(port)}));
         let agent = world.agent().await;
         agent.ok("mcp__s__note", json!({"text": "first"})).await;

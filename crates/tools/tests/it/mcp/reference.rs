@@ -3,6 +3,7 @@
 use std::process::Stdio;
 
 use homing_agent::tool::{Invocation, Toolbox};
+use homing_testdb::free_port;
 use homing_tools::McpConfig;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -104,7 +105,7 @@ async fn an_http_server_serves_calls_within_their_timeout() {
 #[tokio::test]
 async fn an_http_server_that_restarts_holds_up_no_call() {
     let Some(script) = reference() else { return };
-    let (mut server, port) = serve_http(&script, 0).await;
+    let (mut server, port) = serve_http(&script, free_port().into()).await;
     let world = world(json!({"web": at_port(port)}));
     let agent = world.agent().await;
     has(&agent.ok("mcp__web__echo", json!({"message": "before"})).await, "before");
