@@ -26,6 +26,10 @@ _TICKS = Path("ticks")
 _EFFECTS = Path("effects")
 _PACE = 0.01
 
+_ALLOWANCE = Path("allowance")
+"""Its size is the ticks allowed so far, so that a slow test does not miss the program's end."""
+_SLACK = 3
+
 _pacing = threading.Lock()
 _next_tick = 0.0
 
@@ -43,14 +47,25 @@ def _delay() -> float:
         return _next_tick - now
 
 
+def _is_held() -> bool:
+    try:
+        return _ticks() >= _ALLOWANCE.stat().st_size
+    except FileNotFoundError:
+        return False
+
+
 async def tick() -> None:
     """Marks progress. Ticks are kept apart, so that the kills spread over the work."""
     await asyncio.sleep(_delay())
+    while _is_held():
+        await asyncio.sleep(_delay())
     _append(_TICKS, "")
 
 
 def tick_blocking() -> None:
     time.sleep(_delay())
+    while _is_held():
+        time.sleep(_delay())
     _append(_TICKS, "")
 
 
@@ -68,6 +83,7 @@ def _ticks() -> int:
 
 
 def _wait_for_ticks(program: Program, count: int) -> None:
+    os.truncate(_ALLOWANCE, count + _SLACK)
     deadline = time.monotonic() + PATIENCE
     while _ticks() < count:
         assert program.process.poll() is None, f"it ended before the last kill:\n{program.output()}"
@@ -75,13 +91,11 @@ def _wait_for_ticks(program: Program, count: int) -> None:
         time.sleep(0.001)
 
 
-def run(source: str, *, ticks: int, seed: int) -> str:
-    """Gives the last line that the program printed. Undisturbed, it makes at least `ticks` ticks."""
-    dice = random.Random(seed)
+def _kill_repeatedly(source: str, ticks: int, dice: random.Random) -> Program:
     program = Program(source)
     for kills_left in range(COUNT, 0, -1):
-        # The first tick shows that the engine is up. Finding it takes some ticks too, so what is
-        # left is shared out anew each time, with a reserve.
+        # The first tick shows that the engine is up. What is left is shared out anew each time,
+        # with a reserve.
         _wait_for_ticks(program, _ticks() + 1)
         engine = program.engine_pid()
         share = max(ticks - _ticks(), 0) // (kills_left + 2)
@@ -94,6 +108,16 @@ def run(source: str, *, ticks: int, seed: int) -> str:
         else:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(engine, signal.SIGKILL)
+    return program
+
+
+def run(source: str, *, ticks: int, seed: int) -> str:
+    """Gives the last line that the program printed. Undisturbed, it makes at least `ticks` ticks."""
+    _ALLOWANCE.touch()
+    try:
+        program = _kill_repeatedly(source, ticks, random.Random(seed))
+    finally:
+        _ALLOWANCE.unlink()
     assert program.process.wait(PATIENCE * 4) == 0, program.output()
     # Before it is a warning for each engine that this start has lost.
     return program.output().splitlines()[-1]
