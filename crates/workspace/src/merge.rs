@@ -176,7 +176,9 @@ impl Merging<'_> {
                     let cause = format!("it could not be handed back: {error}");
                     return Ok(candidate.left_out(cause, handed_back));
                 }
-                handed => handed?,
+                Ok(false) => return Ok(candidate.with_verdict(&Verdict::HasWorktree, handed_back)),
+                Ok(true) => {}
+                Err(error) => return Err(error),
             }
             handed_back += 1;
             self.settle().await?;
@@ -255,20 +257,23 @@ impl Merging<'_> {
         Ok(Branch { session, message })
     }
 
-    async fn hand_back(&mut self, candidate: &Candidate, verdict: &Verdict) -> Result<()> {
+    /// False if somebody else's follow-up has the branch.
+    async fn hand_back(&mut self, candidate: &Candidate, verdict: &Verdict) -> Result<bool> {
         let items: Vec<String> = candidate.item.iter().map(|item| item.text.clone()).collect();
         // A command cannot be told anything, but can be run again on the new base.
         if !items.is_empty() && self.recipe.as_ref().is_some_and(|it| !it.command.is_empty()) {
-            return self.runtime.start_afresh(&self.root, items).await;
+            return self.runtime.start_afresh(&self.root, items).await.map(|()| true);
         }
-        let conflicts = self.landing.bring_up_to_date(&candidate.session).await?;
+        let Some(conflicts) = self.landing.bring_up_to_date(&candidate.session).await? else {
+            return Ok(false);
+        };
         let text = follow_up(verdict, &conflicts, self.options.check.as_ref());
         if !items.is_empty() {
-            return hand_in_again(&self.root, items, Again::FollowUp(text)).await;
+            return hand_in_again(&self.root, items, Again::FollowUp(text)).await.map(|()| true);
         }
         let child = self.runtime.homing.session(&candidate.session)?;
         child.in_incarnation(&self.tree.incarnation())?.send(text).await?;
-        Ok(())
+        Ok(true)
     }
 
     /// Runs the tree until it has ended or needs a person.

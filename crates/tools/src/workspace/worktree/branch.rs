@@ -1,4 +1,4 @@
-//! The name of a session's branch.
+//! The name of a session's branch, and the lock on it.
 
 use std::fs;
 use std::path::PathBuf;
@@ -7,6 +7,7 @@ use homing_domain::SessionId;
 
 use crate::error::{Context, Result, blocking};
 use crate::state;
+use crate::workspace::file_lock::{FileLock, open_lock_file};
 use crate::workspace::git::Git;
 
 const FOLDER: &str = "homing";
@@ -39,6 +40,17 @@ pub(super) async fn choose(git: &Git<'_>, session: &SessionId) -> Result<String>
     let record = record(git, session);
     blocking(move || {
         state::write(&record, name.as_bytes()).state_cannot("write", &record).map(|()| name)
+    })
+    .await
+}
+
+/// Keeps a merge from moving or deleting the branch while a follow-up, perhaps in another process,
+/// is checking it out. It is taken before the lock on the list of worktrees.
+pub(super) async fn lock(git: &Git<'_>, session: &SessionId) -> Result<FileLock> {
+    let locks = git.tools.0.state.tree(git.incarnation).join("branch-locks");
+    let path = locks.join(state::key(&[session.as_str()]));
+    blocking(move || {
+        open_lock_file(&path).and_then(FileLock::exclusive).state_cannot("lock", &path)
     })
     .await
 }

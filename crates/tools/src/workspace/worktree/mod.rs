@@ -249,7 +249,11 @@ impl Tools {
         }
         if !worktree.is_ready() {
             self.warn_if_dirty(&worktree.git).await;
+            let branch_lock = branch::lock(&worktree.git, session).await?;
+            // A merge that had the lock has moved the base.
+            let base = worktree.git.recorded_base(session)?.unwrap_or(base);
             worktree.check_out(&base).await?;
+            drop(branch_lock);
             worktree.set_up(caller, &mut usage.setup_failures).await?;
             worktree.mark(IN_USE).await?;
         } else if worktree.marker()?.is_some_and(|marker| marker == KEPT) {

@@ -131,13 +131,17 @@ impl<'a> Landing<'a> {
     /// Lands a branch and deletes it, or leaves it as it is.
     pub async fn land(&mut self, branch: &Branch) -> Result<Verdict> {
         let session = &branch.session;
+        // A follow-up that began and ended between these looks would have its work discarded.
+        let branch_lock = branch::lock(&self.git, session).await?;
         if self.has_worktree(session) {
             return Ok(Verdict::HasWorktree);
         }
         let record = Record::read(&self.git, session)?;
         let Some(change) = self.change(session).await? else {
             let Some(Record::Merged { commit, .. }) = record else { return Ok(Verdict::Missing) };
-            self.discard(session).await?;
+            if self.pretended.is_none() {
+                self.delete_branch(session).await?;
+            }
             return Ok(if commit.is_some() { Verdict::MergedBefore } else { Verdict::Empty });
         };
         let unresolved = self.unresolved(&change.tip, record).await?;
@@ -145,6 +149,7 @@ impl<'a> Landing<'a> {
             return Ok(Verdict::Conflict(unresolved));
         }
         self.restore(session, &change).await?;
+        drop(branch_lock);
         let tip = change.tip.clone();
         let message = format!("{}\n\n{SESSION_TRAILER}: {session}", branch.message.trim());
         loop {
@@ -175,8 +180,13 @@ impl<'a> Landing<'a> {
 
     /// Puts the session's branch on top of the checkout's, so that it can go on from there. Gives the
     /// files that conflict, which are committed with their markers: the agent may have no shell.
-    pub async fn bring_up_to_date(&mut self, session: &SessionId) -> Result<Vec<String>> {
-        let Some(change) = self.change(session).await? else { return Ok(Vec::new()) };
+    /// Gives `None`, and moves nothing, if a follow-up has begun on the branch.
+    pub async fn bring_up_to_date(&mut self, session: &SessionId) -> Result<Option<Vec<String>>> {
+        let _branch_lock = branch::lock(&self.git, session).await?;
+        if self.has_worktree(session) {
+            return Ok(None);
+        }
+        let Some(change) = self.change(session).await? else { return Ok(Some(Vec::new())) };
         let head = self.head().await?;
         let mut files = self.unresolved(&change.tip, Record::read(&self.git, session)?).await?;
         let (tip, conflicts) = self.scratch.merge_with_markers(&head, &change).await?;
@@ -189,16 +199,14 @@ impl<'a> Landing<'a> {
         let name = format!("refs/heads/{}", branch::name(&self.git, session)?);
         self.git.run(&["update-ref", &name, &tip, &change.tip]).await?;
         self.git.move_base(session, &head).await?;
-        Ok(files)
+        Ok(Some(files))
     }
 
     /// Deletes a session's branch, unless it is checked out.
     pub async fn discard(&self, session: &SessionId) -> Result<()> {
         if self.pretended.is_none() {
-            let name = branch::name(&self.git, session)?;
-            // Git reads every worktree's entry for this.
-            let _registry = self.git.lock_registry().await?;
-            self.git.ask(&["branch", "--delete", "--force", &name]).await?;
+            let _branch_lock = branch::lock(&self.git, session).await?;
+            self.delete_branch(session).await?;
         }
         Ok(())
     }
@@ -210,6 +218,14 @@ impl<'a> Landing<'a> {
 
     fn has_worktree(&self, session: &SessionId) -> bool {
         folder_of(self.git.tools, self.git.incarnation, session).exists()
+    }
+
+    /// The caller holds the branch's lock.
+    async fn delete_branch(&self, session: &SessionId) -> Result<()> {
+        let name = branch::name(&self.git, session)?;
+        // Git reads every worktree's entry for this.
+        let _registry = self.git.lock_registry().await?;
+        self.git.ask(&["branch", "--delete", "--force", &name]).await.map(drop)
     }
 
     async fn head(&self) -> Result<String> {
@@ -282,13 +298,14 @@ impl<'a> Landing<'a> {
         base: &str,
         commit: Option<String>,
     ) -> Result<()> {
+        let _branch_lock = branch::lock(&self.git, session).await?;
         let earlier = Record::read(&self.git, session)?.and_then(Record::commit);
         self.git.move_base(session, base).await?;
         let merged = Record::Merged { tip: tip.to_owned(), commit: commit.or(earlier) };
         merged.write(&self.git, session).await?;
-        // A follow-up may have added to it meanwhile.
-        if self.tip(session).await?.as_deref() == Some(tip) {
-            self.discard(session).await?;
+        // A follow-up may have added to it, or may be about to: it commits before its worktree goes.
+        if !self.has_worktree(session) && self.tip(session).await?.as_deref() == Some(tip) {
+            self.delete_branch(session).await?;
         }
         // That follow-up goes on from `tip`, and not from `base`. Measured from anywhere else, its
         // change would conflict with its own earlier work, or fail to undo it.

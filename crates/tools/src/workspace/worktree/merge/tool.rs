@@ -68,8 +68,8 @@ async fn land(
     let verdict = async {
         landing.prepare(std::slice::from_ref(branch)).await?;
         let verdict = landing.land(branch).await?;
-        if verdict.can_be_resolved() {
-            landing.bring_up_to_date(&branch.session).await?;
+        if verdict.can_be_resolved() && landing.bring_up_to_date(&branch.session).await?.is_none() {
+            return Ok(Verdict::HasWorktree);
         }
         Ok(verdict)
     };
