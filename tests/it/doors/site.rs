@@ -143,7 +143,11 @@ impl Site {
             Door::Foreground => self.foreground = Some(self.command("", &args)),
             Door::Detached => drop(self.detach(&args).exits(0)),
             Door::Http | Door::Postgres => drop(self.server().post("/v1/jobs", job)),
-            Door::Mcp => drop(self.editor().tool("run_agent", job)),
+            Door::Mcp => {
+                // A run may fail before the reply, which is then an error. Only a refusal has no run.
+                let result = self.editor().call("run_agent", job);
+                assert_eq!(result["structuredContent"]["id"], id, "{result}");
+            }
             Door::Library => self.library().start(id, cap),
             Door::Python => self.app().call("start", id, limits).unwrap(),
         }
