@@ -66,6 +66,19 @@ fn a_late_sibling_is_fenced_too_and_one_successor_gets_both_in_order() {
 }
 
 #[test]
+fn admitting_all_leaves_a_fenced_outcome_in_the_inbox() {
+    let (mut w, [a, b]) = World::family();
+    w.wait(ROOT, &[a, b], Until::All);
+    w.send(ROOT).unwrap();
+    w.start(ROOT);
+    w.answer(a);
+    w.send(ROOT).unwrap();
+    assert_eq!(w.fences(ROOT), [Some(2), None]);
+    w.step(ROOT, |d, run| d.admit_all(run)).unwrap();
+    assert_eq!(w.fences(ROOT), [Some(2)]);
+}
+
+#[test]
 fn a_success_releases_only_a_wait_for_any() {
     for until in POLICIES {
         let (mut w, [a, b]) = World::family();
