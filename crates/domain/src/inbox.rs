@@ -113,15 +113,18 @@ impl Inbox {
 
     /// The numbers of the envelopes that are not fenced to this run.
     pub fn open_to(&self, run: u32) -> impl Iterator<Item = u64> {
-        let open = self.iter().filter(move |pending| pending.fence != Some(run));
-        open.map(|pending| pending.envelope.seq)
+        self.unfenced(run).map(|pending| pending.envelope.seq)
+    }
+
+    fn unfenced(&self, run: u32) -> impl Iterator<Item = &Pending> {
+        self.iter().filter(move |pending| pending.fence != Some(run))
     }
 
     /// What a safe point of `run` admits, and whether it leaves anything behind for size.
     pub(crate) fn select(&self, run: u32, limits: &Limits) -> (Vec<u64>, bool) {
         let mut seqs = Vec::new();
         let mut bytes = 0;
-        for pending in self.iter().filter(|pending| pending.fence != Some(run)) {
+        for pending in self.unfenced(run) {
             bytes += pending.envelope.weight(limits);
             if bytes > u64::from(limits.max_admit_bytes) && !seqs.is_empty() {
                 return (seqs, true);
