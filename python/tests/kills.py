@@ -27,7 +27,7 @@ _EFFECTS = Path("effects")
 _PACE = 0.01
 
 _ALLOWANCE = Path("allowance")
-"""Its size is the ticks allowed so far, so that a slow test does not miss the program's end."""
+"""The program stops ticking at this file's size, so that it cannot end before its last kill."""
 _SLACK = 3
 
 _pacing = threading.Lock()

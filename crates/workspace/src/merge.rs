@@ -257,7 +257,7 @@ impl Merging<'_> {
         Ok(Branch { session, message })
     }
 
-    /// False if somebody else's follow-up has the branch.
+    /// Asks the child to mend its branch. Gives false if another follow-up is working on it.
     async fn hand_back(&mut self, candidate: &Candidate, verdict: &Verdict) -> Result<bool> {
         let items: Vec<String> = candidate.item.iter().map(|item| item.text.clone()).collect();
         // A command cannot be told anything, but can be run again on the new base.

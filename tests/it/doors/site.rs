@@ -144,7 +144,7 @@ impl Site {
             Door::Detached => drop(self.detach(&args).exits(0)),
             Door::Http | Door::Postgres => drop(self.server().post("/v1/jobs", job)),
             Door::Mcp => {
-                // A run may fail before the reply, which is then an error. Only a refusal has no run.
+                // The reply is an error if the run has failed already. Its id shows that it began.
                 let result = self.editor().call("run_agent", job);
                 assert_eq!(result["structuredContent"]["id"], id, "{result}");
             }

@@ -37,7 +37,7 @@ pub fn landlock_warning(version: u32) -> Option<String> {
 }
 
 /// Everything is readable but `private`, and nothing is writable but `writable`.
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux has a sandbox"))]
 pub(crate) struct Policy {
     writable: Vec<PathBuf>,
     /// Exceptions from `private`.

@@ -131,7 +131,7 @@ impl<'a> Landing<'a> {
     /// Lands a branch and deletes it, or leaves it as it is.
     pub async fn land(&mut self, branch: &Branch) -> Result<Verdict> {
         let session = &branch.session;
-        // A follow-up that began and ended between these looks would have its work discarded.
+        // Without the lock, a follow-up could commit between these checks and lose its branch.
         let branch_lock = branch::lock(&self.git, session).await?;
         if self.has_worktree(session) {
             return Ok(Verdict::HasWorktree);
