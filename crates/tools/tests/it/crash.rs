@@ -80,6 +80,10 @@ async fn owner() {
             let program = tools.prepare(&scope("root"), shell_launch(&daemon, false)).await;
             program.unwrap().start().await;
         }
+        "open a worktree" => {
+            let _agent = open(isolated("root.a")).await;
+            std::future::pending().await
+        }
         "worktrees" => fill_worktrees(&tools, &top).await,
         command => {
             let agent = open(scope("root")).await;
@@ -312,5 +316,21 @@ async fn sixteen_worktrees_at_a_time_survive_kills() {
         assert_eq!(world.git(&format!("show {branch}:item")).trim(), n);
     }
     assert_eq!(world.git("worktree list").lines().count(), 1);
-    assert!(list(&world.top.join("state/worktrees/one")).is_empty());
+    assert_eq!(list(&world.top.join("state/worktrees/one")), [""; 0].map(PathBuf::from));
+}
+
+#[tokio::test]
+async fn a_kill_as_a_worktree_becomes_ready_leaves_nothing_once_it_is_closed() {
+    let world = World::new("");
+    world.commit();
+    let worktrees = world.top.join("state/worktrees/one");
+    let mut owner = Owner::start(&world, "open a worktree");
+    // The first file there is the one that marks it ready. Any sleep would miss its sync.
+    while !list(&worktrees).iter().any(|path| path.is_file()) {
+        assert_eq!(owner.0.try_wait().unwrap(), None);
+    }
+    owner.kill().await;
+    world.tools.recover().await;
+    assert_eq!(world.tools.close(&isolated("root.a")).await.failure, None);
+    assert_eq!(list(&worktrees), [""; 0].map(PathBuf::from));
 }

@@ -87,9 +87,12 @@ impl<'a> Worktree<'a> {
         state::optional(fs::read(&marker)).state_cannot("read", &marker)
     }
 
+    /// Writes in place, since a kill would leave a staged file behind. A marker that is cut short
+    /// reads as in use, which is the safe side.
     async fn mark(&self, content: &'static [u8]) -> Result<()> {
         let marker = self.path.with_extension(MARKER);
-        blocking(move || state::write(&marker, content).state_cannot("write", &marker)).await
+        blocking(move || state::write_in_place(&marker, content).state_cannot("write", &marker))
+            .await
     }
 
     /// Runs git here, without trusting the `.git` file, which the agent could change.
