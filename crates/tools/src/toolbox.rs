@@ -114,8 +114,8 @@ impl Tools {
         self.0.sandbox.warnings(self.0.root.path())
     }
 
-    /// For start-up: ends the processes and removes the folders of owners that are dead, and
-    /// finishes a rewind that was cut short. Faults are logged.
+    /// For start-up: ends the processes and removes the temporary files of owners that are dead,
+    /// and finishes a rewind that was cut short. Faults are logged.
     pub async fn recover(&self) {
         log_cleanup_faults(self.0.processes.release_orphans().await);
         if rewind::plan_path(self).exists() {

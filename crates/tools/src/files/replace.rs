@@ -33,18 +33,18 @@ impl Losses {
 }
 
 impl Root {
-    /// Creates or replaces a file, atomically and durably.
+    /// Creates or replaces a file, atomically and durably, through one beside it named `staged`.
     ///
     /// Writing in place would lose nothing, but a crash could tear the file, and a hard link would
     /// carry the write to a path that the agent may not change.
-    pub(crate) fn replace(&self, path: &Path, bytes: &[u8]) -> io::Result<Losses> {
+    pub(crate) fn replace(&self, path: &Path, staged: &str, bytes: &[u8]) -> io::Result<Losses> {
         let top = self.folder(Path::new(""))?;
         let parent = path.parent().unwrap_or(path);
         if !self.is_folder(parent) {
             top.create_dir_all(parent)?;
         }
         let old = state::optional(self.file(path))?;
-        let staged = parent.join(format!(".homing-{}.tmp", state::unique()));
+        let staged = parent.join(staged);
         let write = || -> io::Result<Losses> {
             let mut options = OpenOptions::new();
             // Nobody else may open it before it has the old file's permissions.

@@ -21,7 +21,7 @@ mod recent;
 mod record;
 
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -40,7 +40,7 @@ use self::launch::GRACE;
 pub(crate) use self::launch::{Holder, Launch};
 pub(crate) use self::output::{Capture, drain};
 use self::recent::{Baseline, KnownChild};
-use self::record::{Resource, Select};
+use self::record::{Resource, Select, Staged};
 use crate::error::{Context, Error, Result, blocking, lock};
 use crate::state::{self, State};
 
@@ -187,6 +187,14 @@ impl Processes {
         Ok(path)
     }
 
+    /// A name beside `file` for its new content. If a kill left that in the user's folder, it could
+    /// be committed, so it is on record before it is made.
+    pub(crate) fn stage(&self, holder: &Holder, file: &Path) -> Result<Staged> {
+        let name = format!(".homing-{}.tmp", state::unique());
+        let record = self.record(holder, Resource::Staged(file.with_file_name(&name).into()))?;
+        Ok(Staged { name, record })
+    }
+
     async fn stop(&self, select: impl Fn(&Live) -> bool) {
         let chosen: Vec<_> =
             lock(&self.live).iter().filter(|it| select(it)).map(|it| it.remote.clone()).collect();
@@ -235,7 +243,7 @@ impl Processes {
         let _ = std::fs::remove_dir(self.state.records(incarnation));
     }
 
-    /// Whether a live owner has a process or a folder for the tree.
+    /// Whether a live owner has a process, a folder or a staged file for the tree.
     pub(crate) fn is_in_use(&self, incarnation: &str) -> Result<bool> {
         record::has_live_owner(&self.state.records(incarnation))
     }

@@ -2,6 +2,7 @@
 //!
 //! Records are not synced: whatever loses the page cache ends the processes too.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -29,6 +30,21 @@ pub(super) enum Resource {
     },
     /// A name in the state folder's `tmp`.
     Folder(String),
+    /// The full path of a file that is written and then renamed. It need not be UTF-8.
+    Staged(OsString),
+}
+
+/// The name of a file that will take another's place. It is on record until this is dropped.
+pub(crate) struct Staged {
+    pub(crate) name: String,
+    pub(super) record: PathBuf,
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        // A record that stays is deleted by the next sweep.
+        let _ = delete(&self.record);
+    }
 }
 
 pub(super) fn write(
@@ -62,8 +78,8 @@ pub(super) enum Select {
     Own,
 }
 
-/// Ends the selected processes, removes the selected folders and deletes their records. Gives the
-/// faults, none of which holds up the rest.
+/// Ends the selected processes, removes the selected folders and files, and deletes their records.
+/// Gives the faults, none of which holds up the rest.
 pub(super) fn sweep(state: &State, folders: &[PathBuf], select: &Select) -> Vec<Error> {
     let mut faults = Vec::new();
     let mut families = Vec::new();
@@ -92,6 +108,11 @@ pub(super) fn sweep(state: &State, folders: &[PathBuf], select: &Select) -> Vec<
                 processes.push(path);
             }
             Ok(Some(Record { resource: Resource::Folder(name), .. })) => temps.push((path, name)),
+            Ok(Some(Record { resource: Resource::Staged(file), .. })) => {
+                let file = PathBuf::from(file);
+                let removed = state::remove_file(&file).cannot("remove", &file);
+                faults.extend(removed.and_then(|()| delete(&path)).err());
+            }
             Err(cause) if is_shortage(&cause) => {
                 faults.push(Error::State { verb: "read", path, cause })
             }

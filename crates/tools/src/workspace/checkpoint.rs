@@ -101,6 +101,7 @@ impl Log {
         (session, turn): (&SessionId, u64),
         root: &Root,
         path: &Path,
+        staged: &str,
         before: Option<&Content>,
         after: &[u8],
     ) -> Result<Losses> {
@@ -117,8 +118,9 @@ impl Log {
             mode,
             folders: root.missing_folders(path),
         }))?;
+        let replaced = root.replace(path, staged, after).cannot("write", path);
         // If this note is lost too, a rewind still sees from the file that the edit was not made.
-        root.replace(path, after).cannot("write", path).inspect_err(|_| drop(self.undone(vec![id])))
+        replaced.inspect_err(|_| drop(self.undone(vec![id])))
     }
 
     pub(crate) fn unrecorded(&self, session: SessionId, turn: u64, what: String) -> Result<()> {

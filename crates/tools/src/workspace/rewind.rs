@@ -11,6 +11,7 @@ use super::checkpoint::{Edit, Log};
 use super::file_lock::{FileLock, open_lock_file};
 use crate::error::{Context, Result, blocking};
 use crate::files::{PathError, Root};
+use crate::process::Holder;
 use crate::{Error, Tools, state};
 
 /// What a rewind did.
@@ -143,13 +144,17 @@ impl Restore {
         Self { path: path.to_owned(), from: None, to: None, mode: None, folders: 0 }
     }
 
-    fn apply(&self, root: &Root, log: &Log) -> Result<()> {
+    fn apply(&self, tools: &Tools, log: &Log) -> Result<()> {
+        let root = &tools.0.root;
         let path = &self.path;
         match (current(root, path).map(|(hash, _)| hash), &self.to) {
             (Err(error), _) if error.is_transient() => Err(error),
             (Ok(now), to) if now == *to => Ok(()),
             (Ok(now), Some(to)) if now == self.from => {
-                let losses = root.replace(path, &log.content(to)?).cannot("restore", path)?;
+                let content = log.content(to)?;
+                let staged =
+                    tools.0.processes.stage(&Holder::unattached(), &root.path().join(path))?;
+                let losses = root.replace(path, &staged.name, &content).cannot("restore", path)?;
                 if let Some(losses) = losses.sentence() {
                     tracing::warn!("{} was restored. {losses}", path.display());
                 }
@@ -182,7 +187,7 @@ pub(super) fn finish(tools: &Tools) -> Result<()> {
     let plan: Plan =
         serde_json::from_slice(&bytes).map_err(Into::into).state_cannot("read", &path)?;
     let log = Log::of(tools, &plan.incarnation);
-    let applied = plan.files.iter().try_for_each(|restore| restore.apply(&tools.0.root, &log));
+    let applied = plan.files.iter().try_for_each(|restore| restore.apply(tools, &log));
     applied
         .and_then(|()| log.undone(plan.edits))
         .map_err(|cause| Error::UnfinishedRewind(Box::new(cause)))?;

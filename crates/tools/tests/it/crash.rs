@@ -1,12 +1,14 @@
 //! The owner is this test binary, run again and killed.
 
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::{env, fs};
 
 use futures_util::{StreamExt, stream};
-use homing_agent::tool::{Programs, Toolbox};
+use homing_agent::tool::{Invocation, Programs, Toolbox};
 use homing_tools::{Error, Tools};
+use rustix::process::{Resource, Rlimit, setrlimit};
 use serde_json::{Value, json};
 
 use crate::sessions::CONFIG;
@@ -23,6 +25,10 @@ impl Owner {
         Self(command.env("OWNER_TOP", &world.top).env("OWNER_JOB", job).spawn().unwrap())
     }
 
+    fn assert_dies_in_a_large_write(mut self) {
+        assert_eq!(self.0.wait().unwrap().signal(), Some(libc::SIGXFSZ));
+    }
+
     /// Leaves it a zombie.
     async fn kill(&mut self) {
         self.0.kill().unwrap();
@@ -35,6 +41,17 @@ impl Drop for Owner {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();
+    }
+}
+
+fn large_text() -> String {
+    "line\n".repeat(100_000)
+}
+
+/// Has the kernel kill this process part of the way through writing [`large_text`].
+fn die_in_a_large_write() {
+    for (resource, limit) in [(Resource::Core, 0), (Resource::Fsize, 100_000)] {
+        setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) }).unwrap();
     }
 }
 
@@ -83,6 +100,20 @@ async fn owner() {
         "open a worktree" => {
             let _agent = open(isolated("root.a")).await;
             std::future::pending().await
+        }
+        "die writing" | "die writing in a worktree" => {
+            let caller = if job == "die writing" { scope("root") } else { isolated("root.a") };
+            let agent = open(caller).await;
+            let arguments = json!({"path": "large", "content": large_text()});
+            let call =
+                Invocation { tool: "write_file", arguments, turn: 1, paths: Default::default() };
+            let call = agent.0.prepare(call).await.unwrap();
+            die_in_a_large_write();
+            call.start().await.unwrap();
+        }
+        "die rewinding" => {
+            die_in_a_large_write();
+            tools.rewind("one", &scope("root").session, 0).await.unwrap();
         }
         "worktrees" => fill_worktrees(&tools, &top).await,
         command => {
@@ -268,6 +299,38 @@ async fn the_next_writer_finishes_a_half_done_rewind_and_spares_a_later_change()
     world.write("c", "person");
     world.tools.register_writer().await.unwrap();
     assert_eq!(["a", "b", "c"].map(|file| world.read(file)), ["old", "old", "person"]);
+}
+
+#[tokio::test]
+async fn a_write_that_is_killed_leaves_nothing_in_the_workspace() {
+    let world = World::new("");
+    Owner::start(&world, "die writing").assert_dies_in_a_large_write();
+    assert_eq!(list(&world.path("")).len(), 1, "the part that was written");
+    world.tools.recover().await;
+    assert_eq!(list(&world.path("")), [""; 0].map(PathBuf::from));
+    world.assert_nothing_left();
+}
+
+#[tokio::test]
+async fn a_write_that_is_killed_puts_nothing_on_the_branch() {
+    let world = World::new("");
+    world.commit();
+    Owner::start(&world, "die writing in a worktree").assert_dies_in_a_large_write();
+    let closed = world.tools.close(&isolated("root.a")).await;
+    assert_eq!(closed.details["diffstat"], "no changes");
+    world.assert_nothing_left();
+}
+
+#[tokio::test]
+async fn a_rewind_that_is_killed_in_a_write_leaves_only_the_old_file() {
+    let world = World::new("");
+    world.write("large", large_text() + "old");
+    let edit = json!({"path": "large", "old": "old", "new": "new"});
+    world.agent().await.ok("edit_file", edit).await;
+    Owner::start(&world, "die rewinding").assert_dies_in_a_large_write();
+    world.tools.recover().await;
+    assert_eq!(list(&world.path("")), [world.path("large")]);
+    assert!(world.read("large") == large_text() + "old");
 }
 
 /// `ITEMS=200` gives the full size.
