@@ -161,37 +161,60 @@ impl Runtime {
         for (name, value) in &labels {
             task = task.with_label(*name, value.clone());
         }
+        let mut before = None;
         if let Some(id) = id {
             task = task.with_name(id);
-            self.store_limits_before_running(id, &task, limits, &labels).await?;
+            before = self.unfinished_tree(id).await?;
         }
+        if let Some(tree) = &before {
+            self.store_limits_before_running(tree, &task, limits, &labels).await?;
+        }
+        // A large tree is not held in memory while it is read again.
+        let before = before.map(|tree| (tree.incarnation(), tree.cursor()));
         let session = self.homing.submit(task).await?;
-        if !session.is_new() {
-            return self.continue_with_labels(session, limits, &labels).await;
+        if session.is_new() {
+            return Ok(Followed { session, from: None });
         }
-        Ok(Followed { session, from: None })
+        let tree = self.ready_to_go_on(&session, limits, &labels).await?;
+        // The submission has set it going, and what it has done since is news too.
+        let from = match before {
+            Some((incarnation, cursor)) if incarnation == tree.incarnation() => cursor,
+            _ => tree.cursor(),
+        };
+        Ok(Followed { session, from: Some(from) })
+    }
+
+    async fn unfinished_tree(&self, id: &str) -> Result<Option<Snapshot>> {
+        match self.homing.observer().snapshot(id).await {
+            Ok(tree) if !tree.root().status.is_finished() => Ok(Some(tree)),
+            Err(error) if error.kind() == ErrorKind::Unavailable => Err(error.into()),
+            // Nothing will run, or the submission itself says what is wrong.
+            _ => Ok(None),
+        }
     }
 
     /// Readies a session's tree to go on: gives it the caller's [overrides](crate::Overrides), also
     /// for the calls that wait, and lifts its pauses. Waiting for the session then runs it.
     pub async fn continue_tree(&self, session: Session) -> Result<Followed> {
-        self.continue_with_labels(session, self.workspace.overrides.limits, &[]).await
+        let tree = self.ready_to_go_on(&session, self.workspace.overrides.limits, &[]).await?;
+        Ok(Followed { session, from: Some(tree.cursor()) })
     }
 
-    async fn continue_with_labels(
+    /// Gives the tree as it found it.
+    async fn ready_to_go_on(
         &self,
-        session: Session,
+        session: &Session,
         limits: TreeLimits,
         labels: &[LimitLabel],
-    ) -> Result<Followed> {
+    ) -> Result<Snapshot> {
         let tree = session.snapshot().await?;
         // Limits come first, since each later step can set a session going.
-        store_limits(&session, limits, self.changed_labels(&tree, labels)).await?;
-        self.widen_grant(&session, &tree).await?;
+        store_limits(session, limits, self.changed_labels(&tree, labels)).await?;
+        self.widen_grant(session, &tree).await?;
         if tree.sessions().any(|it| it.status == Status::Paused && it.requests.is_empty()) {
             self.homing.session(tree.root().id)?.resume().await?;
         }
-        Ok(Followed { session, from: Some(tree.cursor()) })
+        Ok(tree)
     }
 
     /// Submitting the task of an unfinished tree runs it at once, so a lower limit that was stored
@@ -199,17 +222,12 @@ impl Runtime {
     /// work. So a runtime that runs nothing submits the task first, and stores the limits.
     async fn store_limits_before_running(
         &self,
-        id: &str,
+        tree: &Snapshot,
         task: &Task,
         limits: TreeLimits,
         labels: &[LimitLabel],
     ) -> Result<()> {
-        let changed = match self.homing.observer().snapshot(id).await {
-            Ok(tree) if !tree.root().status.is_finished() => self.changed_labels(&tree, labels),
-            Err(error) if error.kind() == ErrorKind::Unavailable => return Err(error.into()),
-            // Nothing will run, or the submission itself says what is wrong.
-            _ => return Ok(()),
-        };
+        let changed = self.changed_labels(tree, labels);
         if changed.is_empty() && limits.is_empty() {
             return Ok(());
         }

@@ -1,7 +1,7 @@
 //! `homing run`
 
 use clap::Args;
-use homing::{Session, Task};
+use homing::{Homing, SessionView, Task};
 use homing_workspace::{Reusable, Work};
 
 use crate::cli::running::Running;
@@ -48,6 +48,8 @@ impl Run {
             workspace.work(&task).await.ok()
         };
         let foreground = self.running.open(global, workspace).await?;
+        // Starting sets an unfinished tree going, and it may end at once. So this look comes first.
+        let finished = self.finished_root(foreground.homing()).await;
         let started = foreground.runtime.start(self.id.as_deref(), task).await.explain(global);
         let root = foreground.or_close(started).await?;
         if let Some(work) = work.filter(|_| root.session.is_new())
@@ -55,10 +57,16 @@ impl Run {
         {
             note(format_args!("warning: --reuse will not find this run: {error}"));
         }
-        if !root.session.is_new() {
-            foreground.or_close(note_if_stored(&root.session).await).await?;
+        if let Some(finished) = finished.filter(|_| !root.session.is_new()) {
+            note_stored(&finished);
         }
         drive::finish(global, &foreground, vec![root], self.running.detach).await
+    }
+
+    /// The root that has this id, if it has finished. Any trouble is for the start to report.
+    async fn finished_root(&self, homing: &Homing) -> Option<SessionView> {
+        let tree = homing.observer().snapshot(self.id.as_ref()?).await.ok()?;
+        Some(tree.root()).filter(|root| root.status.is_finished())
     }
 
     fn task(&self) -> Result<Task, Failure> {
@@ -77,16 +85,12 @@ impl Run {
 }
 
 /// A job that cron starts under one id would otherwise seem to run each time.
-async fn note_if_stored(session: &Session) -> Result<(), Failure> {
-    let root = session.snapshot().await?.root();
-    if root.status.is_finished() {
-        note(format_args!(
-            "This is the stored result of {}, from {} ago. Nothing was run; give another --id for that.",
-            root.id,
-            format::duration(format::now().since(root.changed)),
-        ));
-    }
-    Ok(())
+fn note_stored(root: &SessionView) {
+    note(format_args!(
+        "This is the stored result of {}, from {} ago. Nothing was run; give another --id for that.",
+        root.id,
+        format::duration(format::now().since(root.changed)),
+    ));
 }
 
 fn report_reused(global: &Global, found: Reusable, work: &Work) -> Result<(), Failure> {

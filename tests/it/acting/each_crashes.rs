@@ -40,24 +40,28 @@ fn carrying_on_never_reruns_a_command_that_was_cut_off_unless_it_is_repeatable()
 /// The command leaves no room to bring this order about, so a copy of the test takes its steps. It
 /// is a copy because a workspace finds its state through the environment.
 #[tokio::test]
-async fn carrying_on_reruns_nothing_if_the_tree_ends_before_the_items_are_handed_in() {
+async fn carrying_on_reruns_and_skips_nothing_if_the_tree_ends_before_the_items_are_handed_in() {
     const IS_COPY: &str = "HOMING_TEST_IS_COPY";
     let command = ["sh", "-c", "echo {} >> log; test -e go || sleep 600"];
     if std::env::var_os(IS_COPY).is_some() {
         let location = Location { workspace: ".".into(), config: None, store: None };
         let mut workspace = Workspace::load(&location, Overrides::default()).unwrap();
         let recipe = Recipe { command: command.map(String::from).into(), ..Recipe::default() };
-        let list = List::new(["a"].into_iter()).unwrap();
+        let list = List::new(["a", "b"].into_iter()).unwrap();
         let request = ListRequest { recipe, list, id: Some("job".to_owned()), jobs: None };
         let plan = workspace.plan_list(request).await.unwrap();
         let runtime = workspace.open(Role::OwnTrees).await.unwrap();
         runtime.homing().session("job").unwrap().outcome().await.unwrap();
-        runtime.start_list(plan).await.unwrap().root.session.outcome().await.unwrap();
+        let started = runtime.start_list(plan).await.unwrap();
+        started.root.session.outcome().await.unwrap();
+        assert!(started.skipped.is_empty(), "{:?}", started.skipped);
         return;
     }
     let machine = Machine::new();
-    let first =
-        machine.start_reading("a", &[&["each", "--id", "job", "--"], &command[..]].concat());
+    let first = machine.start_reading(
+        "a\nb",
+        &[&["each", "--id", "job", "--jobs", "1", "--"], &command[..]].concat(),
+    );
     machine.wait_for_lines("work/log", 1);
     first.kill();
     machine.write("work/go", "");
@@ -66,7 +70,7 @@ async fn carrying_on_reruns_nothing_if_the_tree_ends_before_the_items_are_handed
     copy.current_dir(machine.path("work")).env_clear().env(IS_COPY, "1");
     copy.env("PATH", "/usr/bin:/bin").env("HOME", machine.path("home"));
     Started::new(&mut copy).wait().exits(0).says("1 passed");
-    assert_eq!(machine.text("work/log"), "a\n");
+    assert_eq!(machine.text("work/log"), "a\nb\n");
 }
 
 /// `HOMING_TEST_EACH_ITEMS=200` gives the full form.

@@ -32,3 +32,16 @@ fn a_stored_result_says_that_nothing_was_run() {
     machine.homing(&run).exits(0).omits("stored result");
     assert_eq!(machine.homing(&run).exits(0).says("the stored result of t").stdout, "nightly\n");
 }
+
+/// The command that was cut off fails as soon as its tree is taken up.
+#[test]
+fn a_tree_that_ends_as_it_is_continued_is_no_stored_result_and_tells_all_its_news() {
+    let agents = "[agents.cut]\ncommand = ['sh', '-c', 'echo >> log; exec sleep 600']";
+    let machine = Machine::with_agents(agents);
+    let run = ["run", "nightly", "--agent", "cut", "--id", "t"];
+    let first = machine.start(&run);
+    machine.wait_for_lines("work/log", 1);
+    first.kill();
+    let second = machine.homing(&run).exits(1).omits("stored result");
+    second.says("t: recovering from a crash").says("t: failed");
+}

@@ -39,8 +39,24 @@ pub struct ListPlan {
     list: List,
     id: String,
     size: Size,
-    /// Whether the tree had ended before this process could run it.
+    earlier: Earlier,
+}
+
+/// How the tree stood before this process could run it.
+#[derive(Debug, Default)]
+struct Earlier {
     had_ended: bool,
+    completed: HashSet<SessionId>,
+}
+
+impl Earlier {
+    fn of(tree: &Snapshot) -> Self {
+        let completed = tree.sessions().filter(|it| it.status == Status::Completed);
+        Self {
+            had_ended: tree.root().status.is_finished(),
+            completed: completed.map(|it| it.id).collect(),
+        }
+    }
 }
 
 /// A list whose items have been handed to its root.
@@ -94,8 +110,8 @@ impl Workspace {
         let mut size = size_after(&request, before.as_ref());
         size.jobs = size.jobs.or_else(|| self.setup.acp_jobs(&request.recipe));
         self.add_slots_for(&size);
-        let had_ended = before.is_some_and(|tree| tree.root().status.is_finished());
-        Ok(ListPlan { recipe: request.recipe, list: request.list, id, size, had_ended })
+        let earlier = before.as_ref().map(Earlier::of).unwrap_or_default();
+        Ok(ListPlan { recipe: request.recipe, list: request.list, id, size, earlier })
     }
 
     /// The order of the items is left out, since `find` and the like do not keep to one.
@@ -135,7 +151,7 @@ fn size_after(request: &ListRequest, before: Option<&Snapshot>) -> Size {
 impl Runtime {
     /// Starts or continues the list's tree, and hands it the items that have not yet succeeded.
     pub async fn start_list(&self, plan: ListPlan) -> Result<StartedList> {
-        let ListPlan { recipe, list, id, size, had_ended } = plan;
+        let ListPlan { recipe, list, id, size, earlier } = plan;
         let labels = vec![(Size::LABEL, json!(size))];
         let limits = self.workspace.overrides.limits;
         // A root that ran before its items came would end with an outcome of its own, "0 of 0".
@@ -150,7 +166,7 @@ impl Runtime {
         })?;
         let skipped = match root.session.is_new() {
             true => HashSet::new(),
-            false => self.hand_in(&root.session, &list, had_ended).await?,
+            false => self.hand_in(&root.session, &list, &earlier).await?,
         };
         Ok(StartedList { root, list, skipped })
     }
@@ -160,13 +176,13 @@ impl Runtime {
         &self,
         root: &Session,
         list: &List,
-        had_ended: bool,
+        earlier: &Earlier,
     ) -> Result<HashSet<SessionId>> {
         let mut tree = root.snapshot().await?;
         // To carry on is not to try again: a command that was cut off may have done half its work.
         // The tree is running by now, and may have just failed that command and ended. So what
         // counts is how it stood before.
-        let retry = had_ended && tree.root().status.is_finished();
+        let retry = earlier.had_ended && tree.root().status.is_finished();
         let results = Results::of_items(&tree, list.items()).in_workspace(&self.workspace).await;
         let mut due = Vec::new();
         let mut lost = Vec::new();
@@ -177,7 +193,7 @@ impl Runtime {
                     let has_branch = has_own_worktree(&tree, &child.id);
                     if has_branch && results.row(&mut tree, place).await?.is_lost() {
                         lost.push(item.text.clone());
-                    } else {
+                    } else if earlier.completed.contains(&child.id) {
                         skipped.insert(child.id);
                     }
                 }
