@@ -16,7 +16,7 @@ use crate::{Measured, workload};
 const TOKEN: &str = "a-token-for-the-benchmark-only";
 
 pub(crate) fn on_postgres() -> Measured {
-    let cluster = Cluster::start().ok_or("this row needs PostgreSQL; install it")?;
+    let cluster = Cluster::start_durable().ok_or("this row needs PostgreSQL; install it")?;
     let fsync = cluster.sql(&cluster.database(), "SHOW fsync");
     if fsync.trim() != "on" {
         return Err("the database does not sync, so its figure would mean nothing".into());

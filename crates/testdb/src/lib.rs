@@ -23,20 +23,33 @@ pub struct Cluster {
     bin: PathBuf,
     dir: PathBuf,
     port: u16,
+    syncs: bool,
     databases: AtomicU32,
     _janitor: Janitor,
 }
 
 impl Cluster {
     /// Starts a cluster for a test that stops or reconfigures it.
+    ///
+    /// It never syncs, which loses nothing short of a power cut. Otherwise each restart would sync
+    /// all its files one by one, and on a slow disk outlast the test.
     pub fn start() -> Option<Self> {
+        Self::launch(false)
+    }
+
+    /// Starts a cluster that syncs as a real one does, for a benchmark.
+    pub fn start_durable() -> Option<Self> {
+        Self::launch(true)
+    }
+
+    fn launch(syncs: bool) -> Option<Self> {
         let initdb = find("initdb", "postgresql")?;
         let bin = initdb.parent().expect("a program is in a folder").to_owned();
         let dir = scratch();
         let stop = r#"read _; "$0" stop -D data -m immediate; rm -rf "$PWD""#;
         let _janitor = Janitor::start(&dir, stop, &bin.join("pg_ctl"));
         fs::write(dir.join("password"), PASSWORD).expect("the folder is writable");
-        let mut cluster = Self { bin, dir, port: 0, databases: AtomicU32::new(0), _janitor };
+        let mut cluster = Self { bin, dir, port: 0, syncs, databases: AtomicU32::new(0), _janitor };
         // SCRAM takes a debug build a good part of a second for each connection.
         let args = "-D data -U homing -A password --pwfile password -E UTF8 --no-locale --no-sync";
         run(cluster.command("initdb").args(args.split(' ')));
@@ -163,7 +176,9 @@ impl Cluster {
     }
 
     fn try_resume(&self) -> bool {
-        let options = format!("-h 127.0.0.1 -p {} -k '' -c max_connections=300", self.port);
+        let Self { port, syncs, .. } = self;
+        let options =
+            format!("-h 127.0.0.1 -p {port} -k '' -c max_connections=300 -c fsync={syncs}");
         let mut command = self.command("pg_ctl");
         command.args(["start", "-D", "data", "-l", "log", "-o", &options]);
         command.output().is_ok_and(|output| output.status.success())
