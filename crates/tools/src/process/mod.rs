@@ -40,6 +40,7 @@ use self::launch::GRACE;
 pub(crate) use self::launch::{Holder, Launch};
 pub(crate) use self::output::{Capture, drain};
 use self::recent::{Baseline, KnownChild};
+pub(crate) use self::record::staged_name;
 use self::record::{Resource, Select, Staged};
 use crate::error::{Context, Error, Result, blocking, lock};
 use crate::state::{self, State};
@@ -190,7 +191,7 @@ impl Processes {
     /// A name beside `file` for its new content. If a kill left that in the user's folder, it could
     /// be committed, so it is on record before it is made.
     pub(crate) fn stage(&self, holder: &Holder, file: &Path) -> Result<Staged> {
-        let name = format!(".homing-{}.tmp", state::unique());
+        let name = staged_name(&state::unique());
         let record = self.record(holder, Resource::Staged(file.with_file_name(&name).into()))?;
         Ok(Staged { name, record })
     }

@@ -47,6 +47,10 @@ impl Drop for Staged {
     }
 }
 
+pub(crate) fn staged_name(id: &str) -> String {
+    format!(".homing-{id}.tmp")
+}
+
 pub(super) fn write(
     state: &State,
     holder: &Holder,

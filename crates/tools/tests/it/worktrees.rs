@@ -167,3 +167,15 @@ async fn a_worktree_needs_a_commit() {
     );
     assert_eq!(world.tools.close(&isolated("root.a")).await, Closed::default());
 }
+
+#[tokio::test]
+async fn a_staged_copy_that_has_lost_its_record_is_not_committed() {
+    let world = repository("");
+    let child = isolated("root.a");
+    let agent = world.open(child.clone()).await;
+    agent.shell("mkdir new; touch .homing-1.tmp new/.homing-2.tmp new/own.tmp").await.unwrap();
+    let closed = world.tools.close(&child).await;
+    let changed = world.git(&format!("diff --name-only HEAD {}", detail(&closed, "branch")));
+    assert_eq!(changed, "new/own.tmp\n");
+    assert!(worktrees(&world).is_empty());
+}

@@ -11,6 +11,7 @@ use super::ignored::{self, Leftovers};
 use super::listing::{self, LIST_INDEX, STATUS, is_dirty};
 use super::{SET_UP, WRITTEN, Worktree};
 use crate::error::{Context, Result, blocking};
+use crate::process::staged_name;
 use crate::program::Place;
 use crate::state;
 
@@ -91,6 +92,9 @@ impl Worktree<'_> {
     }
 
     async fn commit_all(&self) -> Result<()> {
+        // A power cut can lose the record by which a file tool's staged copy is swept.
+        let staged_copies = format!(":(glob)**/{}", staged_name("*"));
+        self.run(&["clean", "--quiet", "--force", "--", &staged_copies]).await?;
         let mut add = vec!["add", "--all"];
         // Only where it is needed, since git before 2.34 does not know the option.
         if self.admin.join("info/sparse-checkout").exists() {
