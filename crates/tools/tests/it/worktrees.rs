@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use homing_agent::tool::{Caller, Closed, ToolError, Toolbox};
 use serde_json::json;
 
-use crate::support::{World, has, isolated, list, scope};
+use crate::support::{World, has, isolated, list, scope, until};
 
 fn repository(config: &str) -> World {
     let world = World::new(config);
@@ -178,4 +178,23 @@ async fn a_staged_copy_that_has_lost_its_record_is_not_committed() {
     let changed = world.git(&format!("diff --name-only HEAD {}", detail(&closed, "branch")));
     assert_eq!(changed, "new/own.tmp\n");
     assert!(worktrees(&world).is_empty());
+}
+
+#[tokio::test]
+async fn a_parent_that_is_stopped_in_a_merge_leaves_no_scratch_worktree() {
+    let world = repository("");
+    let (parent, child) = (isolated("root.p"), isolated("root.p.c"));
+    let agent = world.open(parent.clone()).await;
+    world.open(child.clone()).await.write(1, "b", "new\n").await;
+    world.tools.close(&child).await;
+    let merge = json!({"child": "c", "message": "Add b", "verify": "touch checking; sleep 600"});
+    let all_worktrees =
+        || list(&world.top.join("state/worktrees")).into_iter().flat_map(|it| list(&it));
+    tokio::select! {
+        ended = agent.call(1, "merge_child", merge) => panic!("{ended:?}"),
+        () = until(|| all_worktrees().any(|it| it.join("checking").exists())) => {}
+    }
+    assert_eq!(world.tools.close(&parent).await.failure, None);
+    assert_eq!(world.git("worktree list").lines().count(), 1);
+    assert_eq!(all_worktrees().count(), 0);
 }

@@ -30,6 +30,7 @@ use super::repository::Repository;
 use crate::error::{Context, Result, blocking};
 use crate::files::Root;
 use crate::program::Place;
+use crate::shared::log_cleanup_faults;
 use crate::{Error, Tools, state};
 
 const PREFIX: &str = "homing-";
@@ -185,6 +186,8 @@ impl<'a> Worktree<'a> {
 
     async fn close(&self, assignment: u32, base: &str, closed: &mut Closed) -> Result<()> {
         self.clear_locks();
+        // The scratch worktree holds no work, so failing to remove it must not fail the session.
+        log_cleanup_faults(merge::remove_scratch(self.git.tools, &self.path).await.err());
         let was_removed = self.was_removed()?;
         let saved = self.saved_folder(assignment);
         let kept = if self.is_ready() { self.save(base, &saved).await } else { Ok(None) };

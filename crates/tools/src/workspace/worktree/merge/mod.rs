@@ -19,6 +19,7 @@ use homing_domain::SessionId;
 use self::record::Record;
 use self::request::SESSION_TRAILER;
 pub use self::request::{Branch, Check};
+pub(super) use self::scratch::remove_scratch;
 use self::scratch::{Change, Scratch};
 pub use self::state::{BranchState, Branches};
 use self::target::Target;

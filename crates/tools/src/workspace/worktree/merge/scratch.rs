@@ -37,6 +37,21 @@ pub(super) struct Scratch {
     judged: Option<(String, bool)>,
 }
 
+fn incarnation_for(checkout: &Path) -> String {
+    format!("merge-{}", state::key(&[&checkout.to_string_lossy()]))
+}
+
+/// Removes what a merge that was cut off left, for a checkout that will get no other merge.
+pub(in crate::workspace::worktree) async fn remove_scratch(
+    tools: &Tools,
+    checkout: &Path,
+) -> Result<()> {
+    if tools.0.state.worktrees(&incarnation_for(checkout)).exists() {
+        Scratch::begin(tools, checkout, None).await?;
+    }
+    Ok(())
+}
+
 impl Scratch {
     /// Removes what an earlier merge into this checkout left. Nothing is made until it is needed.
     pub(super) async fn begin(
@@ -49,7 +64,7 @@ impl Scratch {
         let caller = Caller {
             worktree: Some(session.clone()),
             session,
-            incarnation: format!("merge-{}", state::key(&[&checkout.to_string_lossy()])),
+            incarnation: incarnation_for(checkout),
             assignment: 1,
             write_paths: None,
             base: None,
