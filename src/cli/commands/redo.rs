@@ -25,11 +25,7 @@ impl Redo {
         let global = &global.for_session(child.as_str()).await?;
         let workspace = self.running.load(global)?;
         let foreground = self.running.open(global, workspace).await?;
-        let begin = async {
-            foreground.runtime.continue_tree(foreground.homing().session(child.root())?).await?;
-            foreground.runtime.redo(&child).await
-        };
-        let begun = begin.await.explain(global);
+        let begun = foreground.runtime.continue_and_redo(&child).await.explain(global);
         let (root, item) = foreground.or_close(begun).await?;
         if self.running.detach {
             return drive::finish(global, &foreground, vec![root], true).await;

@@ -98,6 +98,17 @@ fn an_item_is_redone_by_a_child_that_knows_nothing_from_the_latest_commit() {
 }
 
 #[test]
+fn a_redo_that_is_refused_grants_nothing() {
+    let mock = opening_with(|_| shell("touch ran"));
+    let machine = Machine::with_model(&mock, "");
+    machine.homing_reading("a", &["each", "--id", "job", "--task", "Do {}"]).exits(3);
+    let events = || machine.homing(&["--json", "events", "job"]).stdout;
+    let before = events();
+    machine.homing(&["redo", "a", "--allow", "shell"]).exits(2).says("job.a");
+    assert_eq!(events(), before);
+}
+
+#[test]
 fn a_branch_that_was_deleted_unmerged_is_no_success_and_one_merged_by_hand_is() {
     let machine = Machine::new().with_files(&[]);
     let items = "lost\nmerged\nsquashed";

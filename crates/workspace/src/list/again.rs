@@ -43,16 +43,29 @@ pub(crate) async fn item_of(tree: &mut Snapshot, child: &SessionId) -> Result<Op
     Ok(items.into_iter().find(|item| item.children(tree).iter().any(|it| it.id == *child)))
 }
 
+async fn ended_item(tree: &mut Snapshot, child: &SessionId) -> Result<Item> {
+    let item = item_of(tree, child).await?.ok_or_else(|| Error::NoItem(child.clone()))?;
+    match item.child(tree).filter(|latest| !latest.status.is_finished()) {
+        Some(latest) => Err(Error::ItemUnfinished(latest.id)),
+        None => Ok(item),
+    }
+}
+
 impl Runtime {
+    /// Does [`Runtime::continue_tree`] and [`Runtime::redo`]. A refusal changes nothing in the tree.
+    pub async fn continue_and_redo(&self, child: &SessionId) -> Result<(Followed, Item)> {
+        let root = self.homing.session(child.root())?;
+        ended_item(&mut root.snapshot().await?, child).await?;
+        self.continue_tree(root).await?;
+        self.redo(child).await
+    }
+
     /// Gives the item of this child a new one, which starts from the workspace's latest commit and
     /// knows nothing of the last. Gives the root to follow, and the item.
     pub async fn redo(&self, child: &SessionId) -> Result<(Followed, Item)> {
         let root = self.homing.session(child.root())?;
         let mut tree = root.snapshot().await?;
-        let item = item_of(&mut tree, child).await?.ok_or_else(|| Error::NoItem(child.clone()))?;
-        if let Some(latest) = item.child(&tree).filter(|latest| !latest.status.is_finished()) {
-            return Err(Error::ItemUnfinished(latest.id));
-        }
+        let item = ended_item(&mut tree, child).await?;
         let followed = Followed::from_now(root.in_incarnation(&tree.incarnation())?).await?;
         self.start_afresh(&followed.session, vec![item.text.clone()]).await?;
         Ok((followed, item))
