@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! processes/<tree>/     a record for each live process, temporary folder and staged file
-//! tmp/                  those folders, with names short enough to hold sockets
+//! tmp/                  the temporary folders, with names short enough to hold sockets
 //! trees/<tree>/         base commits, checkpoints, what sessions have read, ignored files saved
 //!                       from worktrees, script hashes, and the stores that they are for
 //! worktrees/<tree>/     git worktrees

@@ -15,7 +15,6 @@ use tokio_util::sync::CancellationToken;
 use crate::built_in::{BuiltIn, PreparedCall};
 use crate::error::{Context, Result, blocking, for_model, lock};
 use crate::files::{Change, Content, EditFile, Glob, Grep, Guard, ReadFile, Reader, WriteFile};
-use crate::process::Holder;
 use crate::program::Place;
 use crate::shell::Shell;
 use crate::workspace::checkpoint::Log;
@@ -269,7 +268,7 @@ impl Run {
         let Place { caller, root, .. } = &self.place;
         // The file is read again, as someone may have saved it since the call was prepared.
         let Draft { before, after, mut report } = self.draft(path, change)?;
-        let staged = self.tools.0.processes.stage(&Holder::of(caller), &root.path().join(path))?;
+        let staged = self.tools.0.processes.stage(&self.place.holder(), &root.path().join(path))?;
         let losses = match self.log() {
             Some(log) => log.edit(
                 (&caller.session, turn),

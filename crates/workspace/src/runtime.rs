@@ -169,7 +169,7 @@ impl Runtime {
         if let Some(tree) = &before {
             self.store_limits_before_running(tree, &task, limits, &labels).await?;
         }
-        // A large tree is not held in memory while it is read again.
+        // The snapshot is dropped here, since it may be large and another is read below.
         let before = before.map(|tree| (tree.incarnation(), tree.cursor()));
         let session = self.homing.submit(task).await?;
         if session.is_new() {
@@ -200,7 +200,7 @@ impl Runtime {
         Ok(Followed { session, from: Some(tree.cursor()) })
     }
 
-    /// Gives the tree as it found it.
+    /// Stores the overrides and lifts the pauses. Gives the tree as it was before that.
     async fn ready_to_go_on(
         &self,
         session: &Session,

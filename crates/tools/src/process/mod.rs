@@ -188,8 +188,8 @@ impl Processes {
         Ok(path)
     }
 
-    /// A name beside `file` for its new content. If a kill left that in the user's folder, it could
-    /// be committed, so it is on record before it is made.
+    /// Names a temporary file beside `file`, to hold its new content. The name is on record before
+    /// that file is made, so that a sweep can remove it from the user's folder after a kill.
     pub(crate) fn stage(&self, holder: &Holder, file: &Path) -> Result<Staged> {
         let name = staged_name(&state::unique());
         let record = self.record(holder, Resource::Staged(file.with_file_name(&name).into()))?;

@@ -47,6 +47,7 @@ pub(in crate::workspace::worktree) async fn remove_scratch(
     checkout: &Path,
 ) -> Result<()> {
     if tools.0.state.worktrees(&incarnation_for(checkout)).exists() {
+        // Beginning removes the old scratch worktree, and makes no new one.
         Scratch::begin(tools, checkout, None).await?;
     }
     Ok(())
