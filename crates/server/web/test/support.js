@@ -94,6 +94,10 @@ export async function startWorld() {
     let log = "";
     child.stderr.on("data", (chunk) => (log = log.slice(-4000) + chunk));
     process.on("exit", () => child.kill("SIGKILL"));
+    child.on("exit", (code, signal) => {
+      // Otherwise every later test fails with a refused connection, and none gives the cause.
+      if (signal !== "SIGKILL") console.error(`homing serve ended with ${signal ?? code}: ${log}`);
+    });
     return new Promise((resolve, reject) => {
       createInterface(child.stdout).once("line", (line) => resolve({ child, ...JSON.parse(line) }));
       child.on("error", reject).on("exit", () => reject(new Error(`homing serve ended: ${log}`)));
